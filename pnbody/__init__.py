@@ -1,0 +1,1 @@
+"""A parallel gravitational N-body simulator."""

@@ -1,0 +1,154 @@
+"""The ranks of a run, and the one import of mpi4py.
+
+Every method but `share` and `abort` is collective. None adds floating-point numbers, because the order
+of such a sum would follow the rank count: see `reductions` for those.
+"""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from pnbody.errors import RunError
+
+# MPICH spins while it waits, which starves the ranks that have work when ranks outnumber cores. Yielding
+# makes a collective ten times as fast there, and ten times as slow elsewhere. It is read when MPI loads.
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+if int(os.environ.get("MPI_LOCALNRANKS", "1")) > CORES:
+    os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
+
+from mpi4py import MPI  # noqa: E402
+
+LARGEST_WRITE = 1 << 30  # bytes; MPI counts are 32-bit
+
+
+class World:
+    def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD) -> None:
+        self._comm = comm
+        self.rank = comm.rank
+        self.size = comm.size
+        self.is_root = comm.rank == 0
+
+    @classmethod
+    def alone(cls) -> Self:
+        """This process as a world of one, whatever launched it."""
+        return cls(MPI.COMM_SELF)
+
+    def on_this_host(self) -> "World":
+        """The ranks that share this one's memory."""
+        return World(MPI.Intracomm(self._comm.Split_type(MPI.COMM_TYPE_SHARED)))
+
+    def share(self, count: int) -> range:
+        """This rank's part of `count` things split evenly."""
+        return range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
+    def sum(self, integers: Any) -> Any:
+        return self._reduce(np.asarray(integers).astype(np.int64, casting="safe"), MPI.SUM)
+
+    def maximum(self, values: Any) -> Any:
+        return self._reduce(np.array(values), MPI.MAX)
+
+    def minimum(self, values: Any) -> Any:
+        return self._reduce(np.array(values), MPI.MIN)
+
+    def _reduce(self, values: np.ndarray, operation: MPI.Op) -> Any:
+        self._comm.Allreduce(MPI.IN_PLACE, values, operation)
+        return values[()]
+
+    def broadcast(self, value: Any) -> Any:
+        """Rank 0's value."""
+        return self._comm.bcast(value)
+
+    def collect(self, value: Any) -> list[Any]:
+        """Every rank's value, in rank order. For small Python objects."""
+        return self._comm.allgather(value)
+
+    def concatenate(self, rows: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+        """Every rank's rows, in rank order. Passing each rank's count of rows saves a round."""
+        if counts is None:
+            counts = np.array(self.collect(len(rows)))
+        joined = np.empty((counts.sum(), *rows.shape[1:]), rows.dtype)
+        with _row_type(rows) as row:
+            self._comm.Allgatherv([_bytes(rows), row], [_bytes(joined), counts, row])
+        return joined
+
+    def transpose(self, counts: np.ndarray) -> np.ndarray:
+        """Give `counts[r]` to rank r, and return what each rank gave to this one."""
+        received = np.empty(counts.shape, np.int64)
+        self._comm.Alltoall(np.ascontiguousarray(counts, np.int64), received)
+        return received
+
+    def exchange(self, rows: np.ndarray, sending: np.ndarray, receiving: np.ndarray) -> np.ndarray:
+        """Send the next `sending[r]` rows to each rank r, and return `receiving[r]` rows from each."""
+        received = np.empty((receiving.sum(), *rows.shape[1:]), rows.dtype)
+        with _row_type(rows) as row:
+            self._comm.Alltoallv([_bytes(rows), sending, row], [_bytes(received), receiving, row])
+        return received
+
+    def write_at(self, path: Path, pieces: list[tuple[int, np.ndarray]]) -> None:
+        """Write this rank's arrays at their byte offsets in an existing file, and flush it to disk."""
+        with self.together(), _writing(path):
+            file = MPI.File.Open(self._comm, str(path), MPI.MODE_WRONLY)
+        with self.together(), _writing(path):
+            try:
+                # Independent writes: Open MPI's collective ones report success on a full disk.
+                for offset, rows in pieces:
+                    data = _bytes(rows)
+                    for start in range(0, len(data), LARGEST_WRITE):
+                        file.Write_at(offset + start, data[start : start + LARGEST_WRITE])
+            finally:
+                try:
+                    file.Sync()
+                finally:
+                    file.Close()
+
+    def rest(self) -> None:
+        """A barrier that sleeps, leaving the cores to ranks that still have work."""
+        arrived = self._comm.Ibarrier()
+        while not arrived.Test():
+            time.sleep(0.002)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Raise on every rank the first `RunError` that any rank raises inside the block.
+
+        No collective call may follow, within the block, a line that can fail on some ranks only.
+        """
+        failure = None
+        try:
+            yield
+        except RunError as error:
+            failure = error
+        first = self.minimum(self.rank if failure else self.size)
+        if first < self.size:
+            raise self._comm.bcast(failure, root=first)
+
+    def abort(self, status: int) -> NoReturn:
+        """End every rank at once."""
+        self._comm.Abort(status)
+
+
+def _bytes(rows: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(rows).reshape(-1).view(np.uint8)
+
+
+@contextmanager
+def _row_type(rows: np.ndarray) -> Iterator[MPI.Datatype]:
+    """Counting in rows, not bytes, keeps large messages within MPI's 32-bit counts."""
+    row = MPI.BYTE.Create_contiguous(rows.itemsize * math.prod(rows.shape[1:])).Commit()
+    yield row
+    row.Free()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MPI.Exception as error:
+        cause = MPI.Get_error_string(error.Get_error_class()).strip()
+        raise RunError(f"{path}: cannot write ({cause}). Check the disk's space and quota.") from error
