@@ -1,0 +1,61 @@
+"""What bodies must satisfy before a run, wherever they came from.
+
+The ranks hold consecutive shares, so the first fault, and the message, is the same on any rank count.
+"""
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.parallel.sorting import sorting_route
+from pnbody.parallel.world import World
+
+
+def check_bodies(world: World, bodies: Bodies, place: str) -> None:
+    """Refuse unusable bodies. Ids that are all the same become 1, 2, …, in place. Collective."""
+    counts = world.collect(len(bodies))
+    if sum(counts) == 0:
+        raise InputError(f"{place}: there are no bodies. Give at least one.")
+    if sum(counts) > 1 and _all_equal(world, bodies.id):
+        bodies.id[:] = sum(counts[: world.rank]) + np.arange(1, len(bodies) + 1)
+    with world.together():
+        _check_numbers(bodies, place)
+    if (repeated := _least_repeated(world, bodies.id)) is not None:
+        raise InputError(
+            f"{place}: more than one body has the id {repeated}. "
+            "Give each its own id, or give all the same id to have them numbered."
+        )
+
+
+def _check_numbers(bodies: Bodies, place: str) -> None:
+    signed = dict(
+        zip(("x", "y", "z", "vx", "vy", "vz"), (*bodies.position.T, *bodies.velocity.T), strict=True)
+    )
+    unsigned = {"mass": bodies.mass, "softening": bodies.softening}
+    columns = signed | unsigned
+    faults = []
+    for name, column in columns.items():
+        bad = ~np.isfinite(column) | (column < (0 if name in unsigned else -np.inf))
+        if bad.any():
+            faults.append((bad.argmax(), name))
+    if faults:
+        row, name = min(faults)
+        wanted = "finite and not negative" if name in unsigned else "finite"
+        raise InputError(
+            f"{place}: the body with id {bodies.id[row]} has {name} = {columns[name][row]:g}, "
+            f"which must be {wanted}. Correct or remove that body."
+        )
+
+
+def _all_equal(world: World, ids: np.ndarray) -> bool:
+    extremes = {int(ids.min()), int(ids.max())} if len(ids) else set()
+    return len(set().union(*world.collect(extremes))) == 1
+
+
+def _least_repeated(world: World, ids: np.ndarray) -> int | None:
+    # Each rank sends an id once, so that an id which many bodies share cannot flood the rank that gets it.
+    distinct, counts = np.unique(ids, return_counts=True)
+    merged = sorting_route(world, distinct).send(distinct)
+    within, between = distinct[counts > 1], merged[1:][merged[1:] == merged[:-1]]
+    found = world.collect(within[:1].tolist() + between[:1].tolist())
+    return min((repeated for on_rank in found for repeated in on_rank), default=None)

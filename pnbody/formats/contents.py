@@ -1,0 +1,17 @@
+"""What a file of bodies holds. All but `bodies` is the same on every rank."""
+
+from dataclasses import dataclass
+
+from pnbody.bodies import Bodies
+from pnbody.units import Units
+
+
+@dataclass
+class Contents:
+    bodies: Bodies  # this rank's share, in file order
+    time: float
+    units: Units
+    units_declared: bool  # by the file; otherwise they are assumed from its format
+    has_softening: bool  # otherwise the bodies' softenings are 0
+    components: list[str]  # the names that `bodies.component` indexes
+    format: str

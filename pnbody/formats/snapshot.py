@@ -1,0 +1,167 @@
+"""Writing a snapshot: one HDF5 file, of which every rank writes a slab.
+
+Rank 0 lays out contiguous datasets and says where they start, so h5py needs no MPI. Each type's rows are
+in id order, so the file is the same on any rank count. A file that has a snapshot's name is whole.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.errors import RunError
+from pnbody.formats.gadget_header import TYPES
+from pnbody.formats.layout import DATASETS, GROUP, UNIT_ATTRIBUTES, VERSION, Dataset
+from pnbody.parallel.routing import Route
+from pnbody.parallel.sorting import sorting_route
+from pnbody.parallel.world import World
+from pnbody.units import GIGAYEAR, Units
+
+if TYPE_CHECKING:
+    import h5py
+
+Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
+
+
+def write_snapshot(
+    world: World,
+    path: Path,
+    bodies: Bodies,
+    acceleration: np.ndarray,
+    potential: np.ndarray,
+    *,
+    time: float,
+    step: int,
+    units: Units,
+    components: list[str],
+) -> None:
+    """Write the bodies of all ranks to `path`, or fail on all ranks and leave it as it was. Collective."""
+    columns = vars(bodies) | {"acceleration": acceleration, "potential": potential}
+    route = _file_order(world, bodies)
+    counts = np.array(world.collect(np.bincount(route.send(bodies.type), minlength=TYPES)))  # rank by type
+    totals, before, mine = counts.sum(axis=0), counts[: world.rank].sum(axis=0), counts[world.rank]
+    groups = {
+        "Header": _header(totals, time, units),
+        GROUP: {
+            "FormatVersion": VERSION,
+            "Step": step,
+            "G": units.G,
+            "Kernel": "plummer",
+            "Components": components,
+        },
+        f"{GROUP}/Units": asdict(units),
+    }
+    with _whole_or_absent(world, path) as partial:
+        with world.together(), _writing(path):
+            offsets = _lay_out(partial, groups, totals, units) if world.is_root else {}
+        offsets = world.broadcast(offsets)
+        for name, dataset in DATASETS.items():  # one at a time, to keep memory small
+            slabs = np.split(route.send(np.asarray(columns[name], dataset.dtype)), np.cumsum(mine)[:-1])
+            pieces = [
+                (offsets[kind, name] + int(before[kind]) * slab[0].nbytes, slab)
+                for kind, slab in enumerate(slabs)
+                if len(slab)
+            ]
+            world.write_at(partial, pieces)
+
+
+def _file_order(world: World, bodies: Bodies) -> Route:
+    """Deal the bodies out by id, then group each rank's by type. Collective."""
+    by_id = sorting_route(world, bodies.id)
+    return by_id.then(np.argsort(by_id.send(bodies.type), kind="stable"))
+
+
+def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
+    high, low = np.divmod(totals, 2**32)
+    return {
+        "NumPart_ThisFile": totals.astype(np.uint64 if high.any() else np.uint32),
+        "NumPart_Total": low.astype(np.uint32),
+        "NumPart_Total_HighWord": high.astype(np.uint32),
+        "NumFilesPerSnapshot": np.int32(1),
+        "MassTable": np.zeros(TYPES),
+        "Time": float(time),
+        "Time_GYR": time * units.time_s / GIGAYEAR,  # pynbody ignores Time
+        "Redshift": 0.0,
+        "BoxSize": 0.0,
+        "Omega0": 0.0,
+        "OmegaLambda": 0.0,
+        "HubbleParam": 1.0,
+        "UnitTime_in_s": units.time_s,
+        **dict(zip(UNIT_ATTRIBUTES, (units.length_cm, units.mass_g, units.velocity_cm_per_s), strict=True)),
+    }
+
+
+def _lay_out(path: Path, groups: dict[str, dict[str, Any]], totals: np.ndarray, units: Units) -> Offsets:
+    """Write all of the file but its rows, and reserve the space for those."""
+    import h5py
+
+    offsets = {}
+    with h5py.File(path, "w", locking=False) as file:
+        for name, attributes in groups.items():
+            file.create_group(name).attrs.update(attributes)
+        for kind in np.flatnonzero(totals).tolist():
+            group = file.create_group(f"PartType{kind}")
+            for name, dataset in DATASETS.items():
+                offsets[kind, name] = _allocate(group, dataset, totals[kind], units)
+    with path.open("r+b") as reserved:
+        os.posix_fallocate(reserved.fileno(), 0, path.stat().st_size)
+    return offsets
+
+
+def _allocate(group: "h5py.Group", dataset: Dataset, count: int, units: Units) -> int:
+    """Create a dataset without filling it, and return the byte at which it starts."""
+    import h5py
+
+    storage = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    storage.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    storage.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    created = group.create_dataset(dataset.name, (count, *dataset.row), dataset.dtype, dcpl=storage)
+    created.attrs.update(_unit_attributes(dataset, units))
+    return created.id.get_offset()
+
+
+def _unit_attributes(dataset: Dataset, units: Units) -> dict[str, Any]:
+    powers = {"U_L": dataset.length, "U_M": dataset.mass, "U_V": dataset.velocity}
+    # pynbody drops the last character after a power, hence the space.
+    terms = [unit if power == 1 else f"{unit}^{power} " for unit, power in powers.items() if power]
+    return {
+        "VarDescription": "".join(terms) or "none",
+        "CGSConversionFactor": (
+            units.length_cm**dataset.length
+            * units.mass_g**dataset.mass
+            * units.velocity_cm_per_s**dataset.velocity
+        ),
+        "aexp-scale-exponent": 0.0,
+        "h-scale-exponent": 0.0,
+    }
+
+
+@contextmanager
+def _whole_or_absent(world: World, path: Path) -> Iterator[Path]:
+    """A temporary name, which becomes `path` if the block succeeds and is removed if not. Collective."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with world.together(), _writing(path):
+            if world.is_root:
+                partial.replace(path)
+    finally:
+        if world.is_root:
+            with suppress(OSError):  # it was renamed, or never made
+                partial.unlink()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise RunError(
+            f"{path}: cannot write ({cause}). Check the folder, its free space and your quota."
+        ) from error

@@ -1,0 +1,87 @@
+"""Systems of units. A run computes in one of them, and of all its fields only `G` changes a result.
+
+The unit of time is always the unit of length over the unit of velocity.
+"""
+
+from dataclasses import dataclass, replace
+from math import isclose
+
+# In cgs. The parsec, the Sun's mass and G are GADGET-2's, so that its files keep their meaning.
+PARSEC = 3.085678e18
+SOLAR_MASS = 1.989e33
+GADGET_G = 6.672e-8
+AU = 1.495978707e13  # IAU 2012
+YEAR = 365.25 * 86400  # Julian
+GIGAYEAR = 1e9 * YEAR
+
+SAME_CONSTANT = 2e-3  # codes' values of G, of the parsec and of the Sun's mass differ by less than this
+
+
+@dataclass(frozen=True)
+class Units:
+    name: str
+    G: float
+    length_cm: float
+    mass_g: float
+    velocity_cm_per_s: float
+    # Labels, to print after a number. They are empty where the units have no physical size.
+    length: str = ""
+    mass: str = ""
+    velocity: str = ""
+    time: str = ""
+
+    @property
+    def time_s(self) -> float:
+        return self.length_cm / self.velocity_cm_per_s
+
+    @staticmethod
+    def from_cgs(length: float, mass: float, velocity: float) -> "Units":
+        """The named system with units of these sizes, or else a custom one."""
+        sizes = length, mass, velocity
+        for known in SYSTEMS.values():
+            if all(map(_same, sizes, (known.length_cm, known.mass_g, known.velocity_cm_per_s))):
+                return known
+        labels = (
+            f"× {length / PARSEC:.4g} pc",
+            f"× {mass / SOLAR_MASS:.4g} Msun",
+            f"× {velocity / 1e5:.4g} km/s",
+            f"× {length / velocity / YEAR:.4g} yr",
+        )
+        return Units("custom", GADGET_G * mass / length / velocity / velocity, *sizes, *labels)
+
+    def with_G(self, value: float) -> "Units":
+        """These units if `value` is another code's rounding of their G; otherwise units with no size."""
+        return replace(self, G=value) if self.length and _same(value, self.G) else _scale_free(value)
+
+
+def _same(one: float, other: float) -> bool:
+    return isclose(one, other, rel_tol=SAME_CONSTANT)
+
+
+def _scale_free(G: float) -> Units:
+    """Analysis tools need a physical size, so declare 1 kpc, 1 Gyr and the mass that then gives this G."""
+    length = 1e3 * PARSEC
+    velocity = length / GIGAYEAR
+    return Units("nbody" if G == 1 else "custom", G, length, G * length * velocity**2 / GADGET_G, velocity)
+
+
+SYSTEMS = {
+    units.name: units
+    for units in (
+        _scale_free(1.0),
+        Units(
+            "galactic",
+            43007.1,
+            1e3 * PARSEC,
+            1e10 * SOLAR_MASS,
+            1e5,
+            "kpc",
+            "× 1e10 Msun",
+            "km/s",
+            "× 0.978 Gyr",
+        ),
+        Units("cluster", 4.30071e-3, PARSEC, SOLAR_MASS, 1e5, "pc", "Msun", "km/s", "× 0.978 Myr"),
+        Units("solar", 39.476926421, AU, SOLAR_MASS, AU / YEAR, "AU", "Msun", "AU/yr", "yr"),
+        Units("si", 6.6743e-11, 100.0, 1000.0, 100.0, "m", "kg", "m/s", "s"),  # CODATA 2018
+    )
+}
