@@ -93,7 +93,8 @@ class World:
     def write_at(self, path: Path, pieces: list[tuple[int, np.ndarray]]) -> None:
         """Write this rank's arrays at their byte offsets in an existing file, and flush it to disk."""
         with self.together(), _writing(path):
-            file = MPI.File.Open(self._comm, str(path), MPI.MODE_WRONLY)
+            # In full, because MPI-IO takes the start of "nfs:run/file" for the name of a file system.
+            file = MPI.File.Open(self._comm, str(path.absolute()), MPI.MODE_WRONLY)
         with self.together(), _writing(path):
             try:
                 # Independent writes: Open MPI's collective ones report success on a full disk.
