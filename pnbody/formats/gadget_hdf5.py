@@ -71,15 +71,13 @@ def _read_ours(world: World, file: "h5py.File") -> Contents:
         raise InputError(
             f"its format version is {version}, newer than this pnbody's {VERSION}. Upgrade pnbody."
         )
-    header, units = _header(file, _settings(file)), file[GROUP]["Units"].attrs
+    header = _header(file, _settings(file))
     names = ("position", "velocity", "mass", "id", "softening", "component")
     columns = {kind: {name: _dataset(file, header, kind, name) for name in names} for kind in header.types}
     contents = Contents(
         bodies=header.read_share(world, columns),
         time=header.time,
-        units=Units(
-            **{f.name: _positive(units, f.name) if f.type is float else units[f.name] for f in fields(Units)}
-        ),
+        units=_our_units(file[GROUP]["Units"].attrs),
         units_declared=True,
         has_softening=True,
         components=list(run["Components"]),
@@ -88,6 +86,14 @@ def _read_ours(world: World, file: "h5py.File") -> Contents:
     if (contents.bodies.component >= len(contents.components)).any():
         raise damaged("a body belongs to a component that has no name")
     return contents
+
+
+def _our_units(stored: Any) -> Units:
+    values: dict[str, Any] = {
+        field.name: _positive(stored, field.name) if field.type is float else stored[field.name]
+        for field in fields(Units)
+    }
+    return Units(**values)
 
 
 def _settings(file: "h5py.File") -> dict[str, Any]:

@@ -25,6 +25,8 @@ from pnbody.units import GIGAYEAR, Units
 if TYPE_CHECKING:
     import h5py
 
+METADATA_BYTES = 1 << 17  # more than the groups and attributes of all six types take
+
 Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
 
 
@@ -63,7 +65,7 @@ def write_snapshot(
         for name, dataset in DATASETS.items():  # one at a time, to keep memory small
             slabs = np.split(route.send(np.asarray(columns[name], dataset.dtype)), np.cumsum(mine)[:-1])
             pieces = [
-                (offsets[kind, name] + int(before[kind]) * slab[0].nbytes, slab)
+                (offsets[kind, name] + int(before[kind]) * dataset.row_bytes, slab)
                 for kind, slab in enumerate(slabs)
                 if len(slab)
             ]
@@ -100,6 +102,7 @@ def _lay_out(path: Path, groups: dict[str, dict[str, Any]], totals: np.ndarray, 
     """Write all of the file but its rows, and reserve the space for those."""
     import h5py
 
+    _reserve(path, METADATA_BYTES)  # HDF5 cannot close a file once the disk is full, so find that out first
     offsets = {}
     with h5py.File(path, "w", locking=False) as file:
         for name, attributes in groups.items():
@@ -108,9 +111,15 @@ def _lay_out(path: Path, groups: dict[str, dict[str, Any]], totals: np.ndarray, 
             group = file.create_group(f"PartType{kind}")
             for name, dataset in DATASETS.items():
                 offsets[kind, name] = _allocate(group, dataset, totals[kind], units)
-    with path.open("r+b") as reserved:
-        os.posix_fallocate(reserved.fileno(), 0, path.stat().st_size)
+    _reserve(path, path.stat().st_size)
     return offsets
+
+
+def _reserve(path: Path, size: int) -> None:
+    path.touch()
+    with path.open("r+b") as file:
+        if hasattr(os, "posix_fallocate"):  # macOS has none
+            os.posix_fallocate(file.fileno(), 0, size)
 
 
 def _allocate(group: "h5py.Group", dataset: Dataset, count: int, units: Units) -> int:
@@ -160,8 +169,8 @@ def _whole_or_absent(world: World, path: Path) -> Iterator[Path]:
 def _writing(path: Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
+    except (OSError, RuntimeError) as error:  # h5py raises either
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise RunError(
             f"{path}: cannot write ({cause}). Check the folder, its free space and your quota."
         ) from error
