@@ -1,0 +1,88 @@
+import os
+
+import numpy as np
+import pytest
+from gadget_files import bits, refusal, sample, write_binary, write_hdf5
+from hypothesis import given
+from hypothesis import strategies as st
+from ranks import on_ranks
+
+from pnbody import formats
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.formats.snapshot import write_snapshot
+from pnbody.parallel.world import World
+from pnbody.units import SYSTEMS
+
+
+def write_ours(path, bodies):
+    run = {"time": 0.5, "step": 1, "units": SYSTEMS["nbody"], "components": ["a", "b", "c"]}
+    write_snapshot(World.alone(), path, bodies, bodies.position, bodies.mass, **run)
+    return path
+
+
+def outcome(world, path):
+    try:
+        return formats.read(world, path).bodies
+    except InputError as error:
+        return str(error)
+
+
+def outcomes(world, paths):
+    return [outcome(world, path) for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda path: None, "No such file"),
+        (lambda path: path.mkdir(), "folder"),
+        (lambda path: path.touch(), "empty"),
+        (os.mkfifo, "pipe"),
+        (lambda path: path.write_text("1 0 0 0 0 0 0\n"), "not in a format"),
+        (lambda path: path.write_bytes(b"\x08\0\0\0HEAD"), "format 2"),
+    ],
+)
+def test_what_is_not_a_file_of_bodies_is_refused_with_its_cause(world, tmp_path, make, cause):
+    make(tmp_path / "ic.hdf5")
+    assert cause in refusal(world, tmp_path / "ic.hdf5")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("write", [write_binary, write_hdf5, write_ours])
+@given(random=st.randoms(use_true_random=True), cut=st.booleans())
+def test_a_damaged_file_gives_a_message_or_valid_bodies(tmp_path_factory, write, random, cut):
+    path = write(tmp_path_factory.getbasetemp() / write.__name__, sample())
+    content = bytearray(path.read_bytes())
+    for _ in range(random.randint(1, 8)):
+        content[random.randrange(len(content))] = random.randrange(256)
+    path.write_bytes(content[: random.randrange(len(content))] if cut else content)
+
+    result = outcome(World.alone(), path)
+
+    if isinstance(result, str):
+        assert result.startswith(f"{path}: ")
+    else:
+        assert not cut
+        assert len(set(result.id)) == len(sample())
+        assert all(np.isfinite(column).all() for column in vars(result).values())
+
+
+@pytest.mark.mpi
+def test_shares_and_messages_do_not_depend_on_rank_count(world, tmp_path):
+    unnumbered, repeated, bad = sample(), sample(), sample()
+    unnumbered.id[:] = 0
+    repeated.id[[0, 1, 2, -1]] = 2**63 + 5, 2**63 + 5, 2**63, 2**63
+    bad.velocity[5, 0] = bad.position[-1, 0] = np.nan
+    paths = [write(tmp_path / write.__name__, sample()) for write in (write_binary, write_hdf5, write_ours)]
+    paths += [write_hdf5(tmp_path / f"{n}", bodies) for n, bodies in enumerate([unnumbered, repeated, bad])]
+    paths.append(tmp_path / "missing")
+
+    by_file = zip(*on_ranks(3, outcomes, paths), strict=True)
+
+    for alone, shares in zip(outcomes(world, paths), by_file, strict=True):
+        if isinstance(alone, str):
+            assert shares == (alone,) * 3
+        else:
+            assert [len(share) for share in shares] == [3, 4, 4]
+            assert bits(Bodies.joined(shares)) == bits(alone)
