@@ -1,0 +1,20 @@
+"""The Plummer sphere, sampled as by Aarseth, Hénon and Wielen (1974, A&A 37, 183)."""
+
+import numpy as np
+
+MASS_KEPT = 0.999  # the usual cut, at 38.7 scale radii: bodies beyond it would drag the centre of mass
+
+
+def plummer(random: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and velocities in equilibrium, with G, the mass and the scale radius all 1."""
+    enclosed = (MASS_KEPT * random.random(count)) ** (2 / 3)
+    radius = np.sqrt(enclosed / (1 - enclosed))
+    escape_speed = np.sqrt(2 / np.sqrt(1 + radius**2))
+    # The fraction q of the escape speed has the density q² (1 − q²)^(7/2), so q² follows a beta law.
+    speed = escape_speed * np.sqrt(random.beta(3 / 2, 9 / 2, count))
+    return _in_any_direction(random, radius), _in_any_direction(random, speed)
+
+
+def _in_any_direction(random: np.random.Generator, length: np.ndarray) -> np.ndarray:
+    vector = random.standard_normal((len(length), 3))
+    return vector * (length / np.linalg.norm(vector, axis=1))[:, None]

@@ -1,0 +1,100 @@
+"""The options of a run, declared once.
+
+The command line, the run file and the reference table all follow from `Settings`. None stands for
+"not given": the run derives that value from its bodies. This module must stay light enough for `--help`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pnbody.errors import InputError
+from pnbody.keys import key, number, one_of, positive, read_table, switch, text, whole
+from pnbody.units import SYSTEMS
+
+Softening = float | dict[int, float]  # one length, or a length for each type
+
+ALTERNATIVES = [("t_end", "steps"), ("units", "G")]  # setting one of a pair unsets the other
+
+body_type = whole(0, 5)
+
+
+def _length(value: Any) -> float:
+    if number(value) < 0:
+        raise ValueError(f"must be 0 or more, not {value}.")
+    return abs(number(value))
+
+
+def _softening(value: Any) -> Softening:
+    if isinstance(value, Mapping):
+        pairs = [list(pair) for pair in value.items()]
+    elif "=" in str(value):
+        pairs = [pair.split("=") for pair in str(value).split(",")]
+    else:
+        return _length(value)
+    try:
+        by_type = {body_type(kind): _length(length) for kind, length in pairs}
+    except ValueError:
+        by_type = {}
+    if not pairs or len(by_type) < len(pairs):
+        raise ValueError(
+            f"must give each type (0 to 5) one length of 0 or more, as in 1=1.0,2=0.4, not {value!r}."
+        )
+    return dict(sorted(by_type.items()))
+
+
+def _tolerance(value: Any) -> float:
+    if 0 <= number(value) < 1e-5:
+        raise ValueError(f'must be at least 1e-5, not {value}. For exact forces, set gravity to "direct".')
+    if not 0 < number(value) <= 0.1:
+        raise ValueError(f"must be from 1e-5 to 0.1, not {value}.")
+    return number(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    out: str | None = key(
+        text, "DIR", "The run's folder. Default: the first free one of runs/NAME, runs/NAME-2, ..."
+    )
+    overwrite: bool = key(switch, "", "Replace the run that the folder holds.", default=False)
+    bodies: int | None = key(whole(1), "N", "How many bodies a scenario makes; 1e6 is valid.")
+    seed: int | None = key(whole(0), "S", "The random seed of a scenario. Default: 1.")
+    t_end: float | None = key(number, "T", "The time at which to stop. Default: 10 dynamical times on.")
+    steps: int | None = key(whole(0), "K", "Stop after K steps instead; 0 writes only the start.")
+    dt: float | None = key(positive, "DT", "A fixed step. Default: the step follows the system.")
+    snapshot_every: float | None = key(positive, "T", "The time between snapshots. Default: about 50 in all.")
+    softening: Softening | None = key(
+        _softening, "EPS", "The Plummer length, or one for each type: 1=1.0,2=0.4. Default: from the bodies."
+    )
+    units: str | None = key(
+        one_of(SYSTEMS),
+        "NAME",
+        f"The units that the numbers are in: {', '.join(SYSTEMS)}. Default: the file's.",
+    )
+    G: float | None = key(positive, "VALUE", "The gravitational constant, for any other units.")
+    gravity: str = key(
+        one_of(["auto", "tree", "direct"]),
+        "METHOD",
+        "tree is fast, direct is exact, and auto picks direct for few bodies. Default: auto.",
+        default="auto",
+    )
+    tolerance: float = key(
+        _tolerance,
+        "E",
+        "The tree's relative force error: under E for 99% of bodies, under 10 E for all. Default: 1e-3.",
+        default=1e-3,
+    )
+
+    def updated(self, table: Mapping[str, Any], place: str) -> Self:
+        """These settings, overridden by a user's. `place` says in an error where those came from."""
+        values = read_table(Settings, table, place)
+        for pair in ALTERNATIVES:
+            if all(name in values for name in pair):
+                raise InputError(f"{place}: {' and '.join(pair)} are alternatives. Give only one.")
+            if any(name in values for name in pair):
+                values = dict.fromkeys(pair) | values
+        return replace(self, **values)
+
+
+def option_name(name: str) -> str:
+    return "--" + name.replace("_", "-")

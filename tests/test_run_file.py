@@ -1,0 +1,73 @@
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pnbody import run_file
+from pnbody.errors import InputError
+from pnbody.scenarios import SCENARIOS
+from pnbody.settings import Settings
+
+COMPONENT = '[[component]]\nmodel = "plummer"\n'
+
+
+def read(folder, text):
+    path = Path(folder, "disc.toml")
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return run_file.find(str(path))
+
+
+positive = st.floats(1e-300, 1e300)
+
+
+@given(
+    st.sampled_from(list(SCENARIOS)),
+    st.builds(
+        Settings,
+        seed=st.integers(0, 2**63 - 1),
+        t_end=positive,
+        dt=st.none() | positive,
+        softening=positive | st.dictionaries(st.integers(0, 5), positive, min_size=1),
+        G=positive,
+    ),
+)
+def test_a_written_run_file_reads_back_equal(scenario, settings):
+    run = replace(run_file.find(scenario), settings=settings)
+    with tempfile.TemporaryDirectory() as folder:
+        again = read(folder, run.as_toml())
+    assert (again.settings, again.components) == (run.settings, run.components)
+
+
+def test_windows_text_and_other_spellings_of_keys_mean_the_same(tmp_path):
+    run = read(tmp_path, '\ufeffT-End = 2\r\ng = 3\r\n[[Component]]\r\nModel = "Plummer"\r\n')
+    assert run == read(tmp_path, "t_end = 2\nG = 3\n" + COMPONENT)
+    assert run.settings == Settings(t_end=2, G=3)
+
+
+def test_an_input_is_found_beside_its_run_file(tmp_path):
+    assert read(tmp_path, 'input = "start/a.dat"').input == tmp_path / "start/a.dat"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("softning = 1\n" + COMPONENT, 'disc.toml: unknown key "softning". Did you mean "softening"'),
+        ('imput = "a"', 'Did you mean "input"'),
+        (COMPONENT + "raduis = 1", 'component 1: unknown key "raduis". Did you mean "radius"'),
+        (COMPONENT + "t_end = 1", "Move it above"),
+        (COMPONENT + "position = [1, 2]", "three numbers"),
+        (COMPONENT + "mass = -1", "mass must be above 0"),
+        ("[[component]]\nmass = 1", '"model" is missing'),
+        ('[component]\nmodel = "plummer"', "double brackets"),
+        ("", "either as input"),
+        ('input = "a"\n' + COMPONENT, "either as input"),
+        ("dt = 1\nunits = si", "line 2"),
+        ("dt = 1".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_bad_run_file_is_named_with_its_mend(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
