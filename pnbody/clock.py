@@ -1,0 +1,73 @@
+"""The time of a run: when its steps end, and when its snapshots fall.
+
+Times are exact fractions, so a snapshot lands at 0.3 and not beside it. Steps end on multiples of the step,
+counted from the start; only one that is cut short by the end does not. Every rank keeps the same clock.
+"""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+
+from pnbody.errors import RunError
+
+GROWTH_MARGIN = 1.25  # every change of step spoils the leapfrog's symplecticity, so do not flit between two
+MOST_HALVINGS = 32  # one longest step would by then take 4e9 steps
+SLIVER = Fraction(1, 10**9)  # of a step or an interval: less than this is the rounding of a typed number
+
+
+def exact(time: float) -> Fraction:
+    """The decimal that the user typed, not the binary number nearest to it."""
+    return Fraction(repr(float(time)))
+
+
+class Clock:
+    def __init__(self, start: Fraction, longest: Fraction, interval: Fraction | None) -> None:
+        self.start = self.now = start
+        self.steps = 0
+        self.longest = self.dt = longest
+        self.interval = interval and _snapped(interval, longest)  # between snapshots
+
+    def follow(self, safe: float) -> None:
+        """Make the step the longest one halved until it is safe. It shrinks at once and grows reluctantly."""
+        if safe < self.longest / 2**MOST_HALVINGS:
+            raise RunError(
+                f"At t = {float(self.now):.9g} the step collapsed to {safe:.2g}: two bodies are all but "
+                "colliding. Give them a softening length with --softening, or a larger one."
+            )
+        while self.dt > safe:
+            self.dt /= 2
+        doubled = 2 * self.dt
+        is_aligned = (self.now - self.start) % doubled == 0
+        if is_aligned and doubled <= self.longest and doubled <= safe / GROWTH_MARGIN:
+            self.dt = doubled
+
+    def next_time(self, end: Fraction | None) -> Fraction:
+        """When the coming step ends."""
+        time = self._next_multiple(self.dt)
+        return end if end is not None and end - time < SLIVER * self.dt else time
+
+    def snapshots_before(self, time: Fraction) -> Iterator[Fraction]:
+        """The times of the snapshots that fall inside a step from now to `time`."""
+        if self.interval:
+            snapshot = self._next_multiple(self.interval)
+            while time - snapshot > SLIVER * min(self.interval, self.dt):
+                yield snapshot
+                snapshot += self.interval
+
+    def is_at_snapshot(self) -> bool:
+        if not self.interval:
+            return False
+        return (self.now - self.start) % self.interval <= SLIVER * min(self.interval, self.dt)
+
+    def tick(self, time: Fraction) -> None:
+        self.now = time
+        self.steps += 1
+
+    def _next_multiple(self, period: Fraction) -> Fraction:
+        return self.start + (math.floor((self.now - self.start) / period) + 1) * period
+
+
+def _snapped(interval: Fraction, step: Fraction) -> Fraction:
+    """A multiple of a 17-digit step has more digits than a float can hold: give them back."""
+    multiple = round(interval / step) * step
+    return multiple if abs(interval - multiple) <= 2 * math.ulp(interval) else interval

@@ -1,0 +1,29 @@
+import math
+
+import pytest
+
+from pnbody.bodies import Bodies
+from pnbody.gravity import Gravity
+from pnbody.integrators.state import State
+from pnbody.integrators.step_rule import ETA, PAIR_FRACTION, safe_step
+
+
+def step(world, position, **columns):
+    bodies = Bodies.of(position, **columns)
+    return safe_step(world, State(bodies, Gravity(world, G=1.0, method="direct")(bodies, None)))
+
+
+PAIR = [[0, 0, 0], [4, 0, 0]]
+
+
+def test_the_most_sharply_pulled_softened_body_sets_the_step(world):
+    pull = 10 * 4 / 5**3
+    assert step(world, PAIR, mass=[10, 1], softening=3) == pytest.approx(math.sqrt(2 * ETA * 3 / pull))
+
+
+def test_the_tightest_pair_sets_the_step_of_unsoftened_bodies(world):
+    assert step(world, [*PAIR, [100, 0, 0]], mass=1) == pytest.approx(PAIR_FRACTION * math.sqrt(4**3))
+
+
+def test_nothing_limits_a_lone_body(world):
+    assert step(world, [[1, 2, 3]], mass=1) == math.inf
