@@ -56,6 +56,13 @@ class World:
     def minimum(self, values: Any) -> Any:
         return self._reduce(np.array(values), MPI.MIN)
 
+    def sum_and_maximum(self, integers: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Both reductions for the latency of one."""
+        integers, values = integers.astype(np.int64, casting="safe"), values.copy()
+        adding = self._comm.Iallreduce(MPI.IN_PLACE, integers, MPI.SUM)
+        MPI.Request.Waitall([adding, self._comm.Iallreduce(MPI.IN_PLACE, values, MPI.MAX)])
+        return integers, values
+
     def _reduce(self, values: np.ndarray, operation: MPI.Op) -> Any:
         self._comm.Allreduce(MPI.IN_PLACE, values, operation)
         return values[()]

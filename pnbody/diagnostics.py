@@ -1,0 +1,35 @@
+"""The quantities that gravity conserves, summed exactly over all ranks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.gravity import Forces
+from pnbody.kernels import sums
+from pnbody.parallel.reductions import finish_sums
+from pnbody.parallel.world import World
+
+
+@dataclass(frozen=True)
+class Totals:
+    bodies: int
+    mass: float
+    kinetic: float
+    potential: float
+    momentum: np.ndarray
+    angular_momentum: np.ndarray
+    motion: float  # the sum of m |v|, against which momentum errors are measured
+
+    @property
+    def energy(self) -> float:
+        return self.kinetic + self.potential
+
+
+def measure(world: World, bodies: Bodies, forces: Forces) -> Totals:
+    """Collective."""
+    limbs = np.zeros((sums.CONSERVED, sums.LIMBS), np.int64)
+    sums.add_conserved(bodies.mass, bodies.position, bodies.velocity, forces.potential, limbs)
+    totals = finish_sums(world, limbs)
+    mass, kinetic, potential, motion = totals[:4].tolist()
+    return Totals(int(world.sum(len(bodies))), mass, kinetic, potential, totals[4:7], totals[7:], motion)

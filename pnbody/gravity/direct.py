@@ -1,0 +1,27 @@
+"""Exact gravity: every rank gets all the sources, in id order, and sums over them for its own bodies."""
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.gravity.forces import Effort, Forces
+from pnbody.kernels.direct import as_sources, sum_pairs
+from pnbody.parallel.world import World
+
+
+def direct_forces(world: World, bodies: Bodies, mass: np.ndarray) -> Forces:
+    """The pull of the gravitational parameters `mass` on all the bodies. Collective."""
+    effort, massive = Effort(bodies=len(bodies)), np.flatnonzero(mass)
+    with effort.timing("exchange"):
+        counts = np.array(world.collect(len(massive)))
+        columns = [bodies.position[massive], bodies.softening[massive], mass[massive]]
+        table = world.concatenate(np.column_stack(columns), counts)
+        ids = world.concatenate(bodies.id[massive], counts)
+    with effort.timing("walk"):
+        order = np.argsort(ids)
+        table, own = table[order], np.full_like(bodies.id, -1, np.int64)
+        own[massive] = np.searchsorted(ids[order], bodies.id[massive])
+        sources = as_sources(table[:, :3], table[:, 3], table[:, 4])
+        acceleration, potential = np.empty_like(bodies.position), np.empty_like(mass)
+        tide = sum_pairs(bodies.position, bodies.softening, own, sources, acceleration, potential)
+    effort.work, effort.imported_bodies = len(bodies) * len(ids), len(ids) - len(massive)
+    return Forces(acceleration, potential, float(world.maximum(tide)), effort)

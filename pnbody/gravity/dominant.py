@@ -1,0 +1,58 @@
+"""The few bodies that dominate the mass, whose pull is summed exactly, outside the tree.
+
+Left inside, a sun would set every body's acceleration, and the error allowed would swamp a ring's own gravity.
+"""
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.gravity.direct import direct_forces
+from pnbody.gravity.forces import Forces
+from pnbody.parallel.reductions import exact_sum
+from pnbody.parallel.world import World
+
+MOST = 64
+SHARE = 0.02  # of the mass that is not yet counted as dominant
+CONTRAST = 10  # over the mean of that mass
+
+
+def dominant_bodies(world: World, mass: np.ndarray) -> np.ndarray | None:
+    """Which bodies dominate, or None if none does. Heavier ones are set aside before the next. Collective."""
+    ends = [float(mass.max()), -float(mass.min())] if len(mass) else [0.0, -np.inf]
+    (count,), (heaviest, lightest) = world.sum_and_maximum(np.array([len(mass)]), np.array(ends))
+    if heaviest <= -lightest * max(CONTRAST, SHARE * count):
+        return None
+    dominant, found = None, 0
+    while found < count:
+        rest = mass if dominant is None else mass[~dominant]
+        heavy = mass > exact_sum(world, rest) * max(SHARE, CONTRAST / (count - found))
+        now = world.sum(int(heavy.sum()))
+        if not found < now <= MOST:
+            break
+        dominant, found = heavy, now
+    return dominant
+
+
+def add_dominant(
+    world: World, bodies: Bodies, mass: np.ndarray, dominant: np.ndarray, forces: Forces
+) -> None:
+    """Add their pull to `forces`, and replace the tree's pull on them with its exact reaction. Collective."""
+    light, rows = np.flatnonzero(~dominant & (mass > 0)), np.flatnonzero(dominant)
+    position, softening, light_mass = bodies.position[light], bodies.softening[light], mass[light]
+    places = np.column_stack([bodies.position[rows], bodies.softening[rows]]).tolist()
+    for rank, listed in enumerate(world.collect(places)):
+        for k, (*centre, own_softening) in enumerate(listed):
+            x, y, z = (position[:, axis] - centre[axis] for axis in range(3))
+            distance2 = x * x + y * y + z * z + np.maximum(softening, own_softening) ** 2
+            with np.errstate(all="ignore"):  # coincident bodies are named by the caller
+                depth = light_mass / np.sqrt(distance2)
+                tide = depth / distance2
+                terms = np.column_stack([tide * x, tide * y, tide * z, -depth])
+            *pull, potential = exact_sum(world, terms)
+            if rank == world.rank:
+                forces.acceleration[rows[k]] = np.asarray(pull, like=mass)
+                forces.potential[rows[k]] = potential
+    exact = direct_forces(world, bodies, mass * dominant)
+    forces.acceleration += exact.acceleration
+    forces.potential += exact.potential
+    forces.tide = max(forces.tide, exact.tide)

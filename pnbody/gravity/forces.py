@@ -1,0 +1,53 @@
+"""What a force evaluation returns."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.parallel.routing import Route
+
+PHASES = ("domains", "build", "exchange", "walk", "return")
+
+
+@dataclass
+class Effort:
+    """What the evaluation cost this rank. Unlike the forces, it depends on the rank count."""
+
+    seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
+    work: float = 0.0  # interactions, counted in pair forces
+    bodies: int = 0
+    imported_cells: int = 0
+    imported_bodies: int = 0
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[phase] += time.perf_counter() - start
+
+
+@dataclass
+class Forces:
+    """The columns have one row for each body given, in the same order."""
+
+    acceleration: np.ndarray
+    potential: np.ndarray
+    tide: float  # the largest G m / r³ between neighbours, over all ranks
+    effort: Effort
+    strength: np.ndarray | None = None  # |acceleration| without dominant masses, which sets the next errors
+    cost: np.ndarray | None = None  # which balances the next domains
+    route: Route | None = None  # from these rows to the bodies' domains
+
+
+def migrate(bodies: Bodies, forces: Forces) -> tuple[Bodies, Forces]:
+    """Move bodies to where their forces were computed, so that few have to travel next time. Collective."""
+    route = forces.route
+    if route is None:
+        return bodies, forces
+    columns = ("acceleration", "potential", "strength", "cost")
+    moved = {name: route.send(getattr(forces, name)) for name in columns}
+    return bodies.map(route.send), replace(forces, route=None, **moved)  # type: ignore[arg-type]

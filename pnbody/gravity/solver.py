@@ -1,0 +1,79 @@
+"""Gravity as a pure, collective function of the bodies, wherever they sit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.gravity.direct import direct_forces
+from pnbody.gravity.forces import Forces
+from pnbody.gravity.tree import Accuracy, tree_forces
+from pnbody.kernels.compiling import CACHE
+from pnbody.parallel.world import World
+
+MOST_FOR_DIRECT = 1000  # about where the tree becomes faster
+
+
+def choose_method(name: str, count: int) -> str:
+    if name != "auto":
+        return name
+    return "direct" if count <= MOST_FOR_DIRECT else "tree"
+
+
+@dataclass(frozen=True)
+class Gravity:
+    world: World
+    G: float
+    method: str = "tree"
+    tolerance: float = 1e-3
+
+    def __call__(self, bodies: Bodies, previous: Forces | None = None) -> Forces:
+        """The forces on the bodies. `previous` is the last result for the same rows, if any. Collective."""
+        mass = self.G * bodies.mass
+        if self.method == "direct":
+            forces = direct_forces(self.world, bodies, mass)
+        else:
+            forces = tree_forces(self.world, bodies, mass, Accuracy.of(self.tolerance), previous)
+        _refuse_infinite(self.world, bodies, forces)
+        return forces
+
+    def compile(self, announce: Callable[[], None]) -> None:
+        """Have one rank on each host compile the kernels, if nobody has, while the others sleep. Collective."""
+        done = CACHE / f"{self.method}-{Accuracy.of(self.tolerance).order}"
+        if not self.world.maximum(int(not done.exists())):
+            return
+        announce()
+        if self.world.on_this_host().is_root:
+            sample = Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
+            replace(self, world=World.alone())(sample)
+            done.touch()
+        self.world.rest()
+
+
+def _refuse_infinite(world: World, bodies: Bodies, forces: Forces) -> None:
+    with np.errstate(all="ignore"):
+        finite = np.isfinite(float(forces.potential.sum()) + float(forces.acceleration.sum()))
+    if world.minimum(int(finite)):
+        return
+    bad = ~(np.isfinite(forces.potential) & np.isfinite(forces.acceleration).all(axis=1))
+    culprits = _lowest_ids(world, bodies, bad)
+    if not culprits:
+        return
+    first, place = culprits[0]
+    there = (bodies.position == np.asarray(place, like=bodies.position)).all(axis=1) & (bodies.id != first)
+    if partners := _lowest_ids(world, bodies, there & (bodies.mass > 0)):
+        raise InputError(
+            f"bodies {first} and {partners[0][0]} are both at {tuple(place)} with no softening, so the force"
+            " between them is infinite. Move or remove one, or give a softening."
+        )
+    raise InputError(f"the force on body {first} is too large for float64. Give a softening, or other units.")
+
+
+def _lowest_ids(world: World, bodies: Bodies, chosen: np.ndarray) -> list[tuple[int, list[float]]]:
+    """The id and position of each rank's chosen body of lowest id, in id order."""
+    rows = np.flatnonzero(chosen)
+    rows = rows[np.argsort(bodies.id[rows])[:1]]
+    mine = list(zip(bodies.id[rows].tolist(), bodies.position[rows].tolist(), strict=True))
+    return sorted(body for listed in world.collect(mine) for body in listed)

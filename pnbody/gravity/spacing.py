@@ -1,0 +1,26 @@
+"""How far apart neighbouring bodies are, read off the leaves of the tree."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.gravity.local_tree import build_tree, split_domains
+from pnbody.gravity.tree import Accuracy
+from pnbody.parallel.reductions import quantile
+from pnbody.parallel.world import World
+
+EDGE_PER_RADIUS = 1.45  # of a cube as large as a leaf, measured on uniform random bodies
+
+
+def spacing(world: World, bodies: Bodies) -> float:
+    """The lower quartile of the local density^(-1/3) of bodies with mass; 0 if they coincide. Collective."""
+    zeros, accuracy = np.zeros_like(bodies.mass), Accuracy.of(1e-3)
+    domain = split_domains(
+        world, replace(bodies, softening=zeros), bodies.mass, zeros, zeros, accuracy.stretch2
+    )
+    local = build_tree(world, domain, accuracy.order)
+    cells = local.tree.cells[: local.cells]
+    leaves = cells[(cells["child"] == 0) & (cells["held"] > 0) & (cells["mass"] > 0) & (cells["radius"] > 0)]
+    edges = EDGE_PER_RADIUS * leaves["radius"] / np.cbrt(leaves["count"])
+    return quantile(world, np.repeat(edges, leaves["count"]), 0.25)

@@ -1,0 +1,98 @@
+"""The upward pass: each cell's mass, centre, radius, weight and moments, from its bodies or its children."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pnbody.kernels.compiling import inlined, kernel
+from pnbody.kernels.tree import LEAF, Tree, distance2, inverse, larger, offset
+from pnbody.kernels.unrolling import m2m, p2m
+
+# Up to this many bodies, a cell's radius is measured and not merely bounded. No such cell spans two ranks.
+MEASURED = 256
+
+
+@inlined
+def _caution(count: int) -> float:
+    """A large cell's errors reach all its bodies, and accuracy is cheap there because large cells are few."""
+    return count**CAUTION
+
+
+import os
+
+CAUTION = float(os.environ.get("CAUTION", 0.25))
+
+
+@inlined
+def outline(tree: Tree, cell: Any, box: np.ndarray) -> None:
+    """Set a cell's mass, centre, weight, softening and radius."""
+    weight = 0.0
+    if cell.child:
+        _centre(cell, tree.cells, cell.child, 2, box)
+        for k in range(cell.child, cell.child + 2):
+            weight = larger(weight, tree.cells[k].weight / _caution(tree.cells[k].count))
+    else:
+        _centre(cell, tree.bodies, cell.first, cell.count, box)
+        for k in range(cell.first, cell.first + cell.count):
+            weight = larger(weight, tree.bodies[k].weight)
+    cell.weight = weight * _caution(cell.count)
+    cell.softening2 = 0.5 * (box[3] - box[7])
+    cell.radius = larger(_radius(tree, cell, box), math.sqrt((box[3] + box[7]) * tree.stretch2))
+
+
+@inlined
+def _centre(cell: Any, members: np.ndarray, first: int, count: int, box: np.ndarray) -> None:
+    """Measured from the middle of the box, which is exact for flat cells and serves for massless ones."""
+    cell.x, cell.y, cell.z = 0.5 * (box[0] - box[4]), 0.5 * (box[1] - box[5]), 0.5 * (box[2] - box[6])
+    mass = x = y = z = 0.0
+    for k in range(first, first + count):
+        dx, dy, dz = offset(members[k], cell, members[k].mass)
+        mass, x, y, z = mass + members[k].mass, x + dx, y + dy, z + dz
+    cell.mass = mass
+    cell.x += x * inverse(mass)
+    cell.y += y * inverse(mass)
+    cell.z += z * inverse(mass)
+
+
+@inlined
+def _radius(tree: Tree, cell: Any, box: np.ndarray) -> float:
+    reach = 0.0
+    if cell.count <= MEASURED or not cell.child:
+        for k in range(np.uint32(cell.first), np.uint32(cell.first + cell.count)):
+            reach = larger(reach, distance2(tree.bodies[k], cell))
+        return math.sqrt(reach)
+    for k in range(cell.child, cell.child + 2):
+        reach = larger(reach, math.sqrt(distance2(tree.cells[k], cell)) + tree.cells[k].radius)
+    x = larger(box[0] - cell.x, box[4] + cell.x)
+    y = larger(box[1] - cell.y, box[5] + cell.y)
+    z = larger(box[2] - cell.z, box[6] + cell.z)
+    return min(reach, math.sqrt(x * x + y * y + z * z))
+
+
+@inlined
+def expand(tree: Tree, index: int, sums: np.ndarray) -> None:
+    """Set an outlined cell's moments. `sums` is room for them in float64."""
+    cell = tree.cells[index]
+    per_mass, per_length = inverse(cell.mass), inverse(cell.radius)
+    for k in range(len(sums)):
+        sums[k] = 0
+    if cell.child:
+        for k in range(cell.child, cell.child + 2):
+            child = tree.cells[k]
+            shift = offset(cell, child, per_length)
+            m2m(tree.order, sums, tree.moments[k], shift, child.mass * per_mass, child.radius * per_length)
+    else:
+        for k in range(cell.first, cell.first + cell.count):
+            body = tree.bodies[k]
+            p2m(tree.order, sums, offset(cell, body, per_length), body.mass * per_mass)
+    for k in range(len(sums)):
+        tree.moments[index, k] = sums[k]
+
+
+@kernel
+def summarise(tree: Tree, boxes: np.ndarray, cells: np.ndarray, sums: np.ndarray) -> None:
+    """Finish the listed cells, children before parents."""
+    for index in cells:
+        outline(tree, tree.cells[index], boxes[index])
+        expand(tree, index, sums)

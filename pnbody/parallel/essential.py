@@ -1,0 +1,126 @@
+"""Fetching the locally essential tree: the remote cells and bodies that this rank's walk will open.
+
+A dry walk lists what is missing, the owners reply with those cells and a few levels below them, and the dry
+walk goes on from where it was blocked. When no rank is blocked the tree is complete by construction.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody.kernels.scouting import scout
+from pnbody.kernels.tree import LEAF, SOURCES, TRACERS, Tree
+from pnbody.parallel.world import World
+
+LEVELS = 3  # below each cell asked for: more means fewer rounds, but more that is never opened
+
+
+@dataclass
+class GrowingTree:
+    """A tree whose tables have spare rows."""
+
+    tree: Tree
+    cells: int  # rows in use
+    bodies: int
+
+
+class Parcel(NamedTuple):
+    """Cells and their leaves' bodies. A positive `child` counts from the cell's own row."""
+
+    cells: np.ndarray
+    moments: np.ndarray
+    bodies: np.ndarray
+
+
+def import_essential(world: World, local: GrowingTree) -> None:
+    """Collective."""
+    pairs = np.array([[SOURCES, SOURCES], [TRACERS, SOURCES]], np.int32)
+    while True:
+        pairs = _blocked(local.tree, pairs)
+        wanted = np.unique(pairs[:, 1])
+        stubs = local.tree.cells[wanted]
+        by_owner = np.argsort(stubs["owner"], kind="stable")
+        asking = np.bincount(stubs["owner"], minlength=world.size)
+        asked, lacking = world.transpose(np.column_stack([asking, np.full(world.size, len(wanted))])).T
+        if not lacking.any():
+            return
+        parcel, sending = _reply(local.tree, world.exchange(~stubs["child"][by_owner], asking, asked), asked)
+        receiving = world.transpose(sending)
+        parcel = Parcel(
+            world.exchange(parcel.cells, sending[:, 0], receiving[:, 0]),
+            world.exchange(parcel.moments, sending[:, 0], receiving[:, 0]),
+            world.exchange(parcel.bodies, sending[:, 1], receiving[:, 1]),
+        )
+        heads = runs(np.cumsum(receiving[:, 0]) - receiving[:, 0], asking)
+        _graft(local, parcel, wanted[by_owner], heads)
+
+
+def runs(first: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The ranges from each `first`, of each `count`, end to end."""
+    indices = np.repeat(first - (np.cumsum(count) - count), count)
+    indices += np.arange(len(indices))
+    return indices
+
+
+def _blocked(tree: Tree, pairs: np.ndarray) -> np.ndarray:
+    room = len(pairs) + len(tree.bodies) + 4096
+    while True:
+        stack, blocked = np.empty((2, room, 2), np.int32)
+        stack[: len(pairs)] = pairs
+        found = scout(tree, stack, len(pairs), blocked)
+        if found >= 0:
+            return blocked[:found]
+        room *= 4
+
+
+def _reply(tree: Tree, level: np.ndarray, asked: np.ndarray) -> tuple[Parcel, np.ndarray]:
+    """What goes to each rank, starting with the cells it asked for, and its counts of cells and bodies."""
+    asker, made, levels = np.repeat(np.arange(len(asked)), asked), 0, []
+    for depth in range(LEVELS + 1):
+        cells = tree.cells[level]
+        made += len(cells)
+        inner = cells["child"] > 0
+        below = (cells["child"][inner, None] + np.arange(2)).ravel()
+        if depth < LEVELS:
+            cells["child"][inner] = made + 2 * np.arange(inner.sum())
+        else:
+            cells["child"] = np.where(inner | _is_leaf(cells), ~level, 0)
+        levels.append((level, asker, cells))
+        level, asker = below, np.repeat(asker[inner], 2)
+    indices, asker, cells = map(np.concatenate, zip(*levels, strict=True))
+    order = np.argsort(asker, kind="stable")
+    cells, asker, place = cells[order], asker[order], np.argsort(order)
+    inner, leaf = np.flatnonzero(cells["child"] > 0), _is_leaf(cells)
+    cells["child"][inner] = place[cells["child"][inner]] - inner
+    counts = np.bincount(asker, minlength=len(asked)), np.bincount(asker, leaf * cells["count"], len(asked))
+    bodies = tree.bodies[runs(cells["first"][leaf], cells["count"][leaf])]
+    return Parcel(cells, tree.moments[indices[order]], bodies), np.column_stack(counts).astype(np.int64)
+
+
+def _graft(local: GrowingTree, parcel: Parcel, stubs: np.ndarray, heads: np.ndarray) -> None:
+    """Append the parcel, and put its rows `heads` in the place of the `stubs` that were asked for."""
+    cells, tree = parcel.cells, local.tree
+    inner, sizes = np.flatnonzero(cells["child"] > 0), _is_leaf(cells) * cells["count"]
+    cells["child"][inner] += local.cells + inner
+    cells["first"], cells["held"] = local.bodies + np.cumsum(sizes) - sizes, 0
+    local.tree = tree._replace(
+        cells=_appended(tree.cells, local.cells, cells),
+        moments=_appended(tree.moments, local.cells, parcel.moments),
+        bodies=_appended(tree.bodies, local.bodies, parcel.bodies),
+    )
+    local.tree.cells[stubs] = cells[heads]
+    local.cells += len(cells)
+    local.bodies += len(parcel.bodies)
+
+
+def _is_leaf(cells: np.ndarray) -> np.ndarray:
+    return (cells["child"] == 0) & (cells["count"] <= LEAF)
+
+
+def _appended(table: np.ndarray, used: int, rows: np.ndarray) -> np.ndarray:
+    if used + len(rows) > len(table):
+        kept, table = table[:used], np.empty_like(table, shape=(2 * (used + len(rows)), *table.shape[1:]))
+        table[:used] = kept
+    table[used : used + len(rows)] = rows
+    return table
