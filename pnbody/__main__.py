@@ -1,0 +1,3 @@
+from pnbody.cli import main
+
+main()

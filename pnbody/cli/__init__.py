@@ -1,0 +1,84 @@
+"""The `pnbody` command. It loads MPI, numba and HDF5 only when a command needs them."""
+
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any, NoReturn
+
+import click
+
+from pnbody.errors import InputError, RunError
+from pnbody.keys import keys_of, suggestion
+from pnbody.parallel import launcher
+from pnbody.scenarios import DEFAULT, SCENARIOS, description
+from pnbody.settings import Settings, option_name
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Every rank parses the same line and meets the same errors, so only the first one speaks."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, even inside MPI or a kernel
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a unit's "×" must not end a run in an ASCII log
+    speaks = launcher.is_first()
+    try:
+        with redirect_stdout(sys.stdout if speaks else io.StringIO()):
+            sys.exit(commands.main(arguments, "pnbody", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        if speaks:
+            error.show()
+        sys.exit(error.exit_code)
+    except RunError as error:
+        if speaks:
+            click.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_status)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="pnbody-mpi")
+def commands() -> None:
+    """Simulate bodies under their own gravity, on any number of MPI ranks: mpirun -n 8 pnbody run"""
+
+
+OPTIONS: list[click.Parameter] = [
+    click.Option(
+        [option_name(name), name],
+        metavar=key.placeholder,
+        is_flag=not key.placeholder,
+        default=None,
+        help=key.help,
+    )
+    for name, key in keys_of(Settings).items()
+]
+
+
+@commands.command(params=OPTIONS)
+@click.argument("source", default=DEFAULT)
+def run(source: str, **options: Any) -> None:
+    """Simulate SOURCE: a run file (.toml), a scenario's name or a file of bodies.
+
+    With no SOURCE, two systems collide. Each option is also a key of the run file, spelt with _.
+    The command line wins.
+    """
+    world = launcher.join()
+
+    from pnbody.cli.failure import all_or_none
+
+    with all_or_none(world):
+        from pnbody.cli.running import simulate
+
+        simulate(world, source, {name: value for name, value in options.items() if value is not None})
+
+
+@commands.command()
+@click.argument("name", required=False)
+def scenarios(name: str | None) -> None:
+    """List the scenarios, or print one's run file to edit."""
+    if name is None:
+        for each in SCENARIOS:
+            click.echo(f"{each:12}{description(each)}{' (default)' * (each == DEFAULT)}")
+    elif name in SCENARIOS:
+        click.echo(SCENARIOS[name].read_text(encoding="utf-8"), nl=False)
+    else:
+        raise InputError(f'There is no scenario "{name}". {suggestion(name, SCENARIOS)}')

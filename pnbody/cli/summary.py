@@ -1,0 +1,94 @@
+"""What a run says before and after its steps."""
+
+from pnbody import defaults
+from pnbody.run_folder import RunFolder
+from pnbody.settings import Settings
+from pnbody.simulation import Simulation
+
+COMPILING = "Compiling the kernels. This happens once on each machine."
+LARGE_ENERGY_ERROR = 1e-2
+
+
+def opening(simulation: Simulation, source: str, given: Settings, folder: RunFolder) -> str:
+    settings, units, clock, totals = (
+        simulation.settings,
+        simulation.units,
+        simulation.clock,
+        simulation.totals,
+    )
+
+    def derived(name: str) -> str:
+        return " (derived)" if getattr(given, name) is None else ""
+
+    if settings.softening is None:
+        softening = "the file's"
+    elif isinstance(settings.softening, dict):
+        softening = ", ".join(
+            f"{_with(eps, units.length)} for type {k}" for k, eps in settings.softening.items()
+        )
+    else:
+        softening = _with(settings.softening, units.length) + derived("softening")
+
+    if settings.dt:
+        step = f"{_with(settings.dt, units.time)}, fixed"
+    else:
+        step = f"{_with(float(clock.dt), units.time)} at first, then follows the system (derived)"
+
+    if settings.t_end is None:
+        end = f"for {_count(settings.steps or 0, 'step')}"
+    else:
+        end = f"to {_with(settings.t_end, units.time)}{derived('t_end')}"
+
+    if settings.snapshot_every:
+        every = _with(settings.snapshot_every, units.time)
+    else:
+        every = _count(defaults.steps_per_snapshot(settings.steps or 0), "step")
+
+    energy = f"K = {totals.kinetic:.7g}, W = {totals.potential:.7g}"
+    if simulation.is_nearly_unbound:
+        energy += "; E is near 0, so its error is relative to K + |W|"
+    tolerance = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
+    return _table(
+        source=source,
+        bodies=f"{totals.bodies:,}, of total mass {_with(totals.mass, units.mass)}",
+        units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
+        gravity=f"{settings.gravity}{tolerance}, on {_count(simulation.world.size, 'rank')}",
+        softening=softening,
+        step=step,
+        time=f"from {float(clock.start):.9g} {end}",
+        snapshots=f"every {every}{derived('snapshot_every')}",
+        energy=energy,
+        folder=str(folder.path),
+    )
+
+
+def closing(simulation: Simulation, folder: RunFolder, seconds: float, worst_error: float) -> str:
+    clock = simulation.clock
+    reached = _with(float(clock.now), simulation.units.time)
+    table = _table(
+        finished=f"t = {reached} after {_count(clock.steps, 'step')}, in {seconds:.1f} s",
+        energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
+        written=f"{_count(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
+    )
+    return f"{table}\n{warning(simulation, worst_error)}" if worst_error > LARGE_ENERGY_ERROR else table
+
+
+def warning(simulation: Simulation, error: float) -> str:
+    settings = simulation.settings
+    mends = ["a smaller --dt" if settings.dt else f"a --dt under {float(simulation.clock.dt):.2g}"]
+    mends.append("a larger --softening")
+    if settings.gravity == "tree":
+        mends.append("a smaller --tolerance")
+    return f"Warning: the energy error reached {error:.1e}, too large to trust. Try {', or '.join(mends)}."
+
+
+def _table(**rows: str) -> str:
+    return "\n".join(f"{name.capitalize():11}{text}" for name, text in rows.items())
+
+
+def _with(value: float, unit: str) -> str:
+    return f"{value:.9g} {unit}".rstrip()
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,68 @@
+"""Showing a run as it goes: a bar on a terminal, and plain lines in a log or under mpirun."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from pnbody.cli import summary
+from pnbody.simulation import Simulation
+
+# Seconds between plain lines. They thin out with a tenth of the time gone, to keep a long run's log short.
+SHORTEST_PAUSE = 2
+LONGEST_PAUSE = 60
+
+
+class Terminal:
+    def __init__(self, silent: bool) -> None:
+        self._console = Console(quiet=silent)
+        self._began = time.monotonic()
+        self._next_line = 0.0
+        self.worst_error = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """Since the steps began."""
+        return time.monotonic() - self._began
+
+    def say(self, text: str) -> None:
+        """Print and flush the text as it is: a path is neither wrapped nor taken for markup."""
+        self._console.out(text, highlight=False)
+
+    @contextmanager
+    def following(self, simulation: Simulation) -> Iterator[Callable[[], None]]:
+        """Yields the function to call after each step."""
+        has_bar = self._console.is_interactive and not self._console.quiet
+        columns = BarColumn(), TextColumn("{task.description}", markup=False)
+        bar = Progress(*columns, console=self._console, transient=True, disable=not has_bar)
+        task = bar.add_task("", total=1)
+
+        def show() -> None:
+            self._watch_energy(simulation)
+            if has_bar:
+                bar.update(task, completed=float(simulation.progress), description=self._status(simulation))
+            elif simulation.clock.steps and self.seconds >= self._next_line:
+                self.say(self._status(simulation))
+                self._next_line = self.seconds + min(max(self.seconds / 10, SHORTEST_PAUSE), LONGEST_PAUSE)
+
+        self._began = time.monotonic()
+        with bar:
+            yield show
+
+    def _watch_energy(self, simulation: Simulation) -> None:
+        error = abs(simulation.energy_error)
+        if error > summary.LARGE_ENERGY_ERROR >= self.worst_error:
+            self.say(summary.warning(simulation, error))
+        self.worst_error = max(self.worst_error, error)
+
+    def _status(self, simulation: Simulation) -> str:
+        done, clock = float(simulation.progress), simulation.clock
+        left = self.seconds * (1 - done) / done if done else float("inf")
+        time_left = timedelta(seconds=round(left)) if left < timedelta.max.total_seconds() else "?"
+        return (
+            f"{done:4.0%}  t = {float(clock.now):<9.6g} step {clock.steps:<6} "
+            f"energy error {simulation.energy_error:+.1e}  {time_left} left"
+        )

@@ -1,0 +1,69 @@
+"""What the launcher says that it started, read from the environment before MPI loads.
+
+A launcher that does not match the MPI library starts copies that each believe they are the only rank, and
+would all write the same files.
+"""
+
+import os
+from importlib.metadata import distributions
+from typing import TYPE_CHECKING, NamedTuple
+
+from pnbody.errors import InputError
+
+if TYPE_CHECKING:
+    from pnbody.parallel.world import World
+
+
+class Launcher(NamedTuple):
+    size: str  # the variable that holds its count of processes
+    rank: str  # and the one that holds this process's number
+    mend: str
+
+
+USE_OURS = "Use the mpirun that is installed beside pnbody"
+
+# The first that is present counts: an mpirun inside a SLURM job also sees SLURM's variables.
+LAUNCHERS = [
+    Launcher(
+        "OMPI_COMM_WORLD_SIZE",
+        "OMPI_COMM_WORLD_RANK",
+        f"{USE_OURS}, or set MPI4PY_MPIABI=openmpi to load Open MPI's library.",
+    ),
+    Launcher("PMI_SIZE", "PMI_RANK", f"{USE_OURS}, or the one that belongs to the MPI library in use."),
+    Launcher("SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "Start it with: srun --mpi=pmi2 pnbody run ..."),
+]
+
+
+def _launcher() -> Launcher | None:
+    return next((launcher for launcher in LAUNCHERS if launcher.size in os.environ), None)
+
+
+def is_first() -> bool:
+    """Whether this is the one process that speaks for all."""
+    launcher = _launcher()
+    return launcher is None or os.environ.get(launcher.rank, "0") == "0"
+
+
+def join() -> "World":
+    """Load MPI, and check that it sees all the processes that were started. Collective."""
+    launcher = _launcher()
+    if launcher and "PMIX_RANK" in os.environ and _loads_mpich_wheel():
+        raise InputError(
+            f"The launcher speaks PMIx, and pnbody's MPI library (MPICH) does not. {launcher.mend}"
+        )
+
+    from pnbody.parallel.world import World
+
+    world = World()
+    if launcher and (started := int(os.environ[launcher.size])) != world.size:
+        raise InputError(
+            f"The launcher started {started} processes, but MPI joined only {world.size}: "
+            f"the launcher does not match the MPI library. {launcher.mend}"
+        )
+    return world
+
+
+def _loads_mpich_wheel() -> bool:
+    """That library aborts as it loads under PMIx, so it cannot be asked."""
+    chosen = os.environ.get("MPI4PY_LIBMPI") or os.environ.get("MPI4PY_MPIABI", "mpich") != "mpich"
+    return not chosen and any(distributions(name="mpich"))

@@ -1,0 +1,114 @@
+"""The bodies that a run starts from: made or read, in known units, with their softenings."""
+
+import hashlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pnbody import formats, models
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.formats import Contents
+from pnbody.formats.gadget_header import TYPES
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
+from pnbody.run_file import RunFile
+from pnbody.settings import Settings, Softening
+from pnbody.units import SYSTEMS, Units
+
+DEFAULT_BODIES = 10_000
+DEFAULT_SEED = 1
+LEAST_BYTES_PER_BODY = 200  # the state and its forces, twice over while bodies migrate
+
+
+def completed(world: World, run: RunFile) -> RunFile:
+    """The run with all that fixes its bodies: an input's checksum, or a count and a seed. Collective."""
+    settings = run.settings
+    if run.input is None:
+        seed = DEFAULT_SEED if settings.seed is None else settings.seed
+        return replace(run, settings=replace(settings, bodies=settings.bodies or DEFAULT_BODIES, seed=seed))
+    if settings.bodies is not None or settings.seed is not None:
+        raise InputError(
+            f"bodies and seed are for scenarios, but these bodies come from {run.input}. Leave them out."
+        )
+    checksum = on_root(world, _checksum, run.input)
+    if run.checksum not in (None, checksum):
+        raise InputError(
+            f"{run.input} has changed since {run.source} was written. "
+            "Restore it, or remove the checksum from the run file to use it as it is."
+        )
+    return replace(run, checksum=checksum)
+
+
+def _checksum(path: Path) -> str:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: this is a folder, a pipe or a device. Name a file of bodies.")
+        with path.open("rb") as file:
+            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
+        ) from error
+
+
+def contents(world: World, run: RunFile) -> Contents:
+    """This rank's share of the bodies of a `completed` run. Collective."""
+    if run.input:
+        return formats.read(world, run.input)
+    count, seed = run.settings.bodies, run.settings.seed
+    assert count is not None and seed is not None
+    _check_memory(world, count)
+    units = _chosen_units(run.settings, SYSTEMS["nbody"])
+    bodies = models.make(world, run.components, count, seed, units.G)
+    formats.check_bodies(world, bodies, str(run.source))
+    names = [component.label for component in run.components]
+    return Contents(
+        bodies, 0.0, units, units_declared=False, has_softening=False, components=names, format=""
+    )
+
+
+def _check_memory(world: World, count: int) -> None:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    needed = LEAST_BYTES_PER_BODY * count * world.on_this_host().size / world.size
+    with world.together():
+        if needed > memory:
+            raise InputError(
+                f"{count:,} bodies need over {needed / 1e9:,.0f} GB of memory on a host that has "
+                f"{memory / 1e9:,.0f} GB. Lower --bodies, or use more hosts."
+            )
+
+
+def units(settings: Settings, contents: Contents) -> Units:
+    """The units of the run. A setting only says what the numbers mean, so it cannot overrule the file."""
+    own, chosen = contents.units, _chosen_units(settings, contents.units)
+    if contents.units_declared and (chosen.name, chosen.mass_g) != (own.name, own.mass_g):
+        given = f"units = {settings.units}" if settings.units else f"G = {settings.G}"
+        raise InputError(
+            f"The file declares {own.name} units, with G = {own.G:.9g}, which {given} contradicts. "
+            "pnbody does not convert units: leave that setting out."
+        )
+    return chosen
+
+
+def _chosen_units(settings: Settings, otherwise: Units) -> Units:
+    if settings.units:
+        return SYSTEMS[settings.units]
+    return otherwise.with_G(settings.G) if settings.G else otherwise
+
+
+def soften(world: World, bodies: Bodies, softening: Softening) -> None:
+    """Collective."""
+    if not isinstance(softening, dict):
+        bodies.softening[:] = softening
+        return
+    present = np.flatnonzero(world.sum(np.bincount(bodies.type, minlength=TYPES))).tolist()
+    example = ",".join(f"{kind}={softening.get(kind, 'EPS')}" for kind in present)
+    if omitted := [kind for kind in present if kind not in softening]:
+        raise InputError(f"softening gives no length for the bodies of type {omitted[0]}. Write {example}")
+    if absent := [kind for kind in softening if kind not in present]:
+        raise InputError(f"softening names type {absent[0]}, but no body has that type. Write {example}")
+    for kind, length in softening.items():
+        bodies.softening[bodies.type == kind] = length

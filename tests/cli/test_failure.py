@@ -1,0 +1,52 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+from ranks import BIN, mpirun
+from runs import binary, pnbody, snapshots
+
+pytestmark = pytest.mark.mpi
+
+
+@pytest.mark.parametrize("line", ["--no-such-option", "--dt -1", "missing.dat", "coincident.hdf5"])
+def test_bad_input_gets_one_message_and_makes_nothing(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    binary(tmp_path / "coincident.hdf5", separation=0)
+    done = pnbody("run", *line.split(), ranks=3)
+    assert done.returncode == 2
+    assert done.stderr.count("Error") == 1
+    assert done.stderr.splitlines()[-1].startswith("Error: ")
+    assert not (tmp_path / "runs").exists()
+
+
+def test_help_is_printed_once():
+    assert pnbody("run", "--help", ranks=3).stdout.count("Usage:") == 1
+
+
+FAULT_ON_RANK_1 = """
+from pnbody import cli, simulation
+from pnbody.parallel.world import World
+
+if World().rank == 1:
+    simulation.leapfrog = lambda *_: 1 / 0
+cli.main()
+"""
+
+
+def test_a_fault_on_one_rank_ends_them_all(tmp_path):
+    done = mpirun(3, sys.executable, "-c", FAULT_ON_RANK_1, "run", "--bodies", 9, "--out", tmp_path)
+    assert done.returncode == 1
+    assert "Rank 1 failed" in done.stderr and "ZeroDivisionError" in done.stderr
+
+
+@pytest.mark.parametrize("launcher", [[], [BIN / "mpirun", "-n", "2"]], ids=["alone", "mpirun"])
+def test_ctrl_c_stops_after_a_step_without_a_traceback(launcher, tmp_path):
+    line = [*launcher, BIN / "pnbody", "run", "--bodies", "200", "--steps", "1e5", "--out", tmp_path]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        next(printed for printed in process.stdout if printed.endswith(" left\n"))
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode != 0
+    assert errors.count("Interrupted") == 1 and "Traceback" not in errors
+    assert snapshots(tmp_path)

@@ -1,0 +1,50 @@
+import os
+import subprocess
+
+import pytest
+from ranks import BIN, TESTS
+from runs import table
+
+
+def launched(folder, **variables):
+    line = [BIN / "pnbody", "run", "plummer", "--bodies", "3", "--steps", "0"]
+    return subprocess.run(
+        line, cwd=folder, env=os.environ | variables, capture_output=True, text=True, timeout=120
+    )
+
+
+@pytest.mark.parametrize(
+    ("variables", "mend"),
+    [
+        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}, "srun --mpi=pmi2"),
+        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0", "PMIX_RANK": "0"}, "srun --mpi=pmi2"),
+        ({"OMPI_COMM_WORLD_SIZE": "4", "PMIX_RANK": "0", "PMIX_NAMESPACE": "job"}, "MPI4PY_MPIABI=openmpi"),
+    ],
+)
+def test_a_wrong_launcher_is_refused_with_the_command_that_works(tmp_path, variables, mend):
+    done = launched(tmp_path, **variables)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert mend in done.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_the_other_tasks_of_a_wrong_launcher_fail_silently(tmp_path):
+    done = launched(tmp_path, SLURM_STEP_NUM_TASKS="4", SLURM_PROCID="2")
+    assert (done.returncode, done.stdout, done.stderr) == (2, "", "")
+
+
+def test_a_serial_command_in_a_batch_script_runs(tmp_path):
+    assert launched(tmp_path, SLURM_NTASKS="4", SLURM_PROCID="0").returncode == 0
+
+
+@pytest.mark.mpi
+def test_the_batch_script_passes_its_arguments_to_every_task(tmp_path):
+    srun = tmp_path / "srun"
+    srun.write_text(
+        '#!/bin/sh\n[ "$1" = --mpi=pmi2 ] && shift && SLURM_STEP_NUM_TASKS=1 exec mpirun -n 2 "$@"\n'
+    )
+    srun.chmod(0o755)
+    line = ["bash", TESTS.parent / "jobs/run.sbatch", "--bodies", "7", "--steps", "0", "--out", "my run"]
+    path = os.pathsep.join([str(tmp_path), str(BIN), os.environ["PATH"]])
+    subprocess.run(line, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True, timeout=120)
+    assert table(tmp_path / "my run/diagnostics.csv")["bodies"] == 7

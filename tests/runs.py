@@ -1,0 +1,77 @@
+"""Make runs from a test, and read what they write."""
+
+import io
+import signal
+from contextlib import redirect_stderr, redirect_stdout
+from subprocess import CompletedProcess
+
+import h5py
+import numpy as np
+from ranks import BIN, mpirun
+
+from pnbody.bodies import Bodies
+from pnbody.cli import main
+from pnbody.formats.snapshot import write_snapshot
+from pnbody.parallel.world import World
+from pnbody.units import SYSTEMS
+
+
+def pnbody(*arguments, ranks=None):
+    """The command, in this process or else on real ranks."""
+    if ranks:
+        return mpirun(ranks, BIN / "pnbody", *arguments)
+    handler = signal.getsignal(signal.SIGINT)
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as end:
+            return CompletedProcess(arguments, end.code, out.getvalue(), err.getvalue())
+        finally:
+            signal.signal(signal.SIGINT, handler)
+
+
+def run(source, folder, options="", ranks=None):
+    """A run that must succeed. Returns what it printed."""
+    done = pnbody("run", source, "--out", folder, *options.split(), ranks=ranks)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+    return done.stdout
+
+
+def file_of(path, position, *, time=0.0, units="nbody", **columns):
+    """Write a file of bodies."""
+    bodies = Bodies.of(position, **columns)
+    forces = np.zeros_like(bodies.position), np.zeros_like(bodies.mass)
+    write_snapshot(
+        World.alone(), path, bodies, *forces, time=time, step=0, units=SYSTEMS[units], components=["all"]
+    )
+    return path
+
+
+def binary(path, separation=1.0, speed=1.0, **more):
+    """Two masses of 1/2 about the origin. With the defaults their orbit is a circle, of period 2π."""
+    sides = np.array([[0.5], [-0.5]])
+    return file_of(path, sides * [separation, 0, 0], velocity=sides * [0, speed, 0], mass=0.5, **more)
+
+
+def table(path):
+    return np.atleast_1d(np.genfromtxt(path, delimiter=",", names=True))
+
+
+def snapshot(path):
+    """The time, and the datasets by their paths."""
+    with h5py.File(path) as file:
+        groups = [group for name, group in file.items() if name.startswith("PartType")]
+        datasets = {dataset.name[1:]: dataset[...] for group in groups for dataset in group.values()}
+        return datasets | {"Time": np.float64(file["Header"].attrs["Time"])}
+
+
+def snapshots(folder):
+    return [snapshot(path) for path in sorted(folder.glob("snapshot_*.hdf5"))]
+
+
+def bits(folder):
+    """All that neither the rank count nor a repeat may change."""
+    found = {name: (folder / name).read_bytes() for name in ("diagnostics.csv", "run.toml")}
+    for number, datasets in enumerate(snapshots(folder)):
+        found |= {f"{number}/{name}": values.tobytes() for name, values in datasets.items()}
+    return found

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from pnbody import models, run_file
+from pnbody.bodies import Bodies
+from pnbody.formats import Contents
+from pnbody.gravity import spacing
+from pnbody.settings import Settings
+from pnbody.simulation import Simulation
+from pnbody.units import SYSTEMS
+
+
+def resolved(world, bodies, **given):
+    contents = Contents(bodies, 0.0, SYSTEMS["nbody"], False, False, ["all"], "test")
+    return Simulation(world, contents, Settings(gravity="direct", **given)).settings
+
+
+def sphere(world, count=1000):
+    return models.make(world, run_file.find("plummer").components, count, seed=1, G=1)
+
+
+def test_a_sphere_gets_short_numbers_of_the_right_size(world):
+    settings = resolved(world, sphere(world))
+    assert settings.softening == pytest.approx(spacing(world, sphere(world)) / 2, rel=0.05)
+    assert 8 < settings.t_end < 16
+    assert 35 < settings.t_end / settings.snapshot_every < 55
+    for value in (settings.softening, settings.t_end, settings.snapshot_every):
+        assert float(f"{value:.2g}") == value
+
+
+def test_few_bodies_and_planetary_systems_are_not_softened(world):
+    planetary = sphere(world)
+    planetary.mass[0] = 10
+    assert resolved(world, planetary).softening == resolved(world, sphere(world, 100)).softening == 0
+
+
+@pytest.mark.parametrize("escaper", [1e12, -1e30])
+def test_neither_an_escaper_nor_a_far_origin_moves_the_end(world, escaper):
+    moved = sphere(world)
+    moved.position += [1e6, -1e6, 0]
+    moved.position[0, 0] = escaper
+    assert resolved(world, moved).t_end == pytest.approx(resolved(world, sphere(world)).t_end, rel=0.1)
+
+
+@pytest.mark.parametrize("planet", [0, 1e-6])
+def test_a_planet_sets_the_time_scale_and_not_its_sun(world, planet):
+    bodies = Bodies.of([[0, 0, 0], [0.6, -0.8, 0]], mass=[1, planet])
+    assert resolved(world, bodies).t_end == pytest.approx(10, rel=0.25)
+
+
+def test_bodies_without_forces_run_for_one_unit_of_time(world):
+    settings = resolved(world, Bodies.of(np.eye(3), mass=0))
+    assert (settings.t_end, settings.snapshot_every) == (1, 0.02)
+
+
+def test_snapshots_fall_on_a_fixed_step(world):
+    assert resolved(world, sphere(world, 10), dt=0.003, t_end=10).snapshot_every == 0.201

@@ -1,0 +1,42 @@
+"""docs/running.md says what the code declares, and its examples run."""
+
+import re
+
+import pytest
+from ranks import TESTS
+from runs import run, table
+
+from pnbody.keys import keys_of
+from pnbody.models import Component
+from pnbody.run_file import InputFile
+from pnbody.scenarios import SCENARIOS, description
+from pnbody.settings import Settings, option_name
+
+PAGE = (TESTS.parent / "docs/running.md").read_text(encoding="utf-8")
+
+
+def rows(declaration, spelling):
+    return [f"| `{spelling(name, key).strip()}` | {key.help} |" for name, key in keys_of(declaration).items()]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        rows(Settings, lambda name, key: f"{option_name(name)} {key.placeholder}"),
+        rows(InputFile, lambda name, _: name),
+        rows(Component, lambda name, _: name),
+        [f"| `{name}` | {description(name)} |" for name in SCENARIOS],
+    ],
+)
+def test_the_tables_match_the_declarations(expected):
+    body = "\n".join(["|---|---|", *expected, "\n"])
+    assert body in PAGE, f"The table should read:\n{body}"
+
+
+def test_the_example_runs_and_every_column_is_explained(tmp_path):
+    (example,) = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+    (tmp_path / "example.toml").write_text(example)
+    run(tmp_path / "example.toml", tmp_path / "out", "--bodies 100 --steps 1")
+    for name in ("diagnostics.csv", "timings.csv"):
+        columns = table(tmp_path / "out" / name).dtype.names
+        assert [column for column in columns if f"`{column.removesuffix('_seconds')}`" not in PAGE] == []
