@@ -32,12 +32,12 @@ def rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def softening(world: World, bodies: Bodies) -> float:
+def softening(world: World, bodies: Bodies, tolerance: float) -> float:
     """Collective."""
     heaviest = world.maximum(bodies.mass.max(initial=0))
     if world.sum(len(bodies)) <= FEW_BODIES or heaviest > SUN_SHARE * exact_sum(world, bodies.mass):
         return 0.0
-    return rounded(spacing(world, bodies) / 2)
+    return rounded(spacing(world, bodies, tolerance) / 2)
 
 
 def dynamical_time(world: World, state: State) -> float:

@@ -31,14 +31,8 @@ NEARLY_UNBOUND = 0.01  # an |E| under this share of K + |W| is too small to meas
 class Simulation:
     """Bodies under their own gravity. Making one and all its methods are collective."""
 
-    def __init__(
-        self,
-        world: World,
-        contents: Contents,
-        settings: Settings,
-        announce: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Take over the bodies, and derive what `settings` leaves out. `announce` precedes a compilation."""
+    def __init__(self, world: World, contents: Contents, settings: Settings) -> None:
+        """Take over the bodies, and derive what `settings` leaves out."""
         self.world, self.components, bodies = world, contents.components, contents.bodies
         self.units = start.units(settings, contents)
         self.units_assumed = not (contents.units_declared or settings.units or settings.G)
@@ -49,9 +43,8 @@ class Simulation:
 
         settings = replace(settings, gravity=choose_method(settings.gravity, int(world.sum(len(bodies)))))
         self.gravity = Gravity(world, G=self.units.G, method=settings.gravity, tolerance=settings.tolerance)
-        self.gravity.compile(announce)
         if settings.softening is None and not contents.has_softening:
-            bodies.softening[:] = length = defaults.softening(world, bodies)
+            bodies.softening[:] = length = defaults.softening(world, bodies, settings.tolerance)
             settings = replace(settings, softening=length)
 
         self._timings = Timings()

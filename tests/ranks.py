@@ -18,11 +18,17 @@ def mpirun(ranks, *command, timeout=300, **options):
 
 
 def on_ranks(ranks, function, *arguments):
-    """Call `function(world, *arguments)`, from a test module's top level, on each rank; return the results."""
+    """Call `function(world, *arguments)`, from a test module's top level, and list each rank's result."""
     with tempfile.TemporaryDirectory() as folder:
         call = Path(folder, "call")
         call.write_bytes(pickle.dumps((inspect.getfile(function), function.__name__, arguments)))
-        done = mpirun(ranks, sys.executable, __file__, call, env=os.environ | {"PYTHONPATH": str(TESTS)})
+        done = mpirun(
+            ranks,
+            sys.executable,
+            __file__,
+            call,
+            env=os.environ | {"PYTHONPATH": f"{TESTS}:{TESTS.parent / 'tools'}"},
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return [pickle.loads(Path(folder, str(rank)).read_bytes()) for rank in range(ranks)]
 

@@ -14,6 +14,7 @@ from pnbody.errors import RunError
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.simulation import Simulation
+from pnbody.warm_up import warm_up
 
 
 @np.errstate(all="ignore")  # the run checks its own state, and says once what numpy would say on every rank
@@ -24,9 +25,8 @@ def simulate(world: World, source: str, options: Mapping[str, Any]) -> None:
     run = replace(run, settings=run.settings.updated(options, "command line"))
     on_root(world, run_folder.check, run)
     run = start.completed(world, run)
-    simulation = Simulation(
-        world, start.contents(world, run), run.settings, lambda: terminal.say(summary.COMPILING)
-    )
+    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
+    simulation = Simulation(world, start.contents(world, run), run.settings)
 
     folder = on_root(world, run_folder.claim, replace(run, settings=simulation.settings))
     terminal.say(summary.opening(simulation, source, run.settings, folder))

@@ -19,7 +19,7 @@ def check_bodies(world: World, bodies: Bodies, place: str) -> None:
     if sum(counts) > 1 and _all_equal(world, bodies.id):
         bodies.id[:] = sum(counts[: world.rank]) + np.arange(1, len(bodies) + 1)
     with world.together():
-        _check_numbers(bodies, place)
+        check_numbers(bodies, place)
     if (repeated := _least_repeated(world, bodies.id)) is not None:
         raise InputError(
             f"{place}: more than one body has the id {repeated}. "
@@ -27,7 +27,7 @@ def check_bodies(world: World, bodies: Bodies, place: str) -> None:
         )
 
 
-def _check_numbers(bodies: Bodies, place: str) -> None:
+def check_numbers(bodies: Bodies, place: str) -> None:
     signed = dict(
         zip(("x", "y", "z", "vx", "vy", "vz"), (*bodies.position.T, *bodies.velocity.T), strict=True)
     )

@@ -1,6 +1,6 @@
 """The few bodies that dominate the mass, whose pull is summed exactly, outside the tree.
 
-Left inside, a sun would set every body's acceleration, and the error allowed would swamp a ring's own gravity.
+Inside it, a sun would set every acceleration, and the error allowed would swamp a ring's own gravity.
 """
 
 import numpy as np

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,13 @@ class Effort:
         self.seconds[phase] += time.perf_counter() - start
 
 
+class Guide(NamedTuple):
+    """What one evaluation of the tree tells the next about each body."""
+
+    strength: np.ndarray  # |acceleration| without dominant masses, which sets the error allowed
+    cost: np.ndarray  # which balances the domains
+
+
 @dataclass
 class Forces:
     """The columns have one row for each body given, in the same order."""
@@ -38,16 +46,15 @@ class Forces:
     potential: np.ndarray
     tide: float  # the largest G m / r³ between neighbours, over all ranks
     effort: Effort
-    strength: np.ndarray | None = None  # |acceleration| without dominant masses, which sets the next errors
-    cost: np.ndarray | None = None  # which balances the next domains
+    guide: Guide | None = None
     route: Route | None = None  # from these rows to the bodies' domains
 
 
 def migrate(bodies: Bodies, forces: Forces) -> tuple[Bodies, Forces]:
     """Move bodies to where their forces were computed, so that few have to travel next time. Collective."""
-    route = forces.route
-    if route is None:
+    if forces.route is None or forces.guide is None:
         return bodies, forces
-    columns = ("acceleration", "potential", "strength", "cost")
-    moved = {name: route.send(getattr(forces, name)) for name in columns}
-    return bodies.map(route.send), replace(forces, route=None, **moved)  # type: ignore[arg-type]
+    send = forces.route.send
+    guide = Guide(*map(send, forces.guide))
+    moved = Forces(send(forces.acceleration), send(forces.potential), forces.tide, forces.effort, guide)
+    return bodies.map(send), moved

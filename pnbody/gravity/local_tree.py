@@ -6,7 +6,7 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.kernels import building
-from pnbody.kernels.moments import summarise
+from pnbody.kernels.moments import summarise, temper
 from pnbody.kernels.tree import BODY, CELL, LEAF, Tree
 from pnbody.kernels.unrolling import as_type, moment_columns
 from pnbody.parallel.domains import Top, as_table, choose_owners, split_top
@@ -63,6 +63,7 @@ def build_tree(world: World, domain: Domain, order: int) -> GrowingTree:
     summarise(
         tree, top.boxes, np.flatnonzero(top.cells["child"])[::-1].copy(), np.empty(tree.moments.shape[1])
     )
+    temper(tree, grown.cells)
     return grown
 
 

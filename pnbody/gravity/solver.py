@@ -1,16 +1,15 @@
 """Gravity as a pure, collective function of the bodies, wherever they sit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
+from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.direct import direct_forces
 from pnbody.gravity.forces import Forces
-from pnbody.gravity.tree import Accuracy, tree_forces
-from pnbody.kernels.compiling import CACHE
+from pnbody.gravity.tree import tree_forces
 from pnbody.parallel.world import World
 
 MOST_FOR_DIRECT = 1000  # about where the tree becomes faster
@@ -35,21 +34,10 @@ class Gravity:
         if self.method == "direct":
             forces = direct_forces(self.world, bodies, mass)
         else:
-            forces = tree_forces(self.world, bodies, mass, Accuracy.of(self.tolerance), previous)
+            guide = previous.guide if previous else None
+            forces = tree_forces(self.world, bodies, mass, Accuracy.of(self.tolerance), guide)
         _refuse_infinite(self.world, bodies, forces)
         return forces
-
-    def compile(self, announce: Callable[[], None]) -> None:
-        """Have one rank on each host compile the kernels, if nobody has, while the others sleep. Collective."""
-        done = CACHE / f"{self.method}-{Accuracy.of(self.tolerance).order}"
-        if not self.world.maximum(int(not done.exists())):
-            return
-        announce()
-        if self.world.on_this_host().is_root:
-            sample = Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
-            replace(self, world=World.alone())(sample)
-            done.touch()
-        self.world.rest()
 
 
 def _refuse_infinite(world: World, bodies: Bodies, forces: Forces) -> None:

@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from pnbody.bodies import Bodies
+from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.local_tree import build_tree, split_domains
-from pnbody.gravity.tree import Accuracy
 from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
 EDGE_PER_RADIUS = 1.45  # of a cube as large as a leaf, measured on uniform random bodies
 
 
-def spacing(world: World, bodies: Bodies) -> float:
-    """The lower quartile of the local density^(-1/3) of bodies with mass; 0 if they coincide. Collective."""
-    zeros, accuracy = np.zeros_like(bodies.mass), Accuracy.of(1e-3)
+def spacing(world: World, bodies: Bodies, tolerance: float) -> float:
+    """The lower quartile of the local density^(-1/3) of bodies with mass; 0 if they coincide. Collective.
+
+    The tolerance does not change the result: it picks the kernels that the run has compiled.
+    """
+    zeros, accuracy = np.zeros_like(bodies.mass), Accuracy.of(tolerance)
     domain = split_domains(
         world, replace(bodies, softening=zeros), bodies.mass, zeros, zeros, accuracy.stretch2
     )

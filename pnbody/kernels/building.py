@@ -56,7 +56,7 @@ def _swap(table: np.ndarray, i: int, j: int) -> None:
 
 @inlined
 def _partition(table: np.ndarray, first: int, count: int, axis: int, cut: float, rows: np.ndarray) -> int:
-    """Put the bodies up to `cut` first, and count them. Listing the sides first leaves nothing to mispredict."""
+    """Put the bodies up to `cut` first, and count them. Listing the sides first avoids branches."""
     low, high = first, first + count - 1
     for i in range(np.uint32(first), np.uint32(first + count)):
         below = table[i, np.uint32(axis)] <= cut
@@ -98,7 +98,7 @@ def halve(
 def grow(
     tree: Tree, table: np.ndarray, boxes: np.ndarray, branch: int, free: int, end: int, rows: np.ndarray
 ) -> int:
-    """Make the cells below `branch` in rows `free` to `end`. Return the next free row, or -1 if they ran out."""
+    """Make the cells below `branch` in rows `free` to `end`. Return the next free row, or -1 if none."""
     index, tree.cells[branch].child = branch, -1  # a waiting cell's `child` names the next one that waits
     while index >= 0:
         cell, box = tree.cells[index], boxes[index]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnbody.kernels.compiling import kernel
-from pnbody.kernels.lanes import WIDTH, larger, largest, load, rsqrt, splat, total
+from pnbody.kernels.lanes import WIDTH, larger, largest, load, splat, sqrt, total
 
 
 class Sources(NamedTuple):
@@ -39,7 +39,7 @@ def sum_pairs(
 
     `own` is each sink's place among the sources, or -1. That source is made infinitely soft for the while.
     """
-    steepest = splat(0.0)
+    one, steepest = splat(1.0), splat(0.0)
     for i in range(len(position)):
         px, py, pz = splat(position[i, 0]), splat(position[i, 1]), splat(position[i, 2])
         softening2 = splat(softening[i] * softening[i])
@@ -47,9 +47,9 @@ def sum_pairs(
         psi = ax = ay = az = splat(0.0)
         for s in range(0, len(sources.mass), WIDTH):
             dx, dy, dz = load(sources.x, s) - px, load(sources.y, s) - py, load(sources.z, s) - pz
-            closeness = rsqrt(larger(load(sources.softening2, s), softening2) + dx * dx + dy * dy + dz * dz)
-            term = load(sources.mass, s) * closeness
-            tide = term * (closeness * closeness)
+            closeness2 = one / (larger(load(sources.softening2, s), softening2) + dx * dx + dy * dy + dz * dz)
+            term = load(sources.mass, s) * sqrt(closeness2)
+            tide = term * closeness2
             psi += term
             ax += tide * dx
             ay += tide * dy

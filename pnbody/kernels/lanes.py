@@ -81,25 +81,8 @@ def narrow(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def rsqrt(_: Any, lanes: Any) -> Any:
-    """1 / sqrt(x), to the last bit or two."""
-
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        (x,) = arguments
-
-        def constant(value: float) -> ir.Constant:
-            return ir.Constant(x.type, [value] * WIDTH)
-
-        if not (NEON and lanes.dtype == types.float32):
-            return builder.fdiv(constant(1), call(builder, "llvm.sqrt", x))
-        # NEON's 8-bit estimate is the same on every Arm core. One third-order step makes it 24 bits.
-        guess = call(builder, "llvm.aarch64.neon.frsqrte", x)
-        miss = call(builder, "llvm.aarch64.neon.frecps", x, builder.fmul(guess, guess))
-        miss = builder.fsub(miss, constant(1))
-        series = call(builder, "llvm.fma", miss, constant(3 / 8), constant(1 / 2))
-        return call(builder, "llvm.fma", builder.fmul(guess, miss), series, guess)
-
-    return lanes(lanes), emit
+def sqrt(_: Any, lanes: Any) -> Any:
+    return lanes(lanes), lambda context, builder, signature, arguments: call(builder, "llvm.sqrt", *arguments)
 
 
 def _larger(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
@@ -145,6 +128,7 @@ _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.iadd, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
 
 
 def transposed_rows(builder: ir.IRBuilder, rows: list[ir.Value], columns: int) -> list[ir.Value]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
-from pnbody.kernels.tree import LEAF, Tree, distance2, inverse, larger, offset
+from pnbody.kernels.opening import caution
+from pnbody.kernels.tree import Tree, distance2, inverse, larger, offset
 from pnbody.kernels.unrolling import m2m, p2m
 
 # Up to this many bodies, a cell's radius is measured and not merely bounded. No such cell spans two ranks.
@@ -14,42 +15,26 @@ MEASURED = 256
 
 
 @inlined
-def _caution(count: int) -> float:
-    """A large cell's errors reach all its bodies, and accuracy is cheap there because large cells are few."""
-    return count**CAUTION
-
-
-import os
-
-CAUTION = float(os.environ.get("CAUTION", 0.25))
-
-
-@inlined
 def outline(tree: Tree, cell: Any, box: np.ndarray) -> None:
     """Set a cell's mass, centre, weight, softening and radius."""
-    weight = 0.0
     if cell.child:
-        _centre(cell, tree.cells, cell.child, 2, box)
-        for k in range(cell.child, cell.child + 2):
-            weight = larger(weight, tree.cells[k].weight / _caution(tree.cells[k].count))
+        _weigh(cell, tree.cells, cell.child, 2, box)
     else:
-        _centre(cell, tree.bodies, cell.first, cell.count, box)
-        for k in range(cell.first, cell.first + cell.count):
-            weight = larger(weight, tree.bodies[k].weight)
-    cell.weight = weight * _caution(cell.count)
+        _weigh(cell, tree.bodies, cell.first, cell.count, box)
     cell.softening2 = 0.5 * (box[3] - box[7])
     cell.radius = larger(_radius(tree, cell, box), math.sqrt((box[3] + box[7]) * tree.stretch2))
 
 
 @inlined
-def _centre(cell: Any, members: np.ndarray, first: int, count: int, box: np.ndarray) -> None:
-    """Measured from the middle of the box, which is exact for flat cells and serves for massless ones."""
+def _weigh(cell: Any, members: np.ndarray, first: int, count: int, box: np.ndarray) -> None:
+    """Work from the middle of the box, which is exact for flat cells and serves for massless ones."""
     cell.x, cell.y, cell.z = 0.5 * (box[0] - box[4]), 0.5 * (box[1] - box[5]), 0.5 * (box[2] - box[6])
-    mass = x = y = z = 0.0
+    mass = weight = x = y = z = 0.0
     for k in range(first, first + count):
         dx, dy, dz = offset(members[k], cell, members[k].mass)
         mass, x, y, z = mass + members[k].mass, x + dx, y + dy, z + dz
-    cell.mass = mass
+        weight = larger(members[k].weight, weight)
+    cell.mass, cell.weight = mass, weight
     cell.x += x * inverse(mass)
     cell.y += y * inverse(mass)
     cell.z += z * inverse(mass)
@@ -96,3 +81,10 @@ def summarise(tree: Tree, boxes: np.ndarray, cells: np.ndarray, sums: np.ndarray
     for index in cells:
         outline(tree, tree.cells[index], boxes[index])
         expand(tree, index, sums)
+
+
+@kernel
+def temper(tree: Tree, count: int) -> None:
+    """Apply each cell's caution to its weight. It comes last, so that parents do not inherit it."""
+    for index in range(count):
+        tree.cells[index].weight *= caution(tree.moments[index])

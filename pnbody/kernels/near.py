@@ -11,11 +11,10 @@ import numpy as np
 
 from pnbody.kernels import lanes
 from pnbody.kernels.compiling import inlined
-from pnbody.kernels.lanes import WIDTH, largest, load, rsqrt, splat, total
+from pnbody.kernels.lanes import WIDTH, largest, load, splat, sqrt, total
 from pnbody.kernels.tree import LEAF, Field, Node, Tree, inverse, larger, node, offset, softened_distance2
 
 BATCH = 48  # leaves at a time: they stay in the first-level cache, and float32 sums stay accurate
-RESOLVED = 256  # offsets are good to 2^-24 of the sink's radius, so a force that passes is good to 2^-14
 FAR_OFF = 1e6  # the softening² of a lane that must add nothing
 
 
@@ -42,6 +41,8 @@ def add_near_field(
     for start in range(0, len(leaves), BATCH):
         count, own, length, mass = _list_bodies(tree, sink, leaves[start : start + BATCH], batch)
         per_length = inverse(length)
+        # Offsets are good to 2^-24 of the radius, so a sum that passes is good to 2^-(11 + order).
+        blur = sink.radius * per_length * 2.0 ** (len(tree.order) - 13)
         _fill(tree, sink, count, per_length, inverse(mass), batch)
         for k in range(sink.count):
             i = sink.first + k
@@ -51,7 +52,7 @@ def add_near_field(
             batch.mass[place], batch.softening2[place] = 0, FAR_OFF
             psi, x, y, z, steepest = _sum_in_lanes(body, sink, per_length, count, batch)
             batch.mass[place], batch.softening2[place] = kept
-            if steepest * sink.radius * per_length <= RESOLVED * (abs(x) + abs(y) + abs(z)) < np.inf:
+            if steepest * blur <= abs(x) + abs(y) + abs(z) < np.inf:
                 pull = mass * per_length * per_length
                 psi, x, y, z = psi * mass * per_length, x * pull, y * pull, z * pull
                 steepest *= pull * per_length
@@ -108,12 +109,13 @@ def _sum_in_lanes(
     x, y, z = offset(body, sink, per_length)
     px, py, pz = splat(np.float32(x)), splat(np.float32(y)), splat(np.float32(z))
     softening2 = splat(np.float32(body.softening2 * (per_length * per_length)))
+    one = splat(np.float32(1))
     psi = ax = ay = az = steepest = splat(np.float32(0))
     for s in range(0, count, WIDTH):
         dx, dy, dz = load(batch.x, s) - px, load(batch.y, s) - py, load(batch.z, s) - pz
-        closeness = rsqrt(lanes.larger(load(batch.softening2, s), softening2) + dx * dx + dy * dy + dz * dz)
-        potential = load(batch.mass, s) * closeness
-        tide = potential * (closeness * closeness)
+        closeness2 = one / (lanes.larger(load(batch.softening2, s), softening2) + dx * dx + dy * dy + dz * dz)
+        potential = load(batch.mass, s) * sqrt(closeness2)
+        tide = potential * closeness2
         psi += potential
         ax += tide * dx
         ay += tide * dy

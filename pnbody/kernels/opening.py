@@ -6,14 +6,21 @@ real walk and the scout that fetches remote cells both ask here, so they cannot 
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pnbody.kernels.compiling import inlined
-from pnbody.kernels.tree import LEAF, Node, larger, softened_distance2
+from pnbody.kernels.tree import LEAF, Node, inverse, larger, smaller, softened_distance2
 from pnbody.kernels.unrolling import Order
 
 WIDEST = 0.9  # of (sink's radius + source's radius) / distance; the series diverges at 1
-FEW_PAIRS = 40  # cost no more than one expansion
-LEAF_SHRINK = 1 / 3  # a leaf is split into its bodies only for a partner this much smaller
-ALIKE = 0.9  # nodes nearer in size than this are both split
+FEW_PAIRS = 64  # cost no more than one expansion
+# A leaf is split into its bodies only for a partner this much smaller. Any later, and the partner crumbles
+# into pieces that each pass the test while their errors, which all come from the leaf's size, add up.
+LEAF_SHRINK = 0.6
+# In a sheet or a filament the errors of many interactions line up, so each is allowed this many times less.
+# Measured on evenly spaced bodies, which are the worst.
+SHEET, FILAMENT = 4, 16
+THIN = 0.01  # the roundness at which half of that caution applies
 
 
 class Verdict(NamedTuple):
@@ -25,26 +32,41 @@ class Verdict(NamedTuple):
 
 @inlined
 def judge(order: Order, sink: Node, source: Node, same: bool) -> Verdict:
-    """Accept if the error, (radii / d)^order mass / d², is within what both nodes allow (Dehnen 2014, §4)."""
-    radii = sink.radius + source.radius
-    closeness = 1 / softened_distance2(sink, source)
-    angle2 = radii * radii * closeness
-    pull = larger(source.mass * sink.weight, sink.mass * source.weight) * closeness
+    """Accept if the error, (size / d)^order mass / d², is within what both allow (after Dehnen 2014, §4).
+
+    The radii add in quadrature, because the outermost bodies of two cells seldom face each other.
+    """
+    closeness2 = 1 / softened_distance2(sink, source)
+    wide, narrow = larger(sink.radius, source.radius), smaller(sink.radius, source.radius)
+    angle2 = (wide * wide + 0.5 * narrow * narrow) * closeness2
+    pull = larger(source.mass * sink.weight, sink.mass * source.weight) * closeness2
     error2 = pull * pull
     for _ in range(len(order)):
         error2 *= angle2
-    accurate = (angle2 < WIDEST * WIDEST) & (error2 < 1) & (not same)
+    radii = sink.radius + source.radius
+    accurate = (radii * radii * closeness2 < WIDEST * WIDEST) & (error2 < 1) & (not same)
 
     leaves = (sink.count <= LEAF) & (source.count <= LEAF)
     near = leaves & ((not accurate) | (sink.count * source.count <= FEW_PAIRS))
     far = (accurate | (radii == 0)) & (not near)
     split = not (near | far)
     sink_size, source_size = _size(sink), _size(source)
-    return Verdict(
-        far, near, split & (sink_size >= ALIKE * source_size), split & (source_size >= ALIKE * sink_size)
-    )
+    return Verdict(far, near, split & (sink_size >= source_size), split & (source_size >= sink_size))
 
 
 @inlined
 def _size(node: Node) -> float:
     return node.radius * (LEAF_SHRINK if node.count <= LEAF else 1.0)
+
+
+@inlined
+def caution(moments: np.ndarray) -> float:
+    """The factor on a cell's weight for its shape, from the invariants of its second moments."""
+    scale = inverse(2 * (np.float64(moments[1]) + moments[4] + moments[6])) * 3
+    xx, xy, xz = 2 * scale * moments[1], scale * moments[2], scale * moments[3]
+    yy, yz, zz = 2 * scale * moments[4], scale * moments[5], 2 * scale * moments[6]
+    area = (xx * yy + yy * zz + zz * xx - xy * xy - yz * yz - xz * xz) / 3
+    volume = xx * yy * zz + 2 * xy * yz * xz - xx * yz * yz - yy * xz * xz - zz * xy * xy
+    if scale == 0:
+        return 1.0
+    return 1 + (SHEET - 1) * THIN / (THIN + volume) + (FILAMENT - SHEET) * THIN / (THIN + area)

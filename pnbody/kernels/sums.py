@@ -21,7 +21,7 @@ def deposit(limbs: np.ndarray, term: float) -> None:
     exponent, sign = (bits >> 52) & 2047, bits >> 63
     digits = (bits & ((1 << 52) - 1)) | (np.int64(exponent > 0) << 52)
     digits = (digits ^ sign) - sign
-    place = max(exponent, 1)
+    place = exponent + (exponent == 0)
     limb, shift = place >> 5, place & 31
     upper = digits >> (32 - shift)
     limbs[limb] += (digits << shift) & _LOW

@@ -69,9 +69,9 @@ class Node(NamedTuple):
     weight: float
     radius: float
     count: int  # type: ignore[assignment]
-    child: int
-    first: int
-    held: int
+    child: Any
+    first: Any
+    held: Any
 
 
 class Field(NamedTuple):
@@ -118,6 +118,11 @@ def distance2(a: Any, b: Any) -> float:
 @inlined
 def larger(a: Any, b: Any) -> Any:
     return a if a > b else b
+
+
+@inlined
+def smaller(a: Any, b: Any) -> Any:
+    return a if a < b else b
 
 
 @inlined

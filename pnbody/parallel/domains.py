@@ -64,5 +64,5 @@ def choose_owners(world: World, top: Top, cost: np.ndarray) -> np.ndarray:
     np.cumsum(cost, out=running[1:])
     here = running[branches["first"] + branches["held"]] - running[branches["first"]]
     work = world.sum(here.astype(np.int64)) + branches["count"]
-    work = np.maximum(work, LEAST_COST * work.sum() / branches["count"].sum() * branches["count"])
+    work = np.maximum(work, LEAST_COST * work.sum() * branches["count"] / branches["count"].sum())
     return ((np.cumsum(work) - work / 2) / work.sum() * world.size).astype(np.int64)

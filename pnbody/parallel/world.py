@@ -39,9 +39,12 @@ class World:
         """This process as a world of one, whatever launched it."""
         return cls(MPI.COMM_SELF)
 
-    def on_this_host(self) -> "World":
-        """The ranks that share this one's memory."""
-        return World(MPI.Intracomm(self._comm.Split_type(MPI.COMM_TYPE_SHARED)))
+    def on_this_host(self) -> tuple[int, int]:
+        """This rank's number among those that share its memory, and their count."""
+        host = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
+        place = host.rank, host.size
+        host.Free()
+        return place
 
     def share(self, count: int) -> range:
         """This rank's part of `count` things split evenly."""

@@ -1,0 +1,64 @@
+"""Gravity for plain arrays. Each call is on its own, also under mpirun: it sees just the bodies given."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.formats.checks import check_numbers
+from pnbody.gravity import Forces, Gravity, choose_method
+from pnbody.parallel.world import World
+from pnbody.settings import Settings
+
+
+def accelerations(
+    positions: ArrayLike,
+    masses: ArrayLike,
+    softening: ArrayLike = 0.0,
+    *,
+    tolerance: float = 1e-3,
+    G: float = 1.0,
+    gravity: str = "auto",
+) -> np.ndarray:
+    """The acceleration of each body, (N, 3), from all the others.
+
+    `positions` is (N, 3). `masses` and `softening`, the Plummer length, are (N,) or one number for all; a
+    pair uses the larger of its two softenings. `gravity` is "tree", "direct" (exact) or "auto". With the
+    tree, 99% of the bodies have a relative error under `tolerance`, and none over ten times that.
+    """
+    return _forces(positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity).acceleration
+
+
+def potentials(
+    positions: ArrayLike,
+    masses: ArrayLike,
+    softening: ArrayLike = 0.0,
+    *,
+    tolerance: float = 1e-3,
+    G: float = 1.0,
+    gravity: str = "auto",
+) -> np.ndarray:
+    """The potential at each body, (N,), from all the others. The arguments are those of `accelerations`."""
+    return _forces(positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity).potential
+
+
+def _forces(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike, **keys: Any) -> Forces:
+    settings, bodies = Settings().updated(keys, "pnbody"), _bodies(positions, masses, softening)
+    method = choose_method(settings.gravity, len(bodies))
+    assert settings.G is not None
+    return Gravity(World.alone(), settings.G, method, settings.tolerance)(bodies)
+
+
+def _bodies(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike) -> Bodies:
+    """Their ids are their rows, so that an error names the row."""
+    shape = np.shape(positions)
+    if len(shape) != 2 or shape[1] != 3:
+        raise InputError(f"pnbody: positions must have the shape (N, 3), not {shape}.")
+    for name, column in (("masses", masses), ("softening", softening)):
+        if np.shape(column) not in ((), shape[:1]):
+            raise InputError(f"pnbody: {name} must be one number or {shape[0]}, not {np.shape(column)}.")
+    bodies = Bodies.of(positions, mass=masses, softening=softening, id=np.arange(shape[0]))
+    check_numbers(bodies, "pnbody")
+    return bodies

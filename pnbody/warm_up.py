@@ -1,0 +1,42 @@
+"""Compiling the kernels once for each host, and not once for each rank."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.diagnostics import measure
+from pnbody.errors import InputError
+from pnbody.gravity import Gravity
+from pnbody.gravity.accuracy import Accuracy
+from pnbody.kernels.compiling import CACHE
+from pnbody.parallel.reductions import exact_sum
+from pnbody.parallel.world import World
+
+
+def warm_up(world: World, tolerance: float, announce: Callable[[], None]) -> None:
+    """If the cache lacks this tolerance's kernels, say so and fill it, while most ranks sleep. Collective."""
+    done = CACHE / f"order-{Accuracy.of(tolerance).order}"
+    with world.together():
+        try:
+            CACHE.mkdir(parents=True, exist_ok=True)
+            missing = not done.exists()
+        except OSError as error:
+            raise InputError(
+                f"{CACHE}: cannot keep compiled kernels here ({error.strerror}). "
+                "Set PNBODY_CACHE to a folder that you can write."
+            ) from error
+    if not world.maximum(int(missing)):
+        return
+    announce()
+    if world.on_this_host()[0] == 0:
+        _call_every_kernel(tolerance)
+        done.touch()
+    world.rest()
+
+
+def _call_every_kernel(tolerance: float) -> None:
+    alone, bodies = World.alone(), Bodies.of(np.arange(300.0).reshape(-1, 3), mass=1.0)
+    exact_sum(alone, bodies.mass)
+    for method in ("direct", "tree"):
+        measure(alone, bodies, Gravity(alone, 1.0, method, tolerance)(bodies))

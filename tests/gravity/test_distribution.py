@@ -1,0 +1,81 @@
+"""Gravity across ranks."""
+
+import numpy as np
+import pytest
+from benchmarks import systems
+from ranks import on_ranks
+
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.gravity import Gravity, migrate, spacing
+
+
+def awkward_bodies():
+    """A sun, an escaper, coincident bodies of unequal mass, tracers and three softenings."""
+    rng = np.random.default_rng(0)
+    position = np.concatenate([systems.clumps(6000), np.full((700, 3), 0.25), [[1e12, 0, 0]]])
+    mass = rng.uniform(size=len(position)) * (rng.uniform(size=len(position)) > 0.2)
+    softening = rng.choice([0, 0.001, 0.02], len(position))
+    mass[17], softening[6000:] = 1e5, 0.02
+    return Bodies.of(position, mass=mass, softening=softening, id=rng.permutation(len(position)) + 2**60)
+
+
+def two_evaluations(world, method):
+    bodies = awkward_bodies()
+    rows = np.random.default_rng(world.size).permutation(len(bodies))[world.share(len(bodies))]
+    bodies, gravity = bodies.map(lambda column: column[rows]), Gravity(world, 2.0, method)
+    bodies, forces = migrate(bodies, gravity(bodies))
+    bodies.position *= 1.01
+    forces = gravity(bodies, forces)
+    extras = np.broadcast_to([forces.tide, spacing(world, bodies, 1e-3)], (len(bodies), 2))
+    return bodies.id, np.column_stack([forces.acceleration, forces.potential, extras])
+
+
+def in_id_order(results):
+    ids, values = map(np.concatenate, zip(*results, strict=True))
+    return values[np.argsort(ids)].tobytes()
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize(("method", "ranks"), [("tree", 2), ("tree", 3), ("tree", 7), ("direct", 3)])
+def test_forces_do_not_depend_on_rank_count_or_row_order(world, method, ranks):
+    alone = in_id_order([two_evaluations(world, method)])
+    assert in_id_order(on_ranks(ranks, two_evaluations, method)) == alone
+
+
+def effort_in_a_run(world, count, escaper):
+    rows = world.share(count)
+    bodies = Bodies.of(systems.plummer(count)[rows], mass=1.0, softening=1e-3, id=np.array(rows))
+    if escaper and world.is_root:
+        bodies.position[0, 0] = 1e12
+    gravity = Gravity(world, 1.0)
+    return gravity(*migrate(bodies, gravity(bodies))).effort
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("escaper", [False, True])
+def test_eight_ranks_share_a_million_bodies_evenly_and_import_few(escaper):
+    efforts = on_ranks(8, effort_in_a_run, 10**6, escaper)
+    work = [effort.work for effort in efforts]
+    assert max(work) <= 1.1 * np.mean(work)
+    assert np.mean([effort.imported_bodies / effort.bodies for effort in efforts]) <= 1.2
+
+
+def refusal(world):
+    position = systems.plummer(3000)
+    position[2999] = position[4]
+    bodies = Bodies.of(position, mass=1.0).map(lambda column: column[world.share(3000)])
+    with pytest.raises(InputError) as caught:
+        Gravity(world, 1.0)(bodies)
+    return str(caught.value)
+
+
+@pytest.mark.mpi
+def test_every_rank_names_the_same_coincident_pair(world):
+    assert "bodies 5 and 3000" in refusal(world)
+    assert on_ranks(3, refusal) == [refusal(world)] * 3
+
+
+def test_the_spacing_is_that_of_a_uniform_cube(world):
+    bodies = Bodies.of(systems.cube(50_000), mass=1.0)
+    assert spacing(world, bodies, 1e-3) == pytest.approx(2 / 50_000 ** (1 / 3), rel=0.15)

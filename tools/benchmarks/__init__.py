@@ -1,0 +1,1 @@
+"""Measurements of accuracy and speed. They are not installed: run them from the folder `tools`."""

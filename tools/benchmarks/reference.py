@@ -1,0 +1,41 @@
+"""A float64 direct sum that shares no code with the package, and the errors that it measures."""
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@numba.njit(fastmath=True, error_model="numpy")
+def _sum(columns: np.ndarray, sinks: np.ndarray) -> np.ndarray:
+    x, y, z, mass, softening = columns[0], columns[1], columns[2], columns[3], columns[4]
+    field = np.zeros((len(sinks), 4))
+    for row, i in enumerate(sinks):
+        ax = ay = az = potential = 0.0
+        for j in range(len(x)):
+            dx, dy, dz = x[j] - x[i], y[j] - y[i], z[j] - z[i]
+            r2 = 1.0 if i == j else dx * dx + dy * dy + dz * dz + max(softening[i], softening[j]) ** 2
+            depth = (0.0 if i == j else mass[j]) / np.sqrt(r2)
+            pull = depth / r2
+            ax, ay, az, potential = ax + pull * dx, ay + pull * dy, az + pull * dz, potential - depth
+        field[row] = ax, ay, az, potential
+    return field
+
+
+def direct_sum(
+    position: np.ndarray, mass: ArrayLike, softening: ArrayLike = 0.0, sinks: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The accelerations and potentials of the bodies `sinks`, by default all, with G = 1."""
+    columns = np.empty((5, len(position)))
+    columns[:3], columns[3], columns[4] = position.T, mass, softening
+    field = _sum(columns, np.arange(len(position)) if sinks is None else sinks)
+    return field[:, :3], field[:, 3]
+
+
+def sample(count: int, most: int) -> np.ndarray:
+    return np.random.default_rng(1).choice(count, min(count, most), replace=False)
+
+
+def errors(found: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """Relative to each body's acceleration, or to a tenth of the median where that is larger."""
+    size = np.linalg.norm(exact, axis=1)
+    return np.linalg.norm(found - exact, axis=1) / np.maximum(size, 0.1 * np.median(size))
