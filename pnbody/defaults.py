@@ -20,7 +20,7 @@ from pnbody.parallel.world import World
 from pnbody.settings import Settings
 
 FEW_BODIES = 100  # so few are real bodies, not samples of a smooth system, and are not softened
-SUN_SHARE = 0.9  # nor is a planetary system, where one body has over this share of the mass
+SUNS_SHARE = 0.9  # nor is a planetary system, whose suns have over this share of the mass
 DYNAMICAL_TIMES = 10  # in a run: enough for a system to relax
 STEPS_PER_DYNAMICAL_TIME = 16  # at the least: 100 round a circular orbit
 SNAPSHOTS = 50  # in a run: a short movie
@@ -34,8 +34,9 @@ def rounded(value: float) -> float:
 
 def softening(world: World, bodies: Bodies, tolerance: float) -> float:
     """Collective."""
-    heaviest = world.maximum(bodies.mass.max(initial=0))
-    if world.sum(len(bodies)) <= FEW_BODIES or heaviest > SUN_SHARE * exact_sum(world, bodies.mass):
+    total = exact_sum(world, bodies.mass)
+    in_suns = exact_sum(world, bodies.mass[bodies.mass > total / FEW_BODIES])
+    if world.sum(np.count_nonzero(bodies.mass)) <= FEW_BODIES or in_suns > SUNS_SHARE * total:
         return 0.0
     return rounded(spacing(world, bodies, tolerance) / 2)
 
@@ -75,7 +76,13 @@ def schedule(settings: Settings, start: float, dynamical: float, safe_step: floa
     """The settings with an end and a time between snapshots."""
     if settings.t_end is None and settings.steps is None:
         duration = rounded(DYNAMICAL_TIMES * dynamical) if dynamical < math.inf else 1
-        settings = replace(settings, t_end=float(exact(start) + exact(duration)))
+        end = float(exact(start) + exact(duration))
+        if end == start:
+            raise InputError(
+                f"The bodies start at t = {start:g}, where float64 cannot tell a run of {duration:g} from "
+                "none. Set the file's time to 0, or give --steps."
+            )
+        settings = replace(settings, t_end=end)
     if settings.t_end is not None:
         if settings.t_end < start:
             raise InputError(

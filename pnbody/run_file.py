@@ -56,7 +56,19 @@ def find(source: str) -> RunFile:
         raise InputError(f"{source}: no such file, and no such scenario. {suggestion(source, SCENARIOS)}")
     if path.is_dir():
         raise InputError(f"{source}: this is a folder. Name a run file or a file of bodies in it.")
-    return read(path) if path.suffix.lower() == ".toml" else RunFile(path, input=path)
+    run = read(path) if path.suffix.lower() == ".toml" else RunFile(path, input=path)
+    if run.input:
+        _check_recordable(run.input)
+    return run
+
+
+def _check_recordable(path: Path) -> None:
+    try:
+        os.path.realpath(path).encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            f"{path}: its full path is not UTF-8, so run.toml cannot record it. Rename or move the file."
+        ) from None
 
 
 def read(path: Path) -> RunFile:

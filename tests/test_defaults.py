@@ -3,6 +3,7 @@ import pytest
 
 from pnbody import models, run_file
 from pnbody.bodies import Bodies
+from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.gravity import spacing
 from pnbody.settings import Settings
@@ -10,8 +11,8 @@ from pnbody.simulation import Simulation
 from pnbody.units import SYSTEMS
 
 
-def resolved(world, bodies, **given):
-    contents = Contents(bodies, 0.0, SYSTEMS["nbody"], False, False, ["all"], "test")
+def resolved(world, bodies, time=0.0, **given):
+    contents = Contents(bodies, time, SYSTEMS["nbody"], False, False, ["all"], "test")
     return Simulation(world, contents, Settings(gravity="direct", **given)).settings
 
 
@@ -21,7 +22,7 @@ def sphere(world, count=1000):
 
 def test_a_sphere_gets_short_numbers_of_the_right_size(world):
     settings = resolved(world, sphere(world))
-    assert settings.softening == pytest.approx(spacing(world, sphere(world)) / 2, rel=0.05)
+    assert settings.softening == pytest.approx(spacing(world, sphere(world), 1e-3) / 2, rel=0.05)
     assert 8 < settings.t_end < 16
     assert 35 < settings.t_end / settings.snapshot_every < 55
     for value in (settings.softening, settings.t_end, settings.snapshot_every):
@@ -32,6 +33,13 @@ def test_few_bodies_and_planetary_systems_are_not_softened(world):
     planetary = sphere(world)
     planetary.mass[0] = 10
     assert resolved(world, planetary).softening == resolved(world, sphere(world, 100)).softening == 0
+
+
+@pytest.mark.parametrize("planet", [0, 1e-9])
+def test_a_binary_with_many_planets_is_not_softened(world, planet):
+    bodies = sphere(world)
+    bodies.mass[:2], bodies.mass[2:] = 0.5, planet
+    assert resolved(world, bodies).softening == 0
 
 
 @pytest.mark.parametrize("escaper", [1e12, -1e30])
@@ -51,6 +59,11 @@ def test_a_planet_sets_the_time_scale_and_not_its_sun(world, planet):
 def test_bodies_without_forces_run_for_one_unit_of_time(world):
     settings = resolved(world, Bodies.of(np.eye(3), mass=0))
     assert (settings.t_end, settings.snapshot_every) == (1, 0.02)
+
+
+def test_a_start_so_late_that_the_end_rounds_to_it_is_refused(world):
+    with pytest.raises(InputError, match="time to 0"):
+        resolved(world, sphere(world, 10), time=1e18)
 
 
 def test_snapshots_fall_on_a_fixed_step(world):

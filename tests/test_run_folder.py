@@ -64,6 +64,14 @@ def test_a_refused_run_leaves_the_old_one_whole(used, line, message):
     assert bits(used) == before
 
 
+def test_an_input_that_cannot_be_recorded_leaves_the_old_run_whole(used):
+    latin1 = binary(Path("pair.hdf5")).rename("caf\udce9.hdf5")
+    before = bits(used)
+    done = pnbody("run", latin1, "--out", used, "--overwrite")
+    assert (done.returncode, "not UTF-8" in done.stderr) == (2, True)
+    assert bits(used) == before
+
+
 def test_a_file_in_the_folders_place_is_bad_input():
     Path("taken").touch()
     done = pnbody("run", "--out", "taken/inside")

@@ -66,6 +66,8 @@ def make(world: World, components: Sequence[Component], count: int, seed: int, G
 
 def _ids(components: Sequence[Component], count: int) -> list[range]:
     weights = [0, *accumulate(component.share or component.mass for component in components)]
+    if math.isinf(weights[-1]):
+        raise InputError("The components' masses or shares add up to more than float64 holds. Lower them.")
     ids = [range(*ends) for ends in pairwise(1 + round(count * (weight / weights[-1])) for weight in weights)]
     for component, own in zip(components, ids, strict=True):
         if not own:

@@ -35,3 +35,8 @@ def test_speeds_follow_the_root_of_g(world):
 def test_a_component_without_bodies_is_refused(world):
     with pytest.raises(InputError, match='"small" gets none'):
         make(world, PAIR, 1, seed=1, G=1)
+
+
+def test_masses_whose_sum_overflows_are_refused(world):
+    with pytest.raises(InputError, match="add up"):
+        make(world, [Component("plummer", mass=1e308)] * 2, 10, 1, 1.0)
