@@ -7,5 +7,6 @@
 #SBATCH --ntasks=8
 #SBATCH --time=01:00:00
 
-# PMI-2 is how the MPICH that comes with pnbody finds its other ranks.
-exec srun --mpi=pmi2 pnbody run "$@"
+# PMI-2 is how the MPICH that comes with pnbody finds its other ranks. Some versions of srun do not
+# inherit the job's cores per task.
+exec srun --mpi=pmi2 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" pnbody run "$@"

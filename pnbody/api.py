@@ -9,7 +9,8 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats.checks import check_numbers
 from pnbody.gravity import Forces, Gravity, choose_method
-from pnbody.parallel.world import World
+from pnbody.kernels import threaded
+from pnbody.parallel.world import World, cores_of_process
 from pnbody.settings import Settings
 
 
@@ -21,14 +22,18 @@ def accelerations(
     tolerance: float = 1e-3,
     G: float = 1.0,
     gravity: str = "auto",
+    threads: int | None = None,
 ) -> np.ndarray:
     """The acceleration of each body, (N, 3), from all the others.
 
     `positions` is (N, 3). `masses` and `softening`, the Plummer length, are (N,) or one number for all; a
     pair uses the larger of its two softenings. `gravity` is "tree", "direct" (exact) or "auto". With the
     tree, 99% of the bodies have a relative error under `tolerance`, and none over ten times that.
+    `threads` changes no bits, and by default is all this process's cores.
     """
-    return _forces(positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity).acceleration
+    return _forces(
+        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, threads=threads
+    ).acceleration
 
 
 def potentials(
@@ -39,15 +44,21 @@ def potentials(
     tolerance: float = 1e-3,
     G: float = 1.0,
     gravity: str = "auto",
+    threads: int | None = None,
 ) -> np.ndarray:
     """The potential at each body, (N,), from all the others. The arguments are those of `accelerations`."""
-    return _forces(positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity).potential
+    return _forces(
+        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, threads=threads
+    ).potential
 
 
 def _forces(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike, **keys: Any) -> Forces:
+    if keys["threads"] is None:  # under mpirun the other ranks have the other cores
+        keys["threads"] = cores_of_process() if World().size == 1 else 1
     settings, bodies = Settings().updated(keys, "pnbody"), _bodies(positions, masses, softening)
+    assert settings.threads is not None and settings.G is not None
     method = choose_method(settings.gravity, len(bodies))
-    assert settings.G is not None
+    threaded.TEAM.resize(settings.threads)
     return Gravity(World.alone(), settings.G, method, settings.tolerance)(bodies)
 
 

@@ -24,7 +24,7 @@ class Clock:
     def __init__(self, start: Fraction, longest: Fraction, interval: Fraction | None) -> None:
         self.start = self.now = start
         self.steps = 0
-        self.longest = self.dt = longest
+        self.longest = self.dt = self.shortest = longest
         self.interval = interval and _snapped(interval, longest)  # between snapshots
 
     def follow(self, safe: float) -> None:
@@ -36,6 +36,7 @@ class Clock:
             )
         while self.dt > safe:
             self.dt /= 2
+        self.shortest = min(self.shortest, self.dt)
         doubled = 2 * self.dt
         is_aligned = (self.now - self.start) % doubled == 0
         if is_aligned and doubled <= self.longest and doubled <= safe / GROWTH_MARGIN:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.gravity import Forces
-from pnbody.kernels import sums
+from pnbody.kernels import threaded
 from pnbody.parallel.reductions import finish_sums
 from pnbody.parallel.world import World
 
@@ -28,8 +28,7 @@ class Totals:
 
 def measure(world: World, bodies: Bodies, forces: Forces) -> Totals:
     """Collective."""
-    limbs = np.zeros((sums.CONSERVED, sums.LIMBS), np.int64)
-    sums.add_conserved(bodies.mass, bodies.position, bodies.velocity, forces.potential, limbs)
+    limbs = threaded.add_conserved(bodies.mass, bodies.position, bodies.velocity, forces.potential)
     totals = finish_sums(world, limbs)
     mass, kinetic, potential, motion = totals[:4].tolist()
     return Totals(int(world.sum(len(bodies))), mass, kinetic, potential, totals[4:7], totals[7:], motion)

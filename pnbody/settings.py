@@ -84,6 +84,9 @@ class Settings:
         "The tree's relative force error: under E for 99% of bodies, under 10 E for all. Default: 1e-3.",
         default=1e-3,
     )
+    threads: int | None = key(
+        whole(1, 1024), "K", "Threads in each rank. Default: the job's cores, shared among its ranks."
+    )
 
     def updated(self, table: Mapping[str, Any], place: str) -> Self:
         """These settings, overridden by a user's. `place` says in an error where those came from."""

@@ -14,10 +14,11 @@ from pnbody.diagnostics import measure
 from pnbody.errors import InputError, RunError
 from pnbody.formats import Contents
 from pnbody.formats.snapshot import write_snapshot
-from pnbody.gravity import Forces, Gravity, choose_method, migrate
+from pnbody.gravity import Forces, Gravity, Guide, choose_method, migrate
 from pnbody.integrators.leapfrog import leapfrog
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import safe_step
+from pnbody.integrators.step_rule import EnergyBrake, safe_step
+from pnbody.kernels import threaded
 from pnbody.parallel.world import World
 from pnbody.run_folder import RunFolder
 from pnbody.settings import Settings
@@ -34,6 +35,7 @@ class Simulation:
     def __init__(self, world: World, contents: Contents, settings: Settings) -> None:
         """Take over the bodies, and derive what `settings` leaves out."""
         self.world, self.components, bodies = world, contents.components, contents.bodies
+        threaded.TEAM.resize(settings.threads or world.on_this_host().threads)
         self.units = start.units(settings, contents)
         self.units_assumed = not (contents.units_declared or settings.units or settings.G)
         if not settings.G and self.units in SYSTEMS.values():
@@ -41,7 +43,8 @@ class Simulation:
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
 
-        settings = replace(settings, gravity=choose_method(settings.gravity, int(world.sum(len(bodies)))))
+        method = choose_method(settings.gravity, int(world.sum(len(bodies))))
+        settings = replace(settings, gravity=method)
         self.gravity = Gravity(world, G=self.units.G, method=settings.gravity, tolerance=settings.tolerance)
         if settings.softening is None and not contents.has_softening:
             bodies.softening[:] = length = defaults.softening(world, bodies, settings.tolerance)
@@ -60,6 +63,7 @@ class Simulation:
         self._end = None if self.settings.t_end is None else exact(self.settings.t_end)
         if not settings.dt:
             self.clock.follow(first_step)
+        self._brake = EnergyBrake(self._energy_scale, settings.tolerance if method == "tree" else 0.0)
         self.snapshots = 0  # written so far
 
     def run(self, folder: RunFolder, watch: Callable[[], None] = lambda: None) -> None:
@@ -94,9 +98,12 @@ class Simulation:
 
     @property
     def energy_error(self) -> float:
+        return float((self.totals.energy - self.first_totals.energy) / self._energy_scale)
+
+    @property
+    def _energy_scale(self) -> float:
         first = self.first_totals
-        scale = first.kinetic + abs(first.potential) if self.is_nearly_unbound else abs(first.energy)
-        return float((self.totals.energy - first.energy) / (scale or 1))
+        return (first.kinetic + abs(first.potential) if self.is_nearly_unbound else abs(first.energy)) or 1
 
     @property
     def diagnostics(self) -> dict[str, float]:
@@ -115,6 +122,7 @@ class Simulation:
         }
 
     def _step_to(self, time: Fraction) -> None:
+        before = self.totals
         leapfrog(self.state, float(time - self.clock.now), self._forces)
         with self._timings.phase("diagnostics"):
             self.totals = measure(self.world, self.state.bodies, self.state.forces)
@@ -123,15 +131,16 @@ class Simulation:
         self.clock.tick(time)
         if self.clock.steps % MIGRATE_EVERY == 0:
             with self._timings.phase("migrate"):
-                self.state = State(*migrate(self.state.bodies, self.state.forces))
+                migrate(self.state.bodies, self.state.forces)
         if not self.settings.dt:
-            self.clock.follow(safe_step(self.world, self.state))
+            safe = safe_step(self.world, self.state)
+            self.clock.follow(self._brake.limit(safe, float(self.clock.dt), before, self.totals))
 
-    def _forces(self, bodies: Bodies, previous: Forces) -> Forces:
+    def _forces(self, bodies: Bodies, guide: Guide | None) -> Forces:
         if self.world.sum(not np.isfinite(bodies.position).all()):
             raise self._breakdown("positions are no longer finite")
         try:
-            return self.gravity(bodies, previous)
+            return self.gravity(bodies, guide)
         except InputError as error:
             raise RunError(f"In the step from t = {float(self.clock.now):.9g}: {error}") from error
 

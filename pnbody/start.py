@@ -72,7 +72,7 @@ def contents(world: World, run: RunFile) -> Contents:
 
 def _check_memory(world: World, count: int) -> None:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    needed = LEAST_BYTES_PER_BODY * count * world.on_this_host()[1] / world.size
+    needed = LEAST_BYTES_PER_BODY * count * world.on_this_host().ranks / world.size
     with world.together():
         if needed > memory:
             raise InputError(

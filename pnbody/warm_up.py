@@ -1,6 +1,8 @@
 """Compiling the kernels once for each host, and not once for each rank."""
 
+import os
 from collections.abc import Callable
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -12,31 +14,33 @@ from pnbody.gravity.accuracy import Accuracy
 from pnbody.kernels.compiling import CACHE
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
+from pnbody.settings import Settings
 
 
-def warm_up(world: World, tolerance: float, announce: Callable[[], None]) -> None:
-    """If the cache lacks this tolerance's kernels, say so and fill it, while most ranks sleep. Collective."""
-    done = CACHE / f"order-{Accuracy.of(tolerance).order}"
+def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> None:
+    """If the cache lacks these settings' kernels, say so and fill it while most ranks sleep. Collective."""
+    done = CACHE / f"order-{Accuracy.of(settings.tolerance).order}"
+    if not world.maximum(int(not os.path.exists(done))):  # noqa: PTH110, since Path.exists can raise
+        return
+    compiles = world.on_this_host().rank == 0
     with world.together():
         try:
             CACHE.mkdir(parents=True, exist_ok=True)
-            missing = not done.exists()
+            TemporaryFile(dir=CACHE).close()
         except OSError as error:
             raise InputError(
                 f"{CACHE}: cannot keep compiled kernels here ({error.strerror}). "
                 "Set PNBODY_CACHE to a folder that you can write."
             ) from error
-    if not world.maximum(int(missing)):
-        return
     announce()
-    if world.on_this_host()[0] == 0:
-        _call_every_kernel(tolerance)
+    if compiles:
+        _call_every_kernel(settings.tolerance)
         done.touch()
     world.rest()
 
 
 def _call_every_kernel(tolerance: float) -> None:
-    alone, bodies = World.alone(), Bodies.of(np.arange(300.0).reshape(-1, 3), mass=1.0)
+    alone, bodies = World.alone(), Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
     exact_sum(alone, bodies.mass)
     for method in ("direct", "tree"):
         measure(alone, bodies, Gravity(alone, 1.0, method, tolerance)(bodies))

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import numpy as np
 import pytest
 from benchmarks import systems
@@ -33,6 +35,13 @@ def test_any_array_is_taken_and_none_is_changed():
     assert np.array_equal(
         pnbody.accelerations(position, 1), pnbody.accelerations(position.tolist(), [1] * 2000)
     )
+
+
+def test_a_forked_process_can_use_threads_too():
+    arguments, keywords = (systems.cube(20_000), 1), {"threads": 2}
+    here = pnbody.accelerations(*arguments, **keywords)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert np.array_equal(pool.apply_async(pnbody.accelerations, arguments, keywords).get(60), here)
 
 
 @pytest.mark.parametrize("gravity", ["tree", "direct"])

@@ -140,3 +140,13 @@ def test_gadgets_galaxies_start_with_their_known_energies(data, out):
     rows = table(out / "diagnostics.csv")
     assert rows["kinetic"][0] == pytest.approx(420817.0329, rel=1e-9)
     assert rows["potential"][0] == pytest.approx(-733932.5350, rel=1e-4)
+
+
+def test_the_default_step_follows_a_cold_collapse(start, out):
+    rng = np.random.default_rng(0)
+    position = rng.uniform(-1, 1, (3800, 3))
+    position = position[np.linalg.norm(position, axis=1) < 1]
+    run(file_of(start, position, mass=1 / len(position)), out, "--t-end 1.5 --softening 0.05")
+    rows = table(out / "diagnostics.csv")
+    assert rows["time"][rows["potential"].argmin()] == pytest.approx(1.1107, rel=0.1)
+    assert abs(rows["energy_error"]).max() < 2e-3

@@ -18,6 +18,12 @@ def all_or_none(world: World) -> Iterator[None]:
         yield
     except RunError:
         raise
+    except MemoryError as error:  # perhaps on this rank alone
+        message = f"Out of memory ({error}). Use fewer bodies, or spread them over more hosts."
+        if world.size == 1:
+            raise RunError(message) from error
+        print(f"Error on rank {world.rank}: {message}", file=sys.stderr, flush=True)
+        world.abort(1)
     except BaseException as error:
         if world.size == 1:
             raise

@@ -1,6 +1,7 @@
 """What a run says before and after its steps."""
 
 from pnbody import defaults
+from pnbody.kernels import threaded
 from pnbody.run_folder import RunFolder
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
@@ -48,11 +49,12 @@ def opening(simulation: Simulation, source: str, given: Settings, folder: RunFol
     if simulation.is_nearly_unbound:
         energy += "; E is near 0, so its error is relative to K + |W|"
     tolerance = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
+    threads = f" of {threaded.TEAM.size} threads" if threaded.TEAM.size > 1 else ""
     return _table(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {_with(totals.mass, units.mass)}",
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
-        gravity=f"{settings.gravity}{tolerance}, on {_count(simulation.world.size, 'rank')}",
+        gravity=f"{settings.gravity}{tolerance}, on {_count(simulation.world.size, 'rank')}{threads}",
         softening=softening,
         step=step,
         time=f"from {float(clock.start):.9g} {end}",
@@ -75,7 +77,7 @@ def closing(simulation: Simulation, folder: RunFolder, seconds: float, worst_err
 
 def warning(simulation: Simulation, error: float) -> str:
     settings = simulation.settings
-    mends = ["a smaller --dt" if settings.dt else f"a --dt under {float(simulation.clock.dt):.2g}"]
+    mends = ["a smaller --dt" if settings.dt else f"a --dt under {float(simulation.clock.shortest):.2g}"]
     mends.append("a larger --softening")
     if settings.gravity == "tree":
         mends.append("a smaller --tolerance")

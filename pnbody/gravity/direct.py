@@ -4,7 +4,8 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.gravity.forces import Effort, Forces
-from pnbody.kernels.direct import as_sources, sum_pairs
+from pnbody.kernels import threaded
+from pnbody.kernels.direct import as_sources
 from pnbody.parallel.world import World
 
 
@@ -21,7 +22,6 @@ def direct_forces(world: World, bodies: Bodies, mass: np.ndarray) -> Forces:
         table, own = table[order], np.full_like(bodies.id, -1, np.int64)
         own[massive] = np.searchsorted(ids[order], bodies.id[massive])
         sources = as_sources(table[:, :3], table[:, 3], table[:, 4])
-        acceleration, potential = np.empty_like(bodies.position), np.empty_like(mass)
-        tide = sum_pairs(bodies.position, bodies.softening, own, sources, acceleration, potential)
+        acceleration, potential, tide = threaded.sum_pairs(bodies.position, bodies.softening, own, sources)
     effort.work, effort.imported_bodies = len(bodies) * len(ids), len(ids) - len(massive)
     return Forces(acceleration, potential, float(world.maximum(tide)), effort)

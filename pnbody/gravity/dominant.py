@@ -50,7 +50,7 @@ def add_dominant(
                 terms = np.column_stack([tide * x, tide * y, tide * z, -depth])
             *pull, potential = exact_sum(world, terms)
             if rank == world.rank:
-                forces.acceleration[rows[k]] = np.asarray(pull, like=mass)
+                forces.acceleration[rows[k]] = pull
                 forces.potential[rows[k]] = potential
     exact = direct_forces(world, bodies, mass * dominant)
     forces.acceleration += exact.acceleration

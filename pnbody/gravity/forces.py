@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -51,10 +51,15 @@ class Forces:
 
 
 def migrate(bodies: Bodies, forces: Forces) -> tuple[Bodies, Forces]:
-    """Move bodies to where their forces were computed, so that few have to travel next time. Collective."""
-    if forces.route is None or forces.guide is None:
-        return bodies, forces
-    send = forces.route.send
-    guide = Guide(*map(send, forces.guide))
-    moved = Forces(send(forces.acceleration), send(forces.potential), forces.tide, forces.effort, guide)
-    return bodies.map(send), moved
+    """Move bodies to where their forces were computed, so that few have to travel next time. Collective.
+
+    It changes and returns its arguments, a column at a time, so that no second copy of them is held.
+    """
+    if forces.route is not None and forces.guide is not None:
+        send, forces.route = forces.route.send, None
+        for column in fields(bodies):
+            setattr(bodies, column.name, send(getattr(bodies, column.name)))
+        forces.acceleration = send(forces.acceleration)
+        forces.potential = send(forces.potential)
+        forces.guide = Guide(*map(send, forces.guide))
+    return bodies, forces

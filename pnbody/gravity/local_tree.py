@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.kernels import building
+from pnbody.kernels import threaded
 from pnbody.kernels.moments import summarise, temper
-from pnbody.kernels.tree import BODY, CELL, LEAF, Tree
-from pnbody.kernels.unrolling import as_type, moment_columns
-from pnbody.parallel.domains import Top, as_table, choose_owners, split_top
-from pnbody.parallel.essential import GrowingTree, runs
+from pnbody.kernels.tree import BODY, LEAF, Columns, Tree, as_numbers
+from pnbody.kernels.unrolling import as_type
+from pnbody.parallel.domains import Top, choose_owners, split_top
+from pnbody.parallel.essential import GrowingTree
 from pnbody.parallel.routing import Route
 from pnbody.parallel.world import World
 
@@ -26,12 +25,9 @@ class Domain:
     stretch2: float
 
 
-def split_domains(
-    world: World, bodies: Bodies, mass: np.ndarray, weight: np.ndarray, cost: np.ndarray, stretch2: float
-) -> Domain:
+def split_domains(world: World, columns: Columns, cost: np.ndarray, stretch2: float) -> Domain:
     """Collective."""
-    table = np.empty(len(bodies), BODY)
-    sources = building.pack(bodies.position, bodies.softening, mass, weight, bodies.id, table)
+    table, sources = threaded.pack(columns)
     top = split_top(world, table, sources, stretch2)
     rows = table["row"].astype(np.int32)
     owners = choose_owners(world, top, np.take(cost, rows))
@@ -39,32 +35,46 @@ def split_domains(
     held, shares = top.cells["held"][top.branches].astype(np.int64), np.bincount(owners, minlength=world.size)
     pieces = world.exchange(held, shares, np.full(world.size, shares[world.rank])).reshape(world.size, -1)
     sending = np.bincount(owners, held, world.size).astype(np.int64)
-    table = world.exchange(table, sending, pieces.sum(axis=1))
-    table["row"] = np.arange(len(table))
-    starts = np.cumsum(pieces).reshape(pieces.shape) - pieces
-    table = np.take(table, runs(starts.T.ravel(), pieces.T.ravel()))
-    return Domain(top, owners, table, Route.dealing(world, rows, sending), stretch2)
+    route = Route.dealing(world, rows, sending)
+    kept = range(sending[: world.rank].sum(), sending[: world.rank + 1].sum())
+    leaving = np.concatenate([as_numbers(table[: kept.start]), as_numbers(table[kept.stop :])])
+    arrived = world.exchange(leaving, route.sending, route.receiving).view(BODY)[:, 0]
+    table = threaded.regrouped(table, arrived, *_runs(pieces, world.rank, kept))
+    return Domain(top, owners, table, route, stretch2)
+
+
+def _runs(pieces: np.ndarray, rank: int, kept: range) -> tuple[np.ndarray, np.ndarray]:
+    """The arguments of `copy_runs` that put the kept and the arrived bodies in branch order.
+
+    `pieces` counts this rank's bodies by the rank that they come from, and by branch.
+    """
+    row = np.cumsum(pieces).reshape(pieces.shape) - pieces
+    target = np.cumsum(pieces.T).reshape(pieces.T.shape).T - pieces
+    source = row.copy()
+    source[rank] += kept.start - pieces[:rank].sum()
+    source[rank + 1 :] -= len(kept)
+    runs = np.stack([source, target, pieces, row], axis=-1)
+    return runs[rank], np.delete(runs, rank, axis=0).reshape(-1, 4)
 
 
 def build_tree(world: World, domain: Domain, order: int) -> GrowingTree:
     """Collective."""
-    top, mine = domain.top, domain.top.branches[domain.owners == world.rank]
-    room = len(top.cells) + 8 * len(domain.bodies) // LEAF
-    while (grown := _grow_branches(domain, _owned_top(world, domain), mine, order, room)) is None:
-        room *= 2
-    tree = grown.tree
+    top, own = domain.top, domain.owners == world.rank
+    cells, mine = _owned_top(world, domain), top.branches[own]
+    tree, used = threaded.grow(order, domain.stretch2, domain.bodies, cells, mine)
 
-    shares, theirs = np.bincount(domain.owners, minlength=world.size), domain.owners != world.rank
-    branches = world.concatenate(tree.cells[mine], shares)[theirs]
-    opens = (branches["child"] > 0) | (branches["count"] <= LEAF)
-    branches["child"], branches["held"] = np.where(opens, ~top.branches[theirs], 0), 0
-    tree.cells[top.branches[theirs]] = branches
-    tree.moments[top.branches] = world.concatenate(tree.moments[mine], shares)
-    summarise(
-        tree, top.boxes, np.flatnonzero(top.cells["child"])[::-1].copy(), np.empty(tree.moments.shape[1])
-    )
-    temper(tree, grown.cells)
-    return grown
+    shares = np.bincount(domain.owners, minlength=world.size)
+    branches = world.concatenate(tree.cells[mine], shares)
+    remote = ~own & ((branches["child"] > 0) | (branches["count"] <= LEAF))
+    branches["child"][remote], branches["held"][~own] = ~top.branches[remote], 0
+    moments = np.zeros((len(cells), tree.moments.shape[1]), np.float32)
+    cells[top.branches], moments[top.branches] = branches, world.concatenate(tree.moments[mine], shares)
+
+    shared = Tree(as_type(order), domain.stretch2, np.empty(0, BODY), cells, moments)
+    summarise(shared, top.boxes, np.flatnonzero(top.cells["child"])[::-1].copy(), np.empty(moments.shape[1]))
+    tree.cells[: len(cells)], tree.moments[: len(cells)] = cells, moments
+    temper(tree, used)
+    return GrowingTree(tree, used, len(domain.bodies))
 
 
 def _owned_top(world: World, domain: Domain) -> np.ndarray:
@@ -75,19 +85,3 @@ def _owned_top(world: World, domain: Domain) -> np.ndarray:
     cells["held"] = np.clip(start + cells["count"], 0, len(domain.bodies)) - cells["first"]
     cells["owner"][top.branches] = domain.owners
     return cells
-
-
-def _grow_branches(
-    domain: Domain, top: np.ndarray, branches: np.ndarray, order: int, room: int
-) -> GrowingTree | None:
-    """None if `room` cells are too few."""
-    moments = np.empty((room, moment_columns(order)), np.float32)
-    tree = Tree(as_type(order), domain.stretch2, domain.bodies, np.empty(room, CELL), moments)
-    tree.cells[: len(top)], moments[: len(top)], free = top, 0, len(top)
-    boxes, rows, sums = np.empty((room, 8)), np.empty(len(tree.bodies), np.int32), np.empty(moments.shape[1])
-    for branch in branches:
-        start, free = free, building.grow(tree, as_table(tree.bodies), boxes, branch, free, room, rows)
-        if free < 0:
-            return None
-        summarise(tree, boxes, np.append(np.arange(free - 1, start - 1, -1), branch), sums)
-    return GrowingTree(tree, free, len(tree.bodies))

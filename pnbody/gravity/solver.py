@@ -8,7 +8,7 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.direct import direct_forces
-from pnbody.gravity.forces import Forces
+from pnbody.gravity.forces import Forces, Guide
 from pnbody.gravity.tree import tree_forces
 from pnbody.parallel.world import World
 
@@ -28,14 +28,12 @@ class Gravity:
     method: str = "tree"
     tolerance: float = 1e-3
 
-    def __call__(self, bodies: Bodies, previous: Forces | None = None) -> Forces:
-        """The forces on the bodies. `previous` is the last result for the same rows, if any. Collective."""
-        mass = self.G * bodies.mass
-        if self.method == "direct":
-            forces = direct_forces(self.world, bodies, mass)
+    def __call__(self, bodies: Bodies, guide: Guide | None = None) -> Forces:
+        """The forces on the bodies. `guide` is that of the last result for the same rows. Collective."""
+        if self.method == "tree":
+            forces = tree_forces(self.world, bodies, float(self.G), Accuracy.of(self.tolerance), guide)
         else:
-            guide = previous.guide if previous else None
-            forces = tree_forces(self.world, bodies, mass, Accuracy.of(self.tolerance), guide)
+            forces = direct_forces(self.world, bodies, self.G * bodies.mass)
         _refuse_infinite(self.world, bodies, forces)
         return forces
 
@@ -50,7 +48,7 @@ def _refuse_infinite(world: World, bodies: Bodies, forces: Forces) -> None:
     if not culprits:
         return
     first, place = culprits[0]
-    there = (bodies.position == np.asarray(place, like=bodies.position)).all(axis=1) & (bodies.id != first)
+    there = (bodies.position == place).all(axis=1) & (bodies.id != first)
     if partners := _lowest_ids(world, bodies, there & (bodies.mass > 0)):
         raise InputError(
             f"bodies {first} and {partners[0][0]} are both at {tuple(place)} with no softening, so the force"

@@ -1,12 +1,11 @@
 """How far apart neighbouring bodies are, read off the leaves of the tree."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.local_tree import build_tree, split_domains
+from pnbody.kernels.tree import Columns
 from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
@@ -19,9 +18,8 @@ def spacing(world: World, bodies: Bodies, tolerance: float) -> float:
     The tolerance does not change the result: it picks the kernels that the run has compiled.
     """
     zeros, accuracy = np.zeros_like(bodies.mass), Accuracy.of(tolerance)
-    domain = split_domains(
-        world, replace(bodies, softening=zeros), bodies.mass, zeros, zeros, accuracy.stretch2
-    )
+    columns = Columns(bodies.position, zeros, bodies.mass, bodies.id, 1.0, zeros, 1.0, 1.0)
+    domain = split_domains(world, columns, zeros, accuracy.stretch2)
     local = build_tree(world, domain, accuracy.order)
     cells = local.tree.cells[: local.cells]
     leaves = cells[(cells["child"] == 0) & (cells["held"] > 0) & (cells["mass"] > 0) & (cells["radius"] > 0)]

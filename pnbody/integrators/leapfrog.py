@@ -7,5 +7,5 @@ def leapfrog(state: State, dt: float, gravity: Gravity) -> None:
     """Kick, drift, kick: second order, symplectic, one force evaluation."""
     state.bodies.velocity += state.forces.acceleration * (dt / 2)
     state.bodies.position += state.bodies.velocity * dt
-    state.forces = gravity(state.bodies, state.forces)
+    state.update_forces(gravity)
     state.bodies.velocity += state.forces.acceleration * (dt / 2)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pnbody.bodies import Bodies
-from pnbody.gravity import Forces
+from pnbody.gravity import Forces, Guide
 
-# The forces on the bodies. The forces of the step before tell the tree how much error it may make.
-Gravity = Callable[[Bodies, Forces], Forces]
+# The forces on the bodies. The guide from the step before tells the tree how much error it may make.
+Gravity = Callable[[Bodies, Guide | None], Forces]
 
 
 @dataclass
@@ -17,6 +17,11 @@ class State:
     bodies: Bodies
     forces: Forces
 
+    def update_forces(self, gravity: Gravity) -> None:
+        guide = self.forces.guide
+        del self.forces  # their memory serves the new ones
+        self.forces = gravity(self.bodies, guide)
+
     def copy(self) -> "State":
-        """A state that can be advanced without changing this one. Forces are replaced, never changed."""
+        """A state to advance without changing this one. A step replaces the forces, so they are shared."""
         return State(self.bodies.map(np.copy), self.forces)

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
-from pnbody.kernels.tree import LEAF, Tree, larger
+from pnbody.kernels.lanes import larger, smaller
+from pnbody.kernels.tree import LEAF, Columns, Tree
 
 
 @inlined
-def cut_of(box: np.ndarray, stretch2: float) -> tuple[int, float]:
+def _cut_of(box: np.ndarray, stretch2: float) -> tuple[int, float]:
     """The axis and the place at which to halve a box. The axis is -1 if the box is a point."""
     axis, longest = -1, 0.0
     for k in range(4):
@@ -39,10 +40,10 @@ def _bound(table: np.ndarray, first: int, count: int, box: np.ndarray) -> None:
             larger(table[i, 3], e),
         )
         x0, y0, z0, e0 = (
-            min(table[i, 0], x0),
-            min(table[i, 1], y0),
-            min(table[i, 2], z0),
-            min(table[i, 3], e0),
+            smaller(table[i, 0], x0),
+            smaller(table[i, 1], y0),
+            smaller(table[i, 2], z0),
+            smaller(table[i, 3], e0),
         )
     for k, value in enumerate((x, y, z, e, -x0, -y0, -z0, -e0)):
         box[k] = value
@@ -55,14 +56,24 @@ def _swap(table: np.ndarray, i: int, j: int) -> None:
 
 
 @inlined
-def _partition(table: np.ndarray, first: int, count: int, axis: int, cut: float, rows: np.ndarray) -> int:
-    """Put the bodies up to `cut` first, and count them. Listing the sides first avoids branches."""
+def _partition(
+    table: np.ndarray, first: int, count: int, box: np.ndarray, stretch2: float, rows: np.ndarray, halves: Any
+) -> int:
+    """Put the lower half of the box's bodies first, and count them. Listing the sides first avoids branches.
+
+    If given two boxes as `halves`, it widens them on the way, which saves a large cell a pass through memory.
+    """
+    axis, cut = _cut_of(box, stretch2)
     low, high = first, first + count - 1
     for i in range(np.uint32(first), np.uint32(first + count)):
-        below = table[i, np.uint32(axis)] <= cut
+        above = table[i, np.uint32(axis)] > cut
         rows[np.uint32(low)] = rows[np.uint32(high)] = i
-        low += below
-        high -= not below
+        low += not above
+        high -= above
+        if halves is not None:
+            x, y, z, e, half = table[i, 0], table[i, 1], table[i, 2], table[i, 3], halves[np.uint32(above)]
+            for k, value in enumerate((x, y, z, e, -x, -y, -z, -e)):
+                half[k] = larger(value, half[k])
     late, early = low - 1, first + count - 1
     while late >= first and rows[late] >= low:
         _swap(table, rows[late], rows[early])
@@ -87,11 +98,11 @@ def halve(
     stretch2: float,
     rows: np.ndarray,
     lower: np.ndarray,
+    halves: np.ndarray,
 ) -> None:
-    """Cut each run of bodies where its box says, and count the `lower` halves."""
+    """Cut each run of bodies where its box says. Count the `lower` half, and widen the boxes of both."""
     for k in range(len(first)):
-        axis, cut = cut_of(boxes[k], stretch2)
-        lower[k] = _partition(table, first[k], count[k], axis, cut, rows)
+        lower[k] = _partition(table, first[k], count[k], boxes[k], stretch2, rows, halves[k])
 
 
 @kernel
@@ -104,24 +115,21 @@ def grow(
         cell, box = tree.cells[index], boxes[index]
         index, cell.child = cell.child, 0
         _bound(table, cell.first, cell.held, box)
-        axis, cut = cut_of(box, tree.stretch2)
         if cell.count <= LEAF:
             _sort_leaf(tree.bodies, table, cell.first, cell.held, rows)
-        elif axis < 0:
-            _sort_point(tree.bodies, table, cell.first, cell.held)
-        elif free + 2 > end:
-            return -1
-        else:
-            lower = _partition(table, cell.first, cell.held, axis, cut, rows)
-            _start(tree.cells[free], cell.first, lower, cell.owner, free + 1)
-            _start(tree.cells[free + 1], cell.first + lower, cell.held - lower, cell.owner, index)
+        elif _cut_of(box, tree.stretch2)[0] >= 0:
+            if free + 2 > end:
+                return -1
+            lower = _partition(table, cell.first, cell.held, box, tree.stretch2, rows, None)
+            _start_cell(tree.cells[free], cell.first, lower, cell.owner, free + 1)
+            _start_cell(tree.cells[free + 1], cell.first + lower, cell.held - lower, cell.owner, index)
             index = cell.child = free
             free += 2
     return free
 
 
 @inlined
-def _start(cell: Any, first: int, count: int, owner: int, waiting: int) -> None:
+def _start_cell(cell: Any, first: int, count: int, owner: int, waiting: int) -> None:
     cell.first, cell.count, cell.held, cell.owner, cell.child = first, count, count, owner, waiting
 
 
@@ -141,36 +149,31 @@ def _sort_leaf(bodies: np.ndarray, table: np.ndarray, first: int, count: int, ro
 
 
 @inlined
-def _sort_point(bodies: np.ndarray, table: np.ndarray, first: int, count: int) -> None:
-    """By id, with Shell's method, since a point may hold any number of bodies."""
-    gap = count
-    while gap > 1:
-        gap = gap * 4 // 9 | 1
-        for i in range(first + gap, first + count):
-            while i - gap >= first and bodies[i].id < bodies[i - gap].id:
-                _swap(table, i, i - gap)
-                i -= gap
+def _describe(columns: Columns, row: int, body: Any) -> None:
+    body.x, body.y, body.z = columns.position[row, 0], columns.position[row, 1], columns.position[row, 2]
+    body.softening2 = columns.softening[row] * columns.softening[row]
+    body.weight = 1 / (columns.threshold * larger(columns.strength[row], columns.floor))
+    body.mass, body.id, body.row = columns.G * columns.mass[row], columns.id[row], row
 
 
 @kernel
-def pack(
-    position: np.ndarray,
-    softening: np.ndarray,
-    mass: np.ndarray,
-    weight: np.ndarray,
-    ids: np.ndarray,
-    bodies: np.ndarray,
-) -> int:
+def pack(columns: Columns, bodies: np.ndarray) -> int:
     """Fill the table of bodies, those with mass first, and count those."""
-    sources, tracers = 0, len(mass)
-    for row in range(len(mass)):
-        if mass[row] > 0:
-            body = bodies[sources]
+    sources, tracers = 0, len(bodies)
+    for row in range(len(bodies)):
+        if columns.mass[row] > 0:
+            _describe(columns, row, bodies[sources])
             sources += 1
         else:
             tracers -= 1
-            body = bodies[tracers]
-        body.x, body.y, body.z = position[row, 0], position[row, 1], position[row, 2]
-        body.softening2, body.mass, body.weight = softening[row] ** 2, mass[row], weight[row]
-        body.id, body.row = ids[row], row
+            _describe(columns, row, bodies[tracers])
     return sources
+
+
+@kernel
+def copy_runs(source: np.ndarray, target: np.ndarray, runs: np.ndarray) -> None:
+    """Each run is (row in `source`, row in `target`, count, the `row` to give its first body)."""
+    for k in range(len(runs)):
+        for i in range(runs[k, 2]):
+            target[runs[k, 1] + i] = source[runs[k, 0] + i]
+            target[runs[k, 1] + i].row = runs[k, 3] + i

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pnbody.kernels.compiling import inlined
-from pnbody.kernels.lanes import WIDTH, load, narrow, splat, total
+from pnbody.kernels.lanes import WIDTH, larger, load, narrow, prefetch, splat, total
 from pnbody.kernels.multipoles import local_terms
-from pnbody.kernels.tree import Node, Tree, inverse, larger, node, offset, softened_distance2
+from pnbody.kernels.tree import Node, Tree, inverse, node, offset, softened_distance2
 from pnbody.kernels.unrolling import gather_moments, m2l
 
 BATCH = 256  # sources at a time: they stay in the first-level cache, and float32 sums stay accurate
@@ -63,6 +63,7 @@ def _fill(tree: Tree, sink: Node, sources: np.ndarray, batch: FarBatch) -> tuple
     deepest = strongest = 0.0
     for s in range(len(sources)):
         source = node(tree, sources[s])
+        prefetch(tree.moments, sources[s], 128)
         closeness = 1 / math.sqrt(softened_distance2(sink, source))
         potential = source.mass * closeness
         pull = potential * closeness

@@ -71,6 +71,34 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _pointer(context, builder, array, *arguments[:2]), align=4)
+
+    return types.none(array, types.intp, lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, table: Any, row: Any, size: Any) -> Any:
+    """Start loading `size` bytes, a constant, from a row that will soon be read. The row need not exist."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        array, whole = context.make_array(table)(context, builder, values[0]), values[1].type
+        start = builder.mul(values[1], builder.extract_value(array.strides, 0))
+        for offset in [*range(0, size.literal_value, 64), size.literal_value - 1]:
+            address = cgutils.pointer_add(
+                builder, array.data, builder.add(start, whole(offset)), cgutils.voidptr_t
+            )
+            kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+            hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(hint, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # to read, to keep, data
+
+    return types.none(table, types.intp, size), emit
+
+
+@intrinsic
 def narrow(_: Any, lanes: Any) -> Any:
     """float64 lanes rounded to float32."""
 
@@ -85,10 +113,22 @@ def sqrt(_: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda context, builder, signature, arguments: call(builder, "llvm.sqrt", *arguments)
 
 
-def _larger(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
-    if NEON:
-        return call(builder, "llvm.maximum", x, y)
-    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+def _extreme(comparison: str, neon: str) -> Callable:
+    """One instruction on either kind of processor. They differ only in what they make of a NaN."""
+
+    def pick(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
+        if isinstance(x.type, ir.IntType):
+            return builder.select(builder.icmp_signed(comparison, x, y), x, y)
+        return (
+            call(builder, neon, x, y)
+            if NEON
+            else builder.select(builder.fcmp_ordered(comparison, x, y), x, y)
+        )
+
+    return pick
+
+
+_larger, _smaller = _extreme(">", "llvm.maxnum"), _extreme("<", "llvm.minnum")
 
 
 def _across(combine: Callable) -> Any:
@@ -113,7 +153,8 @@ def _lane_by_lane(combine: Callable) -> Any:
 
 total = _across(ir.IRBuilder.fadd)
 largest = _across(_larger)
-larger = _lane_by_lane(_larger)
+larger = _lane_by_lane(_larger)  # these two take scalars too
+smaller = _lane_by_lane(_smaller)
 
 
 def _define(operation: Callable, instruction: Callable) -> None:
@@ -145,3 +186,22 @@ def transposed_rows(builder: ir.IRBuilder, rows: list[ir.Value], columns: int) -
             ]
         result += block
     return result
+
+
+@intrinsic
+def gather(_: Any, records: Any, rows: Any, start: Any) -> Any:
+    """The first eight float64 of the records `rows[start : start + WIDTH]`, one record per lane."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        table = context.make_array(records)(context, builder, values[0]).data
+        pointers = [builder.gep(table, [row]) for row in listed(context, builder, rows, *values[1:])]
+        numbers = [builder.bitcast(pointer, ir.DoubleType().as_pointer()) for pointer in pointers]
+        return context.make_tuple(builder, signature.return_type, transposed_rows(builder, numbers, 8))
+
+    return types.UniTuple(Lanes(types.float64), 8)(records, rows, types.intp), emit
+
+
+def listed(context: Any, builder: ir.IRBuilder, kind: types.Array, array: Any, start: Any) -> list[ir.Value]:
+    """The indices `array[start : start + WIDTH]`, none of which is negative."""
+    first, whole = builder.gep(context.make_array(kind)(context, builder, array).data, [start]), start.type
+    return [builder.zext(builder.load(builder.gep(first, [whole(k)])), whole) for k in range(WIDTH)]

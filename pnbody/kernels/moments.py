@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
+from pnbody.kernels.lanes import larger
 from pnbody.kernels.opening import caution
-from pnbody.kernels.tree import Tree, distance2, inverse, larger, offset
+from pnbody.kernels.tree import LEAF, Tree, distance2, inverse, offset
 from pnbody.kernels.unrolling import m2m, p2m
 
 # Up to this many bodies, a cell's radius is measured and not merely bounded. No such cell spans two ranks.
@@ -15,12 +16,14 @@ MEASURED = 256
 
 
 @inlined
-def outline(tree: Tree, cell: Any, box: np.ndarray) -> None:
+def _outline(tree: Tree, cell: Any, box: np.ndarray) -> None:
     """Set a cell's mass, centre, weight, softening and radius."""
     if cell.child:
         _weigh(cell, tree.cells, cell.child, 2, box)
     else:
         _weigh(cell, tree.bodies, cell.first, cell.count, box)
+        if cell.count > LEAF:
+            cell.mass = _mass_in_any_order(tree.bodies[cell.first : cell.first + cell.count])
     cell.softening2 = 0.5 * (box[3] - box[7])
     cell.radius = larger(_radius(tree, cell, box), math.sqrt((box[3] + box[7]) * tree.stretch2))
 
@@ -41,6 +44,18 @@ def _weigh(cell: Any, members: np.ndarray, first: int, count: int, box: np.ndarr
 
 
 @inlined
+def _mass_in_any_order(bodies: np.ndarray) -> float:
+    """The bodies at a point are not sorted, so add them as integers, to at least 31 bits each."""
+    heaviest, whole = 0.0, 0
+    for k in range(len(bodies)):
+        heaviest = larger(bodies[k].mass, heaviest)
+    unit = heaviest / ((1 << 62) // len(bodies))
+    for k in range(len(bodies)):
+        whole += int(bodies[k].mass * inverse(unit))
+    return whole * unit
+
+
+@inlined
 def _radius(tree: Tree, cell: Any, box: np.ndarray) -> float:
     reach = 0.0
     if cell.count <= MEASURED or not cell.child:
@@ -56,7 +71,7 @@ def _radius(tree: Tree, cell: Any, box: np.ndarray) -> float:
 
 
 @inlined
-def expand(tree: Tree, index: int, sums: np.ndarray) -> None:
+def _expand(tree: Tree, index: int, sums: np.ndarray) -> None:
     """Set an outlined cell's moments. `sums` is room for them in float64."""
     cell = tree.cells[index]
     per_mass, per_length = inverse(cell.mass), inverse(cell.radius)
@@ -79,12 +94,13 @@ def expand(tree: Tree, index: int, sums: np.ndarray) -> None:
 def summarise(tree: Tree, boxes: np.ndarray, cells: np.ndarray, sums: np.ndarray) -> None:
     """Finish the listed cells, children before parents."""
     for index in cells:
-        outline(tree, tree.cells[index], boxes[index])
-        expand(tree, index, sums)
+        _outline(tree, tree.cells[index], boxes[index])
+        _expand(tree, index, sums)
 
 
 @kernel
 def temper(tree: Tree, count: int) -> None:
     """Apply each cell's caution to its weight. It comes last, so that parents do not inherit it."""
     for index in range(count):
-        tree.cells[index].weight *= caution(tree.moments[index])
+        if tree.cells[index].mass > 0:
+            tree.cells[index].weight *= caution(tree.moments[index])

@@ -47,7 +47,7 @@ def m2m(order: int, moments: Any, child: Any, offset: Sequence, share: Any, rati
     scale = _powers(ratio, order, share)
     series = dict.fromkeys(local_terms(order - 1), 0)
     series |= {k: child[i] * scale[sum(k)] for i, k in enumerate(moment_terms(order))}
-    series = _shifted(series, offset, -1)
+    series = _shifted(series | {ZERO: share}, offset, -1)
     for i, k in enumerate(moment_terms(order)):
         moments[i] += series[k]
 

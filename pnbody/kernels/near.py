@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pnbody.kernels import lanes
 from pnbody.kernels.compiling import inlined
-from pnbody.kernels.lanes import WIDTH, largest, load, splat, sqrt, total
-from pnbody.kernels.tree import LEAF, Field, Node, Tree, inverse, larger, node, offset, softened_distance2
+from pnbody.kernels.lanes import WIDTH, gather, larger, largest, load, narrow, splat, sqrt, store, total
+from pnbody.kernels.tree import LEAF, Field, Node, Tree, inverse, node, offset, softened_distance2
 
 BATCH = 48  # leaves at a time: they stay in the first-level cache, and float32 sums stay accurate
 FAR_OFF = 1e6  # the softening² of a lane that must add nothing
@@ -41,8 +40,6 @@ def add_near_field(
     for start in range(0, len(leaves), BATCH):
         count, own, length, mass = _list_bodies(tree, sink, leaves[start : start + BATCH], batch)
         per_length = inverse(length)
-        # Offsets are good to 2^-24 of the radius, so a sum that passes is good to 2^-(11 + order).
-        blur = sink.radius * per_length * 2.0 ** (len(tree.order) - 13)
         _fill(tree, sink, count, per_length, inverse(mass), batch)
         for k in range(sink.count):
             i = sink.first + k
@@ -50,18 +47,34 @@ def add_near_field(
             place = own + k if own >= 0 else count
             kept = batch.mass[place], batch.softening2[place]
             batch.mass[place], batch.softening2[place] = 0, FAR_OFF
-            psi, x, y, z, steepest = _sum_in_lanes(body, sink, per_length, count, batch)
+            sums = _sum_in_lanes(body, sink, per_length, count, batch)
             batch.mass[place], batch.softening2[place] = kept
-            if steepest * blur <= abs(x) + abs(y) + abs(z) < np.inf:
-                pull = mass * per_length * per_length
-                psi, x, y, z = psi * mass * per_length, x * pull, y * pull, z * pull
-                steepest *= pull * per_length
-            else:
-                psi, x, y, z, steepest = _sum_exactly(tree, i, batch.body[:count])
-            add_to_body(field, i, psi, x, y, z)
+            steepest = _settle(tree, i, sink, sums, per_length, mass, batch.body[:count], field)
             tide = larger(steepest, tide)
         sources += count
     return sources, tide
+
+
+@inlined
+def _settle(
+    tree: Tree, i: int, sink: Node, sums: tuple, per_length: float, mass: float, sources: Any, field: Field
+) -> float:
+    """Give body i its float32 sums, in the batch's units, or else better ones. Return its largest tide.
+
+    Offsets are good to 2^-24 of the sink's radius, so a sum that passes is good to 2^-(11 + order).
+    """
+    psi, x, y, z, steepest = sums
+    if (
+        steepest * sink.radius * per_length * 2.0 ** (len(tree.order) - 13)
+        <= abs(x) + abs(y) + abs(z)
+        < np.inf
+    ):
+        pull = mass * per_length * per_length
+        add_to_body(field, i, psi * mass * per_length, x * pull, y * pull, z * pull)
+        return steepest * pull * per_length
+    psi, x, y, z, steepest = _sum_exactly(tree, i, sources)
+    add_to_body(field, i, psi, x, y, z)
+    return steepest
 
 
 @inlined
@@ -92,11 +105,16 @@ def _list_bodies(
 
 @inlined
 def _fill(tree: Tree, sink: Node, count: int, per_length: float, per_mass: float, batch: NearBatch) -> None:
-    per_area = per_length * per_length
-    for s in range(count):
-        body = tree.bodies[batch.body[s]]
-        batch.x[s], batch.y[s], batch.z[s] = offset(body, sink, per_length)
-        batch.softening2[s], batch.mass[s] = body.softening2 * per_area, body.mass * per_mass
+    x0, y0, z0, scale = splat(sink.x), splat(sink.y), splat(sink.z), splat(per_length)
+    for s in range(count, count + WIDTH):
+        batch.body[s] = sink.first
+    for s in range(0, count, WIDTH):
+        x, y, z, softening2, mass, _, _, _ = gather(tree.bodies, batch.body, s)
+        store(batch.x, s, narrow((x - x0) * scale))
+        store(batch.y, s, narrow((y - y0) * scale))
+        store(batch.z, s, narrow((z - z0) * scale))
+        store(batch.softening2, s, narrow(softening2 * (scale * scale)))
+        store(batch.mass, s, narrow(mass * splat(per_mass)))
     for s in range(count, count + WIDTH):
         batch.x[s] = batch.y[s] = batch.z[s] = batch.mass[s] = 0
         batch.softening2[s] = FAR_OFF
@@ -109,18 +127,16 @@ def _sum_in_lanes(
     x, y, z = offset(body, sink, per_length)
     px, py, pz = splat(np.float32(x)), splat(np.float32(y)), splat(np.float32(z))
     softening2 = splat(np.float32(body.softening2 * (per_length * per_length)))
-    one = splat(np.float32(1))
     psi = ax = ay = az = steepest = splat(np.float32(0))
     for s in range(0, count, WIDTH):
         dx, dy, dz = load(batch.x, s) - px, load(batch.y, s) - py, load(batch.z, s) - pz
-        closeness2 = one / (lanes.larger(load(batch.softening2, s), softening2) + dx * dx + dy * dy + dz * dz)
-        potential = load(batch.mass, s) * sqrt(closeness2)
-        tide = potential * closeness2
-        psi += potential
+        distance2 = larger(load(batch.softening2, s), softening2) + dx * dx + dy * dy + dz * dz
+        tide = load(batch.mass, s) / (distance2 * sqrt(distance2))
+        psi += tide * distance2
         ax += tide * dx
         ay += tide * dy
         az += tide * dz
-        steepest = lanes.larger(tide, steepest)
+        steepest = larger(tide, steepest)
     sums = np.float64(total(psi)), np.float64(total(ax)), np.float64(total(ay)), np.float64(total(az))
     return (*sums, np.float64(largest(steepest)))
 

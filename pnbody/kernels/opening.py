@@ -9,10 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pnbody.kernels.compiling import inlined
-from pnbody.kernels.tree import LEAF, Node, inverse, larger, smaller, softened_distance2
+from pnbody.kernels.lanes import larger, smaller
+from pnbody.kernels.tree import LEAF, Node, distance2, inverse
 from pnbody.kernels.unrolling import Order
 
 WIDEST = 0.9  # of (sink's radius + source's radius) / distance; the series diverges at 1
+# A softened kernel's errors do not average to 0 over directions. They count 1 + BIAS (eps / d)² times.
+BIAS, MOST_BIAS = 15.0, 3.0
 FEW_PAIRS = 64  # cost no more than one expansion
 # A leaf is split into its bodies only for a partner this much smaller. Any later, and the partner crumbles
 # into pieces that each pass the test while their errors, which all come from the leaf's size, add up.
@@ -21,6 +24,9 @@ LEAF_SHRINK = 0.6
 # Measured on evenly spaced bodies, which are the worst.
 SHEET, FILAMENT = 4, 16
 THIN = 0.01  # the roundness at which half of that caution applies
+# They also line up where the mass is spread evenly, which shows as third moments near 0.
+EVEN = 2.5
+SYMMETRIC = 5e-6  # the sum of their squares at which half of that applies, as for some 3,000 random bodies
 
 
 class Verdict(NamedTuple):
@@ -36,10 +42,12 @@ def judge(order: Order, sink: Node, source: Node, same: bool) -> Verdict:
 
     The radii add in quadrature, because the outermost bodies of two cells seldom face each other.
     """
-    closeness2 = 1 / softened_distance2(sink, source)
+    softening2 = larger(sink.softening2, source.softening2)
+    closeness2 = 1 / (distance2(sink, source) + softening2)
     wide, narrow = larger(sink.radius, source.radius), smaller(sink.radius, source.radius)
     angle2 = (wide * wide + 0.5 * narrow * narrow) * closeness2
     pull = larger(source.mass * sink.weight, sink.mass * source.weight) * closeness2
+    pull *= smaller(1 + BIAS * softening2 * closeness2, MOST_BIAS)
     error2 = pull * pull
     for _ in range(len(order)):
         error2 *= angle2
@@ -61,7 +69,10 @@ def _size(node: Node) -> float:
 
 @inlined
 def caution(moments: np.ndarray) -> float:
-    """The factor on a cell's weight for its shape, from the invariants of its second moments."""
+    """The factor on a cell's weight for its shape, from its second and third moments."""
+    lopsided = 0.0
+    for k in range(7, 17):
+        lopsided += moments[k] * moments[k]
     scale = inverse(2 * (np.float64(moments[1]) + moments[4] + moments[6])) * 3
     xx, xy, xz = 2 * scale * moments[1], scale * moments[2], scale * moments[3]
     yy, yz, zz = 2 * scale * moments[4], scale * moments[5], 2 * scale * moments[6]
@@ -69,4 +80,5 @@ def caution(moments: np.ndarray) -> float:
     volume = xx * yy * zz + 2 * xy * yz * xz - xx * yz * yz - yy * xz * xz - zz * xy * xy
     if scale == 0:
         return 1.0
-    return 1 + (SHEET - 1) * THIN / (THIN + volume) + (FILAMENT - SHEET) * THIN / (THIN + area)
+    flat = 1 + (SHEET - 1) * THIN / (THIN + volume) + (FILAMENT - SHEET) * THIN / (THIN + area)
+    return flat * (1 + (EVEN - 1) * SYMMETRIC / (SYMMETRIC + lopsided))

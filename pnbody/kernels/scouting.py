@@ -2,9 +2,33 @@
 
 import numpy as np
 
-from pnbody.kernels.compiling import kernel
+from pnbody.kernels.compiling import inlined, kernel
 from pnbody.kernels.opening import judge
 from pnbody.kernels.tree import LEAF, Tree, node, part, parts
+
+BLOCKED = -1
+
+
+@inlined
+def _ways(tree: Tree, a: int, b: int) -> tuple[int, int]:
+    """Into how many parts sink a and source b go: 1 if it stays whole, 0 if done, or `BLOCKED`."""
+    sink, source = node(tree, a), node(tree, b)
+    if sink.held == 0 or source.child == 0 or source.held == source.count:
+        return 0, 0
+    verdict = judge(tree.order, sink, source, a == b)
+    if (verdict.near or verdict.split_source) and source.child < 0:
+        return BLOCKED, BLOCKED
+    if verdict.near or verdict.far:
+        return 0, 0
+    return parts(sink) if verdict.split_sink else 1, 2 if verdict.split_source else 1
+
+
+@inlined
+def _list_pairs(tree: Tree, a: int, b: int, sinks: int, sources: int, pairs: np.ndarray, at: int) -> None:
+    for i in range(sinks):
+        for j in range(sources):
+            pairs[at + i * sources + j, 0] = part(node(tree, a), i) if sinks > 1 else a
+            pairs[at + i * sources + j, 1] = part(node(tree, b), j) if sources > 1 else b
 
 
 @kernel
@@ -17,20 +41,14 @@ def scout(tree: Tree, pairs: np.ndarray, count: int, blocked: np.ndarray) -> int
     found = 0
     while count:
         count -= 1
-        a, b = pairs[count, 0], pairs[count, 1]
-        sink, source = node(tree, a), node(tree, b)
-        if sink.held == 0 or source.child == 0 or source.held == source.count:
-            continue
         if count + 2 * LEAF > len(pairs) or found == len(blocked):
             return -1
-        verdict = judge(tree.order, sink, source, a == b)
-        if (verdict.near or verdict.split_source) and source.child < 0:
+        a, b = pairs[count, 0], pairs[count, 1]
+        sinks, sources = _ways(tree, a, b)
+        if sinks == BLOCKED:
             blocked[found, 0], blocked[found, 1] = a, b
             found += 1
-        elif verdict.split_sink or verdict.split_source:
-            for i in range(parts(sink) if verdict.split_sink else 1):
-                for j in range(2 if verdict.split_source else 1):
-                    pairs[count, 0] = part(sink, i) if verdict.split_sink else a
-                    pairs[count, 1] = source.child + j if verdict.split_source else b
-                    count += 1
+        else:
+            _list_pairs(tree, a, b, sinks, sources, pairs, count)
+            count += sinks * sources
     return found

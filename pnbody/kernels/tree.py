@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pnbody.kernels.compiling import inlined
+from pnbody.kernels.lanes import larger
 from pnbody.kernels.unrolling import Order
 
 LEAF = 24  # the fastest in a scan from 12 to 64
@@ -48,6 +49,24 @@ CELL = np.dtype(
     ],
     align=True,
 )
+
+
+def as_numbers(table: np.ndarray) -> np.ndarray:
+    """The same memory as rows of plain numbers: float64, if it holds records."""
+    return table.view(np.float64).reshape(len(table), table.itemsize // 8) if table.dtype.names else table
+
+
+class Columns(NamedTuple):
+    """What becomes the table of bodies."""
+
+    position: np.ndarray
+    softening: np.ndarray
+    mass: np.ndarray
+    id: np.ndarray
+    G: float
+    strength: np.ndarray  # the expected |acceleration|
+    floor: float  # under which it counts for no less
+    threshold: float  # the share of it that one interaction may be wrong by
 
 
 class Tree(NamedTuple):
@@ -113,16 +132,6 @@ def offset(to: Any, start: Any, scale: float) -> tuple[float, float, float]:
 def distance2(a: Any, b: Any) -> float:
     x, y, z = a.x - b.x, a.y - b.y, a.z - b.z
     return x * x + y * y + z * z
-
-
-@inlined
-def larger(a: Any, b: Any) -> Any:
-    return a if a > b else b
-
-
-@inlined
-def smaller(a: Any, b: Any) -> Any:
-    return a if a < b else b
 
 
 @inlined

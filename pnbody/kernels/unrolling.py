@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from pnbody.kernels import multipoles
-from pnbody.kernels.lanes import WIDTH, Lanes, call, transposed_rows
+from pnbody.kernels.lanes import WIDTH, Lanes, call, listed, transposed_rows
 
 Order = tuple[bool, ...]
 
@@ -121,10 +121,8 @@ def gather_moments(_: Any, order: Any, moments: Any, cells: Any, start: Any) -> 
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         table = context.make_array(moments)(context, builder, values[1]).data
-        listed = builder.gep(context.make_array(cells)(context, builder, values[2]).data, [values[3]])
-        whole = values[3].type
-        indices = [builder.zext(builder.load(builder.gep(listed, [whole(k)])), whole) for k in range(WIDTH)]
-        rows = [builder.gep(table, [builder.mul(index, whole(columns))]) for index in indices]
+        indices = listed(context, builder, cells, *values[2:])
+        rows = [builder.gep(table, [builder.mul(index, index.type(columns))]) for index in indices]
         return context.make_tuple(builder, signature.return_type, transposed_rows(builder, rows, columns))
 
     return types.UniTuple(Lanes(moments.dtype), columns)(order, moments, cells, types.intp), emit

@@ -11,13 +11,14 @@ import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
 from pnbody.kernels.far import FarBatch, add_far_field, far_batch
+from pnbody.kernels.lanes import larger
 from pnbody.kernels.multipoles import local_terms
 from pnbody.kernels.near import NearBatch, add_near_field, add_to_body, near_batch
-from pnbody.kernels.opening import judge
-from pnbody.kernels.tree import LEAF, SOURCES, Field, Node, Tree, inverse, larger, node, offset, part, parts
+from pnbody.kernels.sorting import NO_ROOM, sort_sources
+from pnbody.kernels.tree import LEAF, SOURCES, Field, Node, Tree, inverse, node, offset, part, parts
 from pnbody.kernels.unrolling import l2l, l2p
 
-NO_ROOM = -1.0
+ROOM_PER_LEVEL = 256  # a walk with room for lists of n nodes can go n / 256 levels deep
 
 LEVEL = np.dtype(
     [
@@ -26,7 +27,8 @@ LEVEL = np.dtype(
         ("start", "i8"),  # of the sources that it hands down
         ("end", "i8"),
         ("cost", "f8"),  # for each of its bodies, so far
-    ]
+    ],
+    align=True,
 )
 
 
@@ -43,8 +45,7 @@ class Scratch(NamedTuple):
 
 
 def scratch(order: int, room: int) -> Scratch:
-    """Space for lists of `room` nodes, in a tree up to `room` / 64 deep."""
-    depth = room // 64
+    depth = room // ROOM_PER_LEVEL
     handed, queue, far, near = np.empty((4, room), np.int32)
     path, local = np.empty(depth, LEVEL), np.empty((depth, len(local_terms(order))))
     return Scratch(path, local, handed, queue, far, near, far_batch(order), near_batch(), np.empty(4))
@@ -52,29 +53,28 @@ def scratch(order: int, room: int) -> Scratch:
 
 @kernel
 def walk(tree: Tree, root: int, first: int, last: int, work: Scratch, field: Field) -> float:
-    """Add the field at the root's bodies from `first` to `last`, which must not divide a leaf.
+    """Add the field in the root's leaves that start at bodies `first` to `last`.
 
-    Return the largest mass / distance³ of a near pair, or `NO_ROOM` if `work` is too small.
+    Return the largest mass / distance³ of a near pair, or a negative code from `sorting`.
     """
     above = work.path[0]
     above.start, above.end, above.cost, work.handed[0] = 0, 1, 0.0, SOURCES
     index, depth, tide = root, 1, 0.0
     while True:
         sink, above, level = node(tree, index), work.path[depth - 1], work.path[depth]
-        if sink.held and sink.first < last and sink.first + sink.held > first:
-            far, near, end = _sort_sources(tree, index, work.handed[above.start : above.end], above.end, work)
+        if index < 0 or _reaches(sink, first, last):
+            far, near, end = sort_sources(tree, index, above.start, above.end, work)
             if end < 0 or depth + 1 == len(work.path):
-                return NO_ROOM
-            _inherit(
-                tree, sink, index >= 0 and depth > 1, above.sink, work.local[depth - 1], work.local[depth]
-            )
-            add_far_field(tree, sink, work.far[:far], work.far_batch, work.local[depth])
+                return float(min(end, NO_ROOM))
+            local = work.local[depth]
+            _inherit(tree, sink, index >= 0 and depth > 1, above.sink, work.local[depth - 1], local)
+            add_far_field(tree, sink, work.far[:far], work.far_batch, local)
             pairs, steepest = add_near_field(tree, sink, work.near[:near], work.near_batch, field)
             tide = larger(steepest, tide)
             level.sink, level.visited, level.start, level.end = index, 0, above.end, end
-            level.cost = (above.cost if index >= 0 else 0.0) + pairs + far * len(work.local[0]) / sink.count
+            level.cost = (above.cost if index >= 0 else 0.0) + pairs + far * len(local) / sink.count
             if sink.child == 0:
-                _evaluate(tree, sink, work.local[depth], level.cost, work.point, field)
+                _evaluate(tree, sink, local, level.cost, work, field)
             if sink.child or end > above.end:
                 depth += 1
         while depth > 1 and work.path[depth - 1].visited == parts(node(tree, work.path[depth - 1].sink)):
@@ -87,41 +87,9 @@ def walk(tree: Tree, root: int, first: int, last: int, work: Scratch, field: Fie
 
 
 @inlined
-def _sort_sources(
-    tree: Tree, index: int, sources: np.ndarray, end: int, work: Scratch
-) -> tuple[int, int, int]:
-    """Sort sources into far, near and handed down, opening them as needed. Return where those lists end.
-
-    Verdicts cannot be predicted, so each source is written to every list and counted in the right one.
-    """
-    sink, queued, far, near, s = node(tree, index), len(sources), 0, 0, 0
-    for k in range(queued):
-        work.queue[k] = sources[k]
-    while s < queued:
-        if max(queued, end) + LEAF > len(work.queue):
-            return 0, 0, -1
-        other = work.queue[np.uint32(s)]
-        s += 1
-        source = node(tree, other)
-        verdict = judge(tree.order, sink, source, other == index)
-        work.far[np.uint32(far)] = work.near[np.uint32(near)] = other
-        far += verdict.far
-        near += verdict.near
-        if (verdict.near | verdict.split_source) & (source.child < 0):
-            raise AssertionError("the walk met a cell that was not imported")
-        if verdict.split_source & (source.child == 0):
-            target, start = (work.handed, end) if verdict.split_sink else (work.queue, queued)
-            for k in range(source.count):
-                target[start + k] = part(source, k)
-            end += source.count * verdict.split_sink
-            queued += source.count * (not verdict.split_sink)
-            continue
-        work.queue[np.uint32(queued)], work.queue[np.uint32(queued + 1)] = source.child, source.child + 1
-        queued += 2 * (verdict.split_source & (not verdict.split_sink))
-        work.handed[np.uint32(end)] = source.child if verdict.split_source else other
-        work.handed[np.uint32(end + 1)] = source.child + 1
-        end += verdict.split_sink + (verdict.split_sink & verdict.split_source)
-    return far, near, end
+def _reaches(cell: Node, first: int, last: int) -> bool:
+    final = cell.first + cell.held - 1 if cell.child else cell.first
+    return cell.held > 0 and cell.first < last and final >= first
 
 
 @inlined
@@ -139,10 +107,8 @@ def _inherit(
 
 
 @inlined
-def _evaluate(
-    tree: Tree, sink: Node, local: np.ndarray, cost: float, point: np.ndarray, field: Field
-) -> None:
-    per_length = inverse(sink.radius)
+def _evaluate(tree: Tree, sink: Node, local: np.ndarray, cost: float, work: Scratch, field: Field) -> None:
+    per_length, point = inverse(sink.radius), work.point
     for i in range(sink.first, sink.first + sink.count):
         body = tree.bodies[i]
         l2p(tree.order, point, local, offset(body, sink, per_length), sink.radius)

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pnbody.kernels import building
+from pnbody.kernels import threaded
 from pnbody.kernels.moments import MEASURED
 from pnbody.kernels.tree import CELL
 from pnbody.parallel.world import World
 
-BRANCHES_PER_RANK = 64  # at least; one branch is how finely the work can be balanced
+# One branch is how finely the work can be balanced, but every rank holds and finishes the whole top. So each
+# gets at least 64 branches while that keeps the top small, and no fewer than 8.
+BRANCHES, FEWEST_PER_RANK, MOST_PER_RANK = 8192, 8, 64
 LEAST_COST = 0.5  # of the mean, for any body, which caps a domain at about twice its even share
 
 
@@ -25,29 +27,23 @@ class Top:
     branches: np.ndarray  # in depth-first order
 
 
-def as_table(bodies: np.ndarray) -> np.ndarray:
-    return bodies.view(np.float64).reshape(-1, 8)
-
-
 def split_top(world: World, bodies: np.ndarray, sources: int, stretch2: float) -> Top:
     """Build the top, a level at a time, sorting this rank's bodies by branch. Collective."""
-    table, rows = as_table(bodies), np.empty(len(bodies), np.int32)
     first, held = np.array([0, sources]), np.array([sources, len(bodies) - sources])
     levels: list[tuple[np.ndarray, ...]] = []
-    made = 0
+    branch_count = np.clip(BRANCHES, FEWEST_PER_RANK * world.size, MOST_PER_RANK * world.size)
+    made, own_boxes = 0, threaded.bound(bodies, first, held)
     while len(first):
-        boxes = np.empty((len(first), 8))
-        building.bound(table, first, held, boxes)
-        count, boxes = world.sum_and_maximum(held, boxes)
+        count, boxes = world.sum_and_maximum(held, own_boxes)
         if not levels:
-            largest = max(count.sum() // (BRANCHES_PER_RANK * world.size), MEASURED)
+            largest = max(count.sum() // branch_count, MEASURED)
             start = np.zeros(1, np.int64)
         start = np.column_stack([start, start + count[::2]]).ravel()
         cut = (count > largest) & (boxes[:, :4] + boxes[:, 4:] > 0).any(axis=1)
         made += len(first)
         levels.append((first, held, count, np.where(cut, made + 2 * (np.cumsum(cut) - 1), 0), boxes, start))
-        first, held, start, lower = first[cut], held[cut], start[cut], np.empty(cut.sum(), np.int64)
-        building.halve(table, first, held, boxes[cut], stretch2, rows, lower)
+        first, held, start = first[cut], held[cut], start[cut]
+        lower, own_boxes = threaded.halve(bodies, first, held, boxes[cut], stretch2)
         first = np.column_stack([first, first + lower]).ravel()
         held = np.column_stack([lower, held - lower]).ravel()
     cells = np.zeros(made, CELL)
@@ -60,8 +56,8 @@ def split_top(world: World, bodies: np.ndarray, sources: int, stretch2: float) -
 def choose_owners(world: World, top: Top, cost: np.ndarray) -> np.ndarray:
     """Each branch's rank, so that all get about the same work. `cost` is by sorted body. Collective."""
     branches = top.cells[top.branches]
-    running = np.zeros(len(cost) + 1)
-    np.cumsum(cost, out=running[1:])
+    running = np.zeros_like(cost, np.float64, shape=len(cost) + 1)
+    np.cumsum(cost, dtype=np.float64, out=running[1:])
     here = running[branches["first"] + branches["held"]] - running[branches["first"]]
     work = world.sum(here.astype(np.int64)) + branches["count"]
     work = np.maximum(work, LEAST_COST * work.sum() * branches["count"] / branches["count"].sum())

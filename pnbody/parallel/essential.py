@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnbody.kernels.scouting import scout
-from pnbody.kernels.tree import LEAF, SOURCES, TRACERS, Tree
+from pnbody.kernels import threaded
+from pnbody.kernels.tree import CELL, LEAF, SOURCES, TRACERS, Tree, as_numbers
 from pnbody.parallel.world import World
 
 LEVELS = 3  # below each cell asked for: more means fewer rounds, but more that is never opened
@@ -37,9 +37,9 @@ def import_essential(world: World, local: GrowingTree) -> None:
     """Collective."""
     pairs = np.array([[SOURCES, SOURCES], [TRACERS, SOURCES]], np.int32)
     while True:
-        pairs = _blocked(local.tree, pairs)
-        wanted = np.unique(pairs[:, 1])
-        stubs = local.tree.cells[wanted]
+        pairs = threaded.scout(local.tree, pairs)
+        wanted = np.flatnonzero(np.bincount(pairs[:, 1]))
+        stubs = local.tree.cells.take(wanted, axis=0)
         by_owner = np.argsort(stubs["owner"], kind="stable")
         asking = np.bincount(stubs["owner"], minlength=world.size)
         asked, lacking = world.transpose(np.column_stack([asking, np.full(world.size, len(wanted))])).T
@@ -63,22 +63,11 @@ def runs(first: np.ndarray, count: np.ndarray) -> np.ndarray:
     return indices
 
 
-def _blocked(tree: Tree, pairs: np.ndarray) -> np.ndarray:
-    room = len(pairs) + len(tree.bodies) + 4096
-    while True:
-        stack, blocked = np.empty((2, room, 2), np.int32)
-        stack[: len(pairs)] = pairs
-        found = scout(tree, stack, len(pairs), blocked)
-        if found >= 0:
-            return blocked[:found]
-        room *= 4
-
-
 def _reply(tree: Tree, level: np.ndarray, asked: np.ndarray) -> tuple[Parcel, np.ndarray]:
     """What goes to each rank, starting with the cells it asked for, and its counts of cells and bodies."""
     asker, made, levels = np.repeat(np.arange(len(asked)), asked), 0, []
     for depth in range(LEVELS + 1):
-        cells = tree.cells[level]
+        cells = tree.cells.take(level, axis=0)
         made += len(cells)
         inner = cells["child"] > 0
         below = (cells["child"][inner, None] + np.arange(2)).ravel()
@@ -86,16 +75,19 @@ def _reply(tree: Tree, level: np.ndarray, asked: np.ndarray) -> tuple[Parcel, np
             cells["child"][inner] = made + 2 * np.arange(inner.sum())
         else:
             cells["child"] = np.where(inner | _is_leaf(cells), ~level, 0)
-        levels.append((level, asker, cells))
+        levels.append((level, asker, as_numbers(cells)))  # numpy joins records a field at a time
         level, asker = below, np.repeat(asker[inner], 2)
     indices, asker, cells = map(np.concatenate, zip(*levels, strict=True))
     order = np.argsort(asker, kind="stable")
-    cells, asker, place = cells[order], asker[order], np.argsort(order)
-    inner, leaf = np.flatnonzero(cells["child"] > 0), _is_leaf(cells)
-    cells["child"][inner] = place[cells["child"][inner]] - inner
+    cells, asker, place = cells.take(order, axis=0).view(CELL)[:, 0], asker[order], np.empty_like(order)
+    place[order] = np.arange(len(order))
+    parents, leaf = np.flatnonzero(cells["child"] > 0), _is_leaf(cells)
+    cells["child"][parents] = place[cells["child"][parents]] - parents
     counts = np.bincount(asker, minlength=len(asked)), np.bincount(asker, leaf * cells["count"], len(asked))
-    bodies = tree.bodies[runs(cells["first"][leaf], cells["count"][leaf])]
-    return Parcel(cells, tree.moments[indices[order]], bodies), np.column_stack(counts).astype(np.int64)
+    bodies = tree.bodies.take(runs(cells["first"][leaf], cells["count"][leaf]), axis=0)
+    return Parcel(cells, tree.moments.take(indices[order], axis=0), bodies), np.column_stack(counts).astype(
+        np.int64
+    )
 
 
 def _graft(local: GrowingTree, parcel: Parcel, stubs: np.ndarray, heads: np.ndarray) -> None:
@@ -109,7 +101,7 @@ def _graft(local: GrowingTree, parcel: Parcel, stubs: np.ndarray, heads: np.ndar
         moments=_appended(tree.moments, local.cells, parcel.moments),
         bodies=_appended(tree.bodies, local.bodies, parcel.bodies),
     )
-    local.tree.cells[stubs] = cells[heads]
+    local.tree.cells[stubs] = cells.take(heads)
     local.cells += len(cells)
     local.bodies += len(parcel.bodies)
 
@@ -119,8 +111,10 @@ def _is_leaf(cells: np.ndarray) -> np.ndarray:
 
 
 def _appended(table: np.ndarray, used: int, rows: np.ndarray) -> np.ndarray:
-    if used + len(rows) > len(table):
-        kept, table = table[:used], np.empty_like(table, shape=(2 * (used + len(rows)), *table.shape[1:]))
-        table[:used] = kept
-    table[used : used + len(rows)] = rows
-    return table
+    """The table, or a longer one, with these rows after those in use."""
+    end = used + len(rows)
+    longer = table if end <= len(table) else np.empty_like(table, shape=(2 * end, *table.shape[1:]))
+    if longer is not table:
+        as_numbers(longer)[:used] = as_numbers(table)[:used]
+    as_numbers(longer)[used:end] = as_numbers(rows)
+    return longer

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.kernels import sums
+from pnbody.kernels import sums, threaded
 from pnbody.parallel.world import World
 
 _DROPPED_BITS = 48  # of a float64, leaving 16 bins to the octave
@@ -14,9 +14,7 @@ _DROPPED_BITS = 48  # of a float64, leaving 16 bins to the octave
 def exact_sum(world: World, values: np.ndarray) -> Any:
     """The correctly rounded sum along the first axis; NaN if a term is not finite. Collective."""
     table = np.ascontiguousarray(values, np.float64).reshape(len(values), math.prod(values.shape[1:]))
-    limbs = np.zeros((table.shape[1], sums.LIMBS), np.int64)
-    sums.add_columns(table, limbs)
-    return finish_sums(world, limbs).reshape(values.shape[1:])[()]
+    return finish_sums(world, threaded.add_columns(table)).reshape(values.shape[1:])[()]
 
 
 def finish_sums(world: World, limbs: np.ndarray) -> np.ndarray:

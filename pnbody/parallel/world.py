@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -18,13 +18,28 @@ from pnbody.errors import RunError
 
 # MPICH spins while it waits, which starves the ranks that have work when ranks outnumber cores. Yielding
 # makes a collective ten times as fast there, and ten times as slow elsewhere. It is read when MPI loads.
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-if int(os.environ.get("MPI_LOCALNRANKS", "1")) > CORES:
+CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+if int(os.environ.get("MPI_LOCALNRANKS", "1")) > len(CORES):
     os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
 
 from mpi4py import MPI  # noqa: E402
 
 LARGEST_WRITE = 1 << 30  # bytes; MPI counts are 32-bit
+
+
+def cores_of_process() -> int:
+    """SLURM need not bind a task to its cores, but says how many they are if more than one."""
+    if "SLURM_JOB_ID" in os.environ:
+        return min(len(CORES), int(os.environ.get("SLURM_CPUS_PER_TASK", "1")))
+    return len(CORES)
+
+
+class Host(NamedTuple):
+    """The ranks that share this one's memory."""
+
+    rank: int  # this one's number among them
+    ranks: int
+    threads: int  # that each can run without crowding the others
 
 
 class World:
@@ -39,10 +54,10 @@ class World:
         """This process as a world of one, whatever launched it."""
         return cls(MPI.COMM_SELF)
 
-    def on_this_host(self) -> tuple[int, int]:
-        """This rank's number among those that share its memory, and their count."""
+    def on_this_host(self) -> Host:
         host = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
-        place = host.rank, host.size
+        shared = len(set().union(*host.allgather(CORES))) // host.size
+        place = Host(host.rank, host.size, max(1, min(shared, cores_of_process())))
         host.Free()
         return place
 

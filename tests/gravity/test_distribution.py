@@ -5,9 +5,11 @@ import pytest
 from benchmarks import systems
 from ranks import on_ranks
 
+from pnbody import accelerations
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity, migrate, spacing
+from pnbody.parallel.world import CORES
 
 
 def awkward_bodies():
@@ -26,7 +28,7 @@ def two_evaluations(world, method):
     bodies, gravity = bodies.map(lambda column: column[rows]), Gravity(world, 2.0, method)
     bodies, forces = migrate(bodies, gravity(bodies))
     bodies.position *= 1.01
-    forces = gravity(bodies, forces)
+    forces = gravity(bodies, forces.guide)
     extras = np.broadcast_to([forces.tide, spacing(world, bodies, 1e-3)], (len(bodies), 2))
     return bodies.id, np.column_stack([forces.acceleration, forces.potential, extras])
 
@@ -49,7 +51,8 @@ def effort_in_a_run(world, count, escaper):
     if escaper and world.is_root:
         bodies.position[0, 0] = 1e12
     gravity = Gravity(world, 1.0)
-    return gravity(*migrate(bodies, gravity(bodies))).effort
+    bodies, forces = migrate(bodies, gravity(bodies))
+    return gravity(bodies, forces.guide).effort
 
 
 @pytest.mark.mpi
@@ -79,3 +82,24 @@ def test_every_rank_names_the_same_coincident_pair(world):
 def test_the_spacing_is_that_of_a_uniform_cube(world):
     bodies = Bodies.of(systems.cube(50_000), mass=1.0)
     assert spacing(world, bodies, 1e-3) == pytest.approx(2 / 50_000 ** (1 / 3), rel=0.15)
+
+
+@pytest.mark.parametrize(("method", "count"), [("tree", 100_000), ("direct", 5000)])
+def test_forces_do_not_depend_on_thread_count(method, count):
+    position, mass = systems.clumps(count), np.resize([1.0, 2.0, 0.0], count)
+    one, *others = (accelerations(position, mass, gravity=method, threads=k).tobytes() for k in (1, 2, 5))
+    assert others == [one, one]
+
+
+def threads_here(world):
+    return world.on_this_host().threads
+
+
+@pytest.mark.mpi
+def test_ranks_and_threads_do_not_outnumber_the_cores(world, monkeypatch):
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    assert threads_here(world) == len(CORES)
+    assert on_ranks(2, threads_here) == [max(1, len(CORES) // 2)] * 2
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
+    assert threads_here(world) == 1

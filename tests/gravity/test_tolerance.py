@@ -58,6 +58,10 @@ def test_a_pair_uses_the_larger_softening(tree, lengths):
     checked(tree, systems.plummer(10_000), softening=np.random.default_rng(2).choice(lengths, 10_000))
 
 
+def test_the_promise_holds_for_a_uniform_cube_softened_over_many_bodies(tree):
+    checked(tree, systems.cube(216_000), softening=0.1)
+
+
 def test_two_softenings_cost_little_more_than_one(tree):
     position = systems.plummer(50_000)
     mixed = tree(position, softening=np.resize([0.01, 0.03], 50_000))
@@ -118,8 +122,13 @@ def test_units_and_origin_do_not_change_the_errors(tree, length, mass, shift):
 @pytest.mark.parametrize("tolerance", TOLERANCES)
 @pytest.mark.parametrize(
     "position",
-    [systems.line(10_000), systems.plane(10_000), *(systems.lattice(10_000, k) for k in (1, 2, 3))],
-    ids=["line", "plane", "even line", "square lattice", "cubic lattice"],
+    [
+        systems.line(10_000),
+        systems.plane(10_000),
+        *(systems.lattice(2**12, k) for k in (1, 2, 3)),
+        systems.lattice(2**15),
+    ],
+    ids=["line", "plane", "even line", "square lattice", "cubic lattice", "larger lattice"],
 )
 def test_degenerate_shapes_meet_the_tolerance_and_stay_flat(tree, position, tolerance):
     forces = checked(tree, position, tolerance=tolerance)

@@ -41,7 +41,7 @@ def test_a_serial_command_in_a_batch_script_runs(tmp_path):
 def test_the_batch_script_passes_its_arguments_to_every_task(tmp_path):
     srun = tmp_path / "srun"
     srun.write_text(
-        '#!/bin/sh\n[ "$1" = --mpi=pmi2 ] && shift && SLURM_STEP_NUM_TASKS=1 exec mpirun -n 2 "$@"\n'
+        '#!/bin/sh\n[ "$1" = --mpi=pmi2 ] && shift 2 && SLURM_STEP_NUM_TASKS=1 exec mpirun -n 2 "$@"\n'
     )
     srun.chmod(0o755)
     line = ["bash", TESTS.parent / "jobs/run.sbatch", "--bodies", "7", "--steps", "0", "--out", "my run"]
