@@ -56,3 +56,13 @@ def lattice(count: int, dimensions: int = 3) -> np.ndarray:
     """About `count` evenly spaced bodies."""
     side = round(count ** (1 / dimensions))
     return np.indices([side] * dimensions + [1] * (3 - dimensions)).reshape(3, -1).T / side
+
+
+def galaxy(count: int, seed: int = 0) -> np.ndarray:
+    """An exponential disc, a Hernquist bulge and a Hernquist halo, with 30, 10 and 60% of the bodies."""
+    rng = np.random.default_rng(seed)
+    in_disc, in_bulge = 3 * count // 10, count // 10
+    disc = thin_disc(in_disc, seed + 1)
+    disc[:, 2] = rng.logistic(0, 0.05, in_disc)  # sech²(z / 0.1)
+    bulge, halo = 0.2 * hernquist(in_bulge, seed + 2), 6 * hernquist(count - in_disc - in_bulge, seed + 3)
+    return rng.permutation(np.concatenate([disc, bulge, halo]))
