@@ -1,5 +1,7 @@
 """What a run says before and after its steps."""
 
+import shlex
+
 from pnbody import defaults
 from pnbody.kernels import threaded
 from pnbody.run_folder import RunFolder
@@ -71,6 +73,7 @@ def closing(simulation: Simulation, folder: RunFolder, seconds: float, worst_err
         finished=f"t = {reached} after {_count(clock.steps, 'step')}, in {seconds:.1f} s",
         energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
         written=f"{_count(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
+        movie=_render_command(folder),
     )
     return f"{table}\n{warning(simulation, worst_error)}" if worst_error > LARGE_ENERGY_ERROR else table
 
@@ -82,6 +85,11 @@ def warning(simulation: Simulation, error: float) -> str:
     if settings.gravity == "tree":
         mends.append("a smaller --tolerance")
     return f"Warning: the energy error reached {error:.1e}, too large to trust. Try {', or '.join(mends)}."
+
+
+def _render_command(folder: RunFolder) -> str:
+    path = str(folder.path)
+    return shlex.join(["pnbody-render", f"./{path}" if path.startswith("-") else path])
 
 
 def _table(**rows: str) -> str:

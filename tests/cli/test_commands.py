@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 from importlib.metadata import version
@@ -48,6 +49,12 @@ def test_a_log_gets_plain_lines_and_paths_as_they_are(tmp_path):
     assert "energy error" in printed and " left\n" in printed
     assert not {"\x1b", "\r"} & set(printed)
     assert "Warning" not in printed
+
+
+def test_a_run_ends_with_the_command_that_renders_it(tmp_path):
+    folder = tmp_path / "Ann's $HOME run"
+    last = run(binary(tmp_path / "in.hdf5"), folder, "--steps 2").splitlines()[-1]
+    assert shlex.split(last) == ["Movie", "pnbody-render", str(folder)]
 
 
 def test_a_terminal_gets_a_bar_and_its_cursor_back(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-PARTS = ("peers", "direct", "growth", "scaling", "counts", "startup")
+PARTS = ("peers", "direct", "growth", "scaling", "counts", "startup", "render")
 SYSTEMS = ("plummer", "hernquist", "galaxy")
 
 
@@ -58,10 +58,11 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     scaling  strong and weak scaling over ranks and threads (N = 1e6)
     counts   imports, messages and the shared top of the tree, from 2 ranks up (N = 1e6)
     startup  the wait for --help, for a first step and for the first compile (N = 2000)
+    render   a 1080p frame beside matplotlib's and pynbody's (N = 1e6), and its memory at 10 N
     """
     # Libraries read these as they load, and their idle threads would count as CPU time.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    from benchmarks import counts, direct, growth, peers, scaling, startup
+    from benchmarks import counts, direct, growth, peers, render, scaling, startup
     from benchmarks.report import hardware
     from pnbody.errors import InputError
 
@@ -72,6 +73,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         "scaling": lambda: scaling.report(bodies or 10**6),
         "counts": lambda: counts.report(bodies or 10**6, most_ranks),
         "startup": lambda: startup.report(min(bodies or 2000, 2000)),
+        "render": lambda: render.report(bodies or 10**6),
     }
     out.mkdir(parents=True, exist_ok=True)
     for part in parts or PARTS:

@@ -1,0 +1,89 @@
+"""The `pnbody-render` command. It loads numpy and the rest only once it has work to do."""
+
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pnbody_render import options
+from pnbody_render.errors import InputError
+from pnbody_render.options import number
+
+DEGREES = number(-3600, 3600)
+FACTOR = number(1e-6, 1e6)
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="pnbody-mpi")
+@click.argument("run", type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "-o", "--out", metavar="PATH", help="A .mp4, .gif or .png file, or a folder/ for numbered frames."
+)
+@click.option("--overwrite", is_flag=True, help="Replace a file that pnbody-render did not make.")
+@click.option("--report", is_flag=True, help="Draw a page of charts instead, as .png, .pdf or .svg.")
+@click.option("--size", type=options.size, metavar="WxH", help="Default: 1920x1080; 640x360 for a GIF.")
+@click.option("--fps", type=click.IntRange(1, 240), metavar="N", help="Default: 30; 20 for a GIF.")
+@click.option(
+    "--seconds", type=number(1e-3, 36000), metavar="S", help="Default: 0.4 a snapshot, from 4 to 20."
+)
+@click.option("--time", type=float, metavar="T", help="The time of a single picture. Default: the last.")
+@click.option("--azimuth", type=DEGREES, metavar="DEG", help="Turn the camera about the z axis. Default: 0.")
+@click.option(
+    "--elevation",
+    type=number(-90, 90),
+    metavar="DEG",
+    help="Above the x-y plane. Default: 90; 30 with --orbit.",
+)
+@click.option("--orbit", type=DEGREES, metavar="DEG", help="Go this far round the z axis during the movie.")
+@click.option("--zoom", type=FACTOR, metavar="F", help="Magnify the view by this factor.")
+@click.option(
+    "--width", type=number(1e-100, 1e100), metavar="L", help="The width of the view. Default: to fit."
+)
+@click.option("--centre", "--center", type=options.point, metavar="X,Y,Z", help="Point the camera here.")
+@click.option("--follow", type=options.followed, metavar="ID|densest", help="Keep this in the middle.")
+@click.option(
+    "--colour",
+    "--color",
+    type=click.Choice(["component", "speed", "density"]),
+    help="Default: by component if the stars have several, else by density.",
+)
+@click.option(
+    "--ids", "groups", type=options.groups, metavar="RANGES", help="Colour by id: 1-500,moons=501-900."
+)
+@click.option(
+    "--halo",
+    type=click.Choice(["dim", "hidden", "bright"]),
+    help="How type 1 shows among other types. Default: dim.",
+)
+@click.option("--brightness", type=FACTOR, metavar="F", help="Multiply the light of many bodies by this.")
+@click.option(
+    "--trail", type=number(0, 1), metavar="SHARE", help="Of the run that a trail covers. Default: 0.25."
+)
+@click.option("--energy", is_flag=True, help="Add a strip chart of the energy error.")
+@click.option("--labels/--no-labels", default=True, help="The time, the scale bar and the legend.")
+@click.option(
+    "--threads", type=click.IntRange(1, 1024), metavar="K", help="Frames drawn at once. Default: one a core."
+)
+def main(run: Path, out: str | None, overwrite: bool, report: bool, **given: Any) -> None:
+    """Make a movie or a picture of RUN: a folder of pnbody's or GADGET-4's HDF5 snapshots, or one of them.
+
+    With no -o, a folder gets movie.mp4 or report.png, and a snapshot gets a .png beside it.
+    """
+    given = {name: value for name, value in given.items() if value is not None}
+    for one, other in ("centre", "follow"), ("groups", "colour"):
+        if one in given and other in given:
+            raise InputError(
+                f"--{one.replace('groups', 'ids')} and --{other} contradict each other. Give one."
+            )
+
+    from pnbody_render import jobs
+
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a killed job clears up too
+    try:
+        written = jobs.report(run, out, overwrite) if report else jobs.render(run, out, overwrite, **given)
+    except MemoryError as error:
+        raise click.ClickException("Out of memory. Use fewer --threads, or a smaller --size.") from error
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    click.echo(f"Wrote {click.format_filename(written)}")

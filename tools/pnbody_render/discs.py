@@ -1,0 +1,74 @@
+"""Bodies that are drawn one by one: discs sized by mass, with trails that fade."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody_render import strokes
+from pnbody_render.camera import Camera
+from pnbody_render.snapshots import Run
+
+TICKS = 4800  # points of a trail over the whole run: eight to a frame of the usual movie
+LARGEST, SMALLEST = 15.0, 3.5  # radii in pixels
+TRAIL_RADIUS = 2.2
+
+
+class Mark(NamedTuple):
+    """The discs at one time, relative to where the camera then pointed. Those that are gone are NaN."""
+
+    time: float
+    offset: np.ndarray
+
+
+class Trails:
+    """Remembers the recent past at fixed times, so a trail does not depend on the frame rate."""
+
+    def __init__(self, run: Run, share: float) -> None:
+        self.length = share * run.duration
+        self._ticks = np.linspace(run.times[0], run.times[-1], TICKS + 1)
+        self._marks: deque[Mark] = deque()
+
+    def due(self, time: float) -> Iterator[float]:
+        """The times that need a mark, before the trails can be drawn at this one."""
+        since = self._marks[-1].time if self._marks else -np.inf
+        ticks = self._ticks
+        yield from ticks[(ticks > since) & (ticks >= time - self.length) & (ticks < time)].tolist()
+
+    def add(self, mark: Mark) -> None:
+        self._marks.append(mark)
+
+    def ending_in(self, now: Mark) -> list[Mark]:
+        while self._marks and self._marks[0].time < now.time - self.length:
+            self._marks.popleft()
+        return [*self._marks, now]
+
+
+def radii(mass: np.ndarray, heaviest: float, count: int) -> np.ndarray:
+    """As for spheres of one density, but none too small to see. A crowd has smaller discs."""
+    largest = LARGEST * min((4 / count) ** 0.25, 1)
+    relative = mass / heaviest if heaviest else np.ones_like(mass)
+    return np.maximum(largest * np.cbrt(relative), SMALLEST)
+
+
+def draw(
+    picture: np.ndarray,
+    camera: Camera,
+    marks: list[Mark],
+    length: float,
+    sizes: np.ndarray,
+    colours: np.ndarray,
+) -> None:
+    """`sizes` and `colours` have a row for each disc, and `length` is the time in which a trail fades."""
+    paths = camera.project(camera.centre + np.stack([mark.offset for mark in marks], axis=1))
+    age = marks[-1].time - np.array([mark.time for mark in marks])
+    fresh = (1 - age / (length or 1)).clip(0, 1)
+    sizes = sizes * camera.magnification
+    for path, size, colour in zip(paths, sizes, colours, strict=True):
+        there = np.isfinite(path[:, 0])
+        widths = min(TRAIL_RADIUS * camera.magnification, size / 3) * (0.4 + 0.6 * fresh[there])
+        strokes.line(picture, path[there], np.outer(fresh[there] ** 1.2, colour), widths)
+    for each in np.argsort(-sizes):
+        if np.isfinite(paths[each, -1, 0]):
+            strokes.disc(picture, *paths[each, -1], sizes[each], colours[each])

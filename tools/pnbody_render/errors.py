@@ -1,0 +1,9 @@
+"""The error that a user sees as one message, without a traceback."""
+
+import click
+
+
+class InputError(click.ClickException):
+    """An option or a file is wrong. The message names the place, the cause and the mend."""
+
+    exit_code = 2

@@ -1,0 +1,101 @@
+"""What is written on a frame: the time, a scale bar, the legend and a chart of the energy error."""
+
+from math import ceil, floor, log10
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from pnbody_render import strokes
+from pnbody_render.camera import Camera
+from pnbody_render.colours import Key
+from pnbody_render.errors import InputError
+from pnbody_render.snapshots import Run
+from pnbody_render.tables import read_table
+
+FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+INK, FAINT_INK, RULE = (228, 232, 242), (165, 172, 192), (70, 76, 96)
+CURVE = 0.45, 0.85, 0.7
+LONGEST_LEGEND = 10
+
+# In pixels at full HD.
+MARGIN = 56
+LARGE_TEXT, SMALL_TEXT = 38, 26
+CHART_WIDTH, CHART_HEIGHT = 420, 110
+
+
+class Pen:
+    """Draws on one frame, in lengths that grow with it. Each frame has its own: fonts are not thread-safe."""
+
+    def __init__(self, image: Image.Image, camera: Camera) -> None:
+        self.draw, self.unit = ImageDraw.Draw(image), camera.magnification
+        self.left = self.top = round(MARGIN * self.unit)
+        self.right, self.bottom = image.width - self.left, image.height - self.top
+
+    def write(
+        self, x: float, y: float, text: str, anchor: str, size: int = SMALL_TEXT, ink: tuple = INK
+    ) -> None:
+        font = ImageFont.truetype(FONT, round(size * self.unit))
+        self.draw.text((x, y), " ".join(text.split()), ink, font, anchor)
+
+
+def label(image: Image.Image, camera: Camera, run: Run, time: float, legend: list[Key]) -> None:
+    pen = Pen(image, camera)
+    pen.write(pen.left, pen.top, time_label(run, time), "la", LARGE_TEXT)
+
+    length, pixels = scale_bar(camera, run.units.length.factor)
+    pen.draw.rectangle((pen.left, pen.bottom - round(2 * pen.unit), pen.left + pixels - 1, pen.bottom), INK)
+    pen.write(pen.left, pen.bottom - 14 * pen.unit, run.units.length.after(f"{length:g}"), "ls")
+
+    for line, key in enumerate(legend[:LONGEST_LEGEND]):
+        ink = tuple(round(255 * (0.2 + 0.8 * channel)) for channel in key.colour)
+        pen.write(pen.right, pen.top + (8 + 1.4 * SMALL_TEXT * line) * pen.unit, key.name, "ra", ink=ink)
+
+
+def time_label(run: Run, time: float) -> str:
+    """With the same digits all through the movie, the last of which counts a few hundred times."""
+    unit = run.units.time
+    extent = (run.duration or abs(time) or 1) * unit.factor
+    decimals = max(2 - floor(log10(extent) + 1e-9), 0)
+    style = f".{decimals}f" if 1e-4 < extent < 1e7 else ".3e"
+    return unit.after(f"t = {time * unit.factor:{style}}")
+
+
+def scale_bar(camera: Camera, factor: float) -> tuple[float, int]:
+    """A round length of up to a sixth of the picture's width, and its pixels."""
+    most = camera.width / 6 / camera.scale * factor
+    decade = 10.0 ** floor(log10(most))
+    length = decade * max(digit for digit in (1, 2, 5) if digit == 1 or digit * decade <= most)
+    return length, max(round(length / factor * camera.scale), 1)
+
+
+class EnergyChart:
+    """The size of the energy error so far, on a logarithmic axis."""
+
+    def __init__(self, run: Run) -> None:
+        path = run.folder / "diagnostics.csv"
+        if not (table := read_table(path, ["time", "energy_error"])):
+            raise InputError(f"{path}: missing or empty, so there is no energy to chart. Leave out --energy.")
+        # Each column of the chart shows its worst step, so that no spike is lost.
+        steps = np.unique(np.linspace(0, len(table["time"]), CHART_WIDTH, endpoint=False).astype(int))
+        self._times = table["time"][steps]
+        self._errors = np.maximum.reduceat(np.nan_to_num(np.abs(table["energy_error"])), steps)
+        self._span = self._times[0], max(run.times[-1], np.nextafter(self._times[0], np.inf))
+        self._top = ceil(log10(max(self._errors.max(), 1e-16)))
+
+    def draw(self, image: Image.Image, camera: Camera, time: float) -> None:
+        pen = Pen(image, camera)
+        left, top = round(pen.right - CHART_WIDTH * pen.unit), round(pen.bottom - CHART_HEIGHT * pen.unit)
+        decades = self._top, self._top - 3
+        for y, decade in zip((top, pen.bottom), decades, strict=True):
+            pen.draw.line((left, y, pen.right, y), RULE)
+            pen.write(left - 10 * pen.unit, y, f"1e{decade}", "rm", size=20, ink=FAINT_INK)
+        pen.write(left, top - 12 * pen.unit, "energy error", "ls", size=22, ink=FAINT_INK)
+
+        past = self._times <= time
+        x = np.interp(self._times[past], self._span, (left, pen.right))
+        y = np.interp(np.log10(self._errors[past] + 1e-300), decades[::-1], (pen.bottom, top))
+        picture = np.array(image)
+        strokes.line(picture, np.column_stack([x, y]), np.tile(CURVE, (len(x), 1)), np.full(len(x), pen.unit))
+        image.paste(Image.fromarray(picture))

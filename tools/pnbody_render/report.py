@@ -1,0 +1,148 @@
+"""One page that says whether a run can be trusted, what became of the system, and where the time went."""
+
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pnbody_render.snapshots import Run
+from pnbody_render.structure import FRACTIONS, Structure, structure
+from pnbody_render.tables import Table, read_table
+from pnbody_render.targets import SIGNATURE
+
+MOST_SNAPSHOTS = 100
+MOMENTUM, SPIN = ("px", "py", "pz"), ("lx", "ly", "lz")
+TITLES = {
+    "E": "Energy error",
+    "M": "Momentum errors",
+    "V": "Virial ratio",
+    "L": "Lagrangian radii",
+    "D": "Density profile",
+    "T": "Time by phase",
+    "B": "Load balance",
+}
+LAYOUT = "EMV;LDT;LDB"
+STYLE = {
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "grid.color": "0.92",
+    "legend.frameon": False,
+}
+
+
+def write_report(run: Run, path: Path) -> None:
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        page(run).savefig(path, dpi=120, metadata={"Title": SIGNATURE})
+
+
+def page(run: Run) -> Figure:
+    needed = "time", "kinetic", "potential", "energy_error", *MOMENTUM, *SPIN
+    diagnostics = read_table(run.folder / "diagnostics.csv", needed)
+    timings = read_table(run.folder / "timings.csv", ["step", "total_seconds", "imbalance"])
+    numbers = run.spread(MOST_SNAPSHOTS)
+    times, structures = run.times[numbers], [structure(run.read(number)) for number in numbers]
+
+    figure = Figure(figsize=(16, 9), layout="constrained")
+    name = run.folder.resolve().name.encode(errors="replace").decode()
+    figure.suptitle(name, fontsize=16, fontweight="bold", parse_math=False)
+    panels = figure.subplot_mosaic(LAYOUT, height_ratios=[2.2, 1.2, 0.7])
+    for key, title in TITLES.items():
+        panels[key].set_title(title)
+
+    if diagnostics:
+        time = diagnostics["time"] * run.units.time.factor
+        _errors(panels["E"], time, {"|ΔE / E₀|": np.abs(diagnostics["energy_error"])})
+        _errors(panels["M"], time, _momentum_errors(diagnostics, structures[0]))
+        _virial(panels["V"], time, diagnostics)
+    _lagrangian(panels["L"], run, times, structures)
+    _profiles(panels["D"], run, times, structures)
+    if timings:
+        _phases(panels["T"], timings)
+        _balance(panels["B"], timings)
+
+    for key in "EMVL":
+        panels[key].set_xlabel(run.units.time.axis("time"))
+    for keys, table, file in ("EMV", diagnostics, "diagnostics.csv"), ("TB", timings, "timings.csv"):
+        for key in "" if table else keys:
+            _note(panels[key], f"The folder has no {file}.")
+    return figure
+
+
+def _errors(axes: Axes, time: np.ndarray, errors: dict[str, np.ndarray]) -> None:
+    shown = {name: error for name, error in errors.items() if (error > 0).any()}
+    if not shown:
+        _note(axes, "Exactly zero so far.")
+        return
+    for name, error in shown.items():
+        axes.semilogy(time, np.where(error > 0, error, np.nan), label=name, linewidth=1)
+    axes.legend()
+
+
+def _momentum_errors(diagnostics: Table, start: Structure) -> dict[str, np.ndarray]:
+    """Both momenta may well be zero, so they are measured against what the bodies could carry."""
+    momentum = np.sqrt(2 * start.mass * diagnostics["kinetic"].max()) or 1.0
+    spin = momentum * start.lagrangian_radii[FRACTIONS.index(0.75)] or 1.0
+
+    def change(columns: tuple[str, ...]) -> np.ndarray:
+        return np.linalg.norm([diagnostics[name] - diagnostics[name][0] for name in columns], axis=0)
+
+    return {"|ΔP| / M v": change(MOMENTUM) / momentum, "|ΔL| / M v r": change(SPIN) / spin}
+
+
+def _virial(axes: Axes, time: np.ndarray, diagnostics: Table) -> None:
+    binding = np.abs(diagnostics["potential"])
+    axes.plot(time, 2 * diagnostics["kinetic"] / np.where(binding > 0, binding, np.nan))
+    axes.axhline(1, color="0.5", linestyle="--", linewidth=1)
+    axes.set_ylabel("2 K / |W|")
+
+
+def _lagrangian(axes: Axes, run: Run, times: np.ndarray, structures: list[Structure]) -> None:
+    radii = np.array([each.lagrangian_radii for each in structures]) * run.units.length.factor
+    shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(FRACTIONS)))
+    for fraction, radius, shade in zip(FRACTIONS, radii.T, shades, strict=True):
+        axes.plot(
+            times * run.units.time.factor, radius, ".-", color=shade, label=f"{fraction:.0%}", markersize=3
+        )
+    axes.set(yscale="log" if (radii > 0).any() else "linear", ylabel=run.units.length.axis("radius"))
+    axes.legend(title="of the mass", reverse=True, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _profiles(axes: Axes, run: Run, times: np.ndarray, structures: list[Structure]) -> None:
+    length, time = run.units
+    for number in sorted({0, len(times) // 2, len(times) - 1}):
+        if (each := structures[number]).densities.any():
+            label = time.after(f"t = {times[number] * time.factor:.4g}")
+            axes.loglog(each.shell_radii * length.factor, each.densities, label=label)
+    if not axes.lines:
+        _note(axes, "Too few bodies have mass.")
+        return
+    axes.set(xlabel=length.axis("radius"), ylabel="density, in the run's units")
+    axes.legend()
+
+
+def _phases(axes: Axes, timings: Table) -> None:
+    seconds = {
+        name.removesuffix("_seconds"): timings[name].sum() for name in timings if name.endswith("_seconds")
+    }
+    total = seconds.pop("total")
+    names = sorted(seconds, key=seconds.__getitem__)
+    bars = axes.barh(names, [seconds[name] for name in names])
+    axes.bar_label(bars, [f"{seconds[name] / (total or 1):.0%}" for name in names], padding=3, fontsize=8)
+    axes.tick_params(axis="y", labelsize=8)
+    axes.set_xlabel(f"seconds, of {total:,.1f} in all")
+
+
+def _balance(axes: Axes, timings: Table) -> None:
+    axes.plot(timings["step"], timings["imbalance"], linewidth=1)
+    axes.set(xlabel="step", ylabel="busiest rank / mean")
+
+
+def _note(axes: Axes, text: str) -> None:
+    axes.set_axis_off()
+    axes.text(0.5, 0.5, text, color="0.4", ha="center", transform=axes.transAxes)

@@ -1,0 +1,112 @@
+"""A run made ready for drawing. Shots are planned in order of time, and then drawn in any order."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageChops
+
+from pnbody_render import density, discs, overlays
+from pnbody_render.camera import Camera
+from pnbody_render.colours import UNGROUPED, Colouring
+from pnbody_render.framing import Framing
+from pnbody_render.interpolation import Motion, Timeline
+from pnbody_render.settings import Settings
+from pnbody_render.snapshots import Run
+from pnbody_render.survey import survey
+from pnbody_render.tone import SKY, Exposure
+
+HALO_COARSENESS = 4  # a halo has no fine detail, so it is drawn this many times smaller
+
+
+class Shot(NamedTuple):
+    time: float
+    motion: Motion
+    camera: Camera
+    marks: list[discs.Mark]
+
+
+class Scene:
+    def __init__(self, run: Run, times: np.ndarray, settings: Settings) -> None:
+        self._run, self._times, self._settings = run, times, settings
+        self._chart = overlays.EnergyChart(run) if settings.energy else None
+        self._survey = seen = survey(run, times, settings)
+        self._framing = framing = Framing(run, seen, settings)
+        self._colouring = Colouring(seen, run.components, settings)
+        views = [(each, framing.camera(framing.usual_centre(each.time))) for each in seen.glimpses]
+        if not seen.is_of_few:
+            self._stars = Exposure(
+                [(each.stars, view) for each, view in views], seen.stars, settings.brightness
+            )
+        if seen.halo:
+            self._halo = Exposure([(each.halo, view) for each, view in views], seen.halo, settings.brightness)
+
+    def shots(self) -> Iterator[Shot]:
+        timeline, trails = Timeline(self._run), discs.Trails(self._run, self._settings.trail)
+        for frame, time in enumerate(self._times.tolist()):
+            if len(self._survey.discs):
+                for tick in trails.due(time):
+                    trails.add(self._mark(tick, timeline.around(tick)))
+            yield self._shot(time, timeline.around(time), frame / len(self._times), trails)
+
+    def draw(self, shot: Shot) -> Image.Image:
+        picture = self._sky(shot.camera) if self._survey.is_of_few else self._draw_stars(shot)
+        if shot.marks:
+            self._draw_discs(picture, shot)
+        image = Image.fromarray(picture)
+        if self._survey.halo and self._settings.halo == "dim":
+            image = ImageChops.screen(image, self._draw_halo(shot))
+        if self._settings.labels:
+            overlays.label(image, shot.camera, self._run, shot.time, self._colouring.legend)
+        if self._chart:
+            self._chart.draw(image, shot.camera, shot.time)
+        return image
+
+    def _shot(self, time: float, motion: Motion, progress: float, trails: discs.Trails) -> Shot:
+        camera = self._framing.camera(self._framing.centre(time, motion), progress)
+        marks = trails.ending_in(self._mark(time, motion)) if len(self._survey.discs) else []
+        return Shot(time, motion, camera, marks)
+
+    def _mark(self, time: float, motion: Motion) -> discs.Mark:
+        rows = motion.bodies.rows_of(self._survey.discs.id)
+        offset = motion.position(time, rows) - self._framing.centre(time, motion)
+        offset[rows < 0] = np.nan
+        return discs.Mark(time, offset)
+
+    def _sky(self, camera: Camera) -> np.ndarray:
+        return np.array(Image.new("RGB", (camera.width, camera.height), tuple(round(255 * c) for c in SKY)))
+
+    def _draw_stars(self, shot: Shot) -> np.ndarray:
+        rows = slice(shot.motion.bodies.dark if self._survey.halo else 0, None)
+        position, light = (
+            shot.motion.position(shot.time, rows),
+            self._stars.light(shot.motion.bodies.mass[rows]),
+        )
+        if self._colouring.by == "density":
+            return density.draw(_plain(position, light), shot.camera, self._stars.by_density())
+        shades = self._colouring.shades(shot.motion, shot.time, rows)
+        lamps = density.Lamps(position, light, shades, self._colouring.palette)
+        return density.draw(lamps, shot.camera, self._stars.by_hue())
+
+    def _draw_halo(self, shot: Shot) -> Image.Image:
+        rows = slice(shot.motion.bodies.dark)
+        lamps = _plain(shot.motion.position(shot.time, rows), self._halo.light(shot.motion.bodies.mass[rows]))
+        small = density.draw(lamps, shot.camera.coarser(HALO_COARSENESS), self._halo.as_halo(HALO_COARSENESS))
+        return Image.fromarray(small).resize(self._settings.size, Image.Resampling.BILINEAR)
+
+    def _draw_discs(self, picture: np.ndarray, shot: Shot) -> None:
+        first = self._survey.discs
+        rows = shot.motion.bodies.rows_of(first.id)
+        is_there = rows >= 0
+        sizes = discs.radii(
+            np.where(is_there, shot.motion.bodies.mass[rows], first.mass), first.mass.max(), len(first)
+        )
+        colours = self._colouring.palette[self._colouring.shades(shot.motion, shot.time, rows)]
+        colours[~is_there] = UNGROUPED
+        discs.draw(
+            picture, shot.camera, shot.marks, self._settings.trail * self._run.duration, sizes, colours
+        )
+
+
+def _plain(position: np.ndarray, light: np.ndarray) -> density.Lamps:
+    return density.Lamps(position, light, np.zeros(len(light), np.uint16), np.ones((1, 3)))

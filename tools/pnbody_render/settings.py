@@ -1,0 +1,33 @@
+"""What the user asks of a picture. The command's help says what each field means."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+DENSEST = "densest"
+
+
+class Group(NamedTuple):
+    """The bodies with ids from `first` to `last`, both included."""
+
+    name: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    size: tuple[int, int] = (1920, 1080)
+    colour: str = "auto"
+    groups: tuple[Group, ...] = ()
+    halo: str = "dim"
+    brightness: float = 1.0
+    trail: float = 0.25
+    azimuth: float = 0.0
+    elevation: float = 90.0
+    orbit: float = 0.0
+    zoom: float = 1.0
+    width: float | None = None
+    centre: tuple[float, ...] | None = None
+    follow: int | str | None = None
+    labels: bool = True
+    energy: bool = False

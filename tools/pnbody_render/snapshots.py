@@ -1,0 +1,153 @@
+"""Reading a run's snapshots, pnbody's or GADGET-4's. A run is those that were there when it was opened."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from pnbody_render import units
+from pnbody_render.bodies import Bodies
+from pnbody_render.errors import InputError
+
+# pnbody's names and, only in a folder that has none of those, the names that GADGET's users choose.
+NAMES = (re.compile(r"snapshot_\d+\.hdf5"), re.compile(r"(?!\.).*snap.*\d\.hdf5"))
+TYPES = (1, 0, 2, 3, 4, 5)  # in the order that `Bodies` keeps them
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    paths: list[Path]
+    times: np.ndarray  # strictly ascending
+    units: units.Units
+    components: list[str]
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    def spread(self, most: int) -> list[int]:
+        """The numbers of at most this many snapshots, from the first to the last."""
+        return np.linspace(0, len(self.paths) - 1, min(most, len(self.paths))).round().astype(int).tolist()
+
+    def read(self, number: int) -> Bodies:
+        with _opened(self.paths[number]) as file:
+            bodies = _bodies(file)
+            if bodies.component.max() >= len(self.components):
+                raise ValueError("a body belongs to a component that has no name")
+            return bodies
+
+
+def open_run(source: Path) -> Run:
+    """The snapshots in a folder, or a single one."""
+    paths = _listed(source)
+    by_time = {_time(path): path for path in paths}
+    times = sorted(by_time)
+    with _opened(paths[0]) as file:
+        labels, components = _units(file), _components(file)
+    return Run(paths[0].parent, [by_time[time] for time in times], np.array(times), labels, components)
+
+
+def _listed(source: Path) -> list[Path]:
+    try:
+        if source.is_file():
+            return [source]
+        files = sorted(source.iterdir())
+    except OSError as error:
+        raise InputError(
+            f"{source}: cannot read ({error.strerror}). Name a run's folder or a snapshot."
+        ) from error
+    for name in NAMES:
+        if paths := [path for path in files if name.fullmatch(path.name)]:
+            return paths
+    raise InputError(
+        f"{source}: no snapshots such as snapshot_0000.hdf5 are here. Name the folder that a run wrote."
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, RuntimeError, KeyError, IndexError, TypeError, ValueError) as error:  # h5py raises each
+        cause = error.args[-1]
+        raise InputError(
+            f"{path}: not a whole HDF5 snapshot ({cause}). Replace it, or move it out of the folder."
+        ) from error
+
+
+def _time(path: Path) -> float:
+    with _opened(path) as file:
+        header = file["Header"].attrs
+        if np.max(header.get("NumFilesPerSnapshot", 1)) > 1:
+            raise InputError(f"{path}: only one piece of a snapshot. Join the pieces into one file.")
+        if not isfinite(time := float(np.squeeze(header["Time"]))):
+            raise ValueError(f"its time is {time}")
+        return time
+
+
+def _units(file: h5py.File) -> units.Units:
+    if "pnbody/Units" in file and not file["pnbody/Units"].attrs["length"]:
+        return units.Units()  # the header's sizes are there only because analysis tools need some
+    groups = [file[name].attrs for name in ("Parameters", "Header") if name in file]
+    return units.declared({name: np.squeeze(group[name]) for group in groups for name in group})
+
+
+def _components(file: h5py.File) -> list[str]:
+    if "pnbody" in file:
+        return [str(name) for name in file["pnbody"].attrs["Components"]]
+    return [f"type {kind}" for kind in sorted(TYPES)]
+
+
+def _bodies(file: h5py.File) -> Bodies:
+    header = file["Header"].attrs
+    counts = dict(enumerate(header["NumPart_ThisFile"].tolist()))
+    groups = {kind: file[f"PartType{kind}"] for kind in TYPES if counts.get(kind)}
+    if not groups:
+        raise ValueError("it has no bodies")
+    for kind, group in groups.items():
+        if len(group["Coordinates"]) != counts[kind]:
+            raise ValueError(f"its header and {group.name} disagree on the number of bodies")
+    total = sum(counts[kind] for kind in groups)
+    bodies = Bodies(
+        id=np.arange(1, total + 1, dtype=np.uint64),
+        position=np.empty((total, 3)),
+        velocity=np.empty((total, 3), np.float32),  # a picture needs no more, and memory is short
+        mass=np.empty(total),
+        component=np.empty(total, np.uint16),
+        dark=counts.get(1, 0),
+    )
+    first = 0
+    for kind, group in groups.items():
+        rows = slice(first, first := first + counts[kind])
+        _fill(bodies.position[rows], group["Coordinates"])
+        _fill(bodies.velocity[rows], group["Velocities"])
+        if "ParticleIDs" in group:
+            _fill(bodies.id[rows], group["ParticleIDs"])
+        if "Masses" in group:
+            _fill(bodies.mass[rows], group["Masses"])
+        else:
+            bodies.mass[rows] = header["MassTable"][kind]
+        if "Components" in group:
+            _fill(bodies.component[rows], group["Components"])
+        else:
+            bodies.component[rows] = kind
+    if not (bodies.mass >= 0).all():
+        raise ValueError("a mass is negative")
+    return bodies
+
+
+def _fill(column: np.ndarray, dataset: h5py.Dataset) -> None:
+    if dataset.shape != column.shape:
+        raise ValueError(f"{dataset.name} has the shape {dataset.shape}, not {column.shape}")
+    if dataset.id.get_space_status() != h5py.h5d.SPACE_STATUS_ALLOCATED:  # HDF5 would read zeros
+        raise ValueError(f"{dataset.name} was not written in full")
+    dataset.read_direct(column)
+    if not np.isfinite(column).all():
+        raise ValueError(f"{dataset.name} holds NaN or inf")

@@ -1,0 +1,42 @@
+"""How a snapshot's mass is spread about its densest point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody_render.bodies import Bodies, weights
+from pnbody_render.cores import cores
+
+FRACTIONS = 0.1, 0.25, 0.5, 0.75, 0.9
+SHELLS = 40
+FEWEST = 20  # bodies in the innermost shell
+
+
+class Structure(NamedTuple):
+    mass: float
+    lagrangian_radii: np.ndarray  # those that hold FRACTIONS of the mass
+    shell_radii: np.ndarray
+    densities: np.ndarray
+
+
+def structure(bodies: Bodies) -> Structure:
+    """A few bodies have no densest point, so their radii are about the centre of mass."""
+    shares = weights(bodies.mass)
+    centre = shares @ bodies.position if bodies.are_few else cores(bodies)[0].middle(bodies.position)
+    radius = np.linalg.norm(bodies.position - centre, axis=1)
+    order = np.argsort(radius)
+    radius, inside = radius[order], np.cumsum(shares[order])
+    mass = float(bodies.mass.sum())
+    return Structure(mass, radius[np.searchsorted(inside, FRACTIONS)], *_profile(radius, mass * inside))
+
+
+def _profile(radius: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shells thin out towards both ends of the sorted bodies, where the radius changes fastest."""
+    count = len(radius)
+    if count < 4 * FEWEST:
+        return np.empty(0), np.empty(0)
+    odds = np.geomspace(FEWEST / count, count / FEWEST, min(SHELLS, count // FEWEST))
+    edges = (count * odds / (1 + odds)).astype(int)
+    volume = 4 / 3 * np.pi * np.diff(radius[edges] ** 3)
+    middle = np.sqrt(radius[edges[1:]] * radius[edges[:-1]])
+    return middle[volume > 0], np.diff(inside[edges])[volume > 0] / volume[volume > 0]
