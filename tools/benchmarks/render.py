@@ -10,16 +10,16 @@ import h5py
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from pnbody_render.cli import main
+from pnbody_render.scene import Scene
+from pnbody_render.settings import Settings
+from pnbody_render.snapshots import open_run
 
 from benchmarks import systems
 from benchmarks.ranks import on_ranks, peak_memory
 from benchmarks.report import Entry, table
 from benchmarks.timing import best
 from pnbody.parallel.world import World
-from pnbody_render.cli import main
-from pnbody_render.scene import Scene
-from pnbody_render.settings import Settings
-from pnbody_render.snapshots import open_run
 
 WIDTH, HEIGHT = Settings().size
 VIEW = 16.0  # the width of the picture, in scale radii
@@ -45,8 +45,8 @@ def report(count: int) -> str:
         [name, each, each / seconds["pnbody-render"]] for name, each in seconds.items()
     ]
     caption = (
-        f"A {WIDTH} × {HEIGHT} frame of a Plummer sphere of {count:,} bodies, {VIEW:g} scale radii wide, from "
-        "arrays in memory to pixels in memory. The least CPU time of up to five calls, on one thread."
+        f"A {WIDTH} × {HEIGHT} frame of a Plummer sphere of {count:,} bodies, {VIEW:g} scale radii wide, "
+        "from arrays in memory to pixels in memory. The least CPU time of up to five calls, on one thread."
     )
     return table(caption, ["Drawn by", "Seconds", "Over pnbody-render"], rows) + (
         f"\n`pnbody-render` makes a PNG from a snapshot of {10 * count:,} bodies in {wall:.1f} s, "
@@ -55,7 +55,7 @@ def report(count: int) -> str:
 
 
 def _write(path: Path, count: int, moment: float) -> np.ndarray:
-    """A Plummer sphere that turns about z, each body at the rate of a circular orbit. Returns its positions."""
+    """A Plummer sphere whose bodies go round z at their circular rates. Returns their positions."""
     position = systems.plummer(count)
     rate = (1 + np.sum(position**2, axis=1)) ** -0.75
     turned = (position[:, 0] + 1j * position[:, 1]) * np.exp(1j * rate * moment)

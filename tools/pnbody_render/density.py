@@ -81,6 +81,13 @@ def _develop(points: np.ndarray, glow: np.ndarray, tone: Tone, picture: np.ndarr
             exposure = min((red + green + blue) * tone.gain, one)
             level = np.uint32(np.sqrt(np.sqrt(exposure)) * np.float32(LEVELS - 1))
             tint = tone.tint[level] / max(red, green, blue, np.float32(1e-30))
-            picture[row, column, 0] = np.uint8(tone.base[level, 0] + tint * red)
-            picture[row, column, 1] = np.uint8(tone.base[level, 1] + tint * green)
-            picture[row, column, 2] = np.uint8(tone.base[level, 2] + tint * blue)
+            picture[row, column, 0] = _exposed(tone.base[level, 0], tint * red)
+            picture[row, column, 1] = _exposed(tone.base[level, 1], tint * green)
+            picture[row, column, 2] = _exposed(tone.base[level, 2], tint * blue)
+
+
+@inlined
+def _exposed(base: float, light: float) -> np.uint8:
+    """Each channel saturates gently and by itself, as on film, so bright amber turns gold and then white."""
+    unexposed = max(np.float32(1) - np.float32(0.5) * light, np.float32(0)) ** 2
+    return np.uint8(np.float32(255.5) - np.float32(255) * (np.float32(1) - base) * unexposed)

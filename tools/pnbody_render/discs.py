@@ -11,8 +11,8 @@ from pnbody_render.camera import Camera
 from pnbody_render.snapshots import Run
 
 TICKS = 4800  # points of a trail over the whole run: eight to a frame of the usual movie
-LARGEST, SMALLEST = 15.0, 3.5  # radii in pixels
-TRAIL_RADIUS = 2.2
+LARGEST, SMALLEST = 18.0, 4.0  # radii in pixels
+TRAIL_RADIUS = 2.8
 
 
 class Mark(NamedTuple):
@@ -68,7 +68,7 @@ def draw(
     for path, size, colour in zip(paths, sizes, colours, strict=True):
         there = np.isfinite(path[:, 0])
         widths = min(TRAIL_RADIUS * camera.magnification, size / 3) * (0.4 + 0.6 * fresh[there])
-        strokes.line(picture, path[there], np.outer(fresh[there] ** 1.2, colour), widths)
+        strokes.line(picture, path[there], np.outer(fresh[there] ** 0.9, colour), widths)
     for each in np.argsort(-sizes):
         if np.isfinite(paths[each, -1, 0]):
             strokes.disc(picture, *paths[each, -1], sizes[each], colours[each])

@@ -17,6 +17,7 @@ Track = Callable[[float], np.ndarray]
 
 SHOWN = 0.93  # of many bodies, along each axis and in most of the snapshots
 MARGIN = 1.25
+ROOM = 1.2  # a further margin around many bodies, for their tails and outskirts
 ESCAPED = 3  # one of a few bodies has left once it is this many times farther out than any began
 STRAY = 20  # or if it begins this many times farther out than all the rest
 RIVAL = 3  # the camera leaves a core only for one that is this many times denser
@@ -40,8 +41,8 @@ class Framing:
         """Call it in order of time: once a followed body is gone, the camera stays where it last was."""
         if not isinstance(self._settings.follow, int):
             return self.usual_centre(time)
-        rows = np.flatnonzero(motion.bodies.id == self._settings.follow)
-        if len(rows):
+        rows = motion.bodies.rows_of(np.array([self._settings.follow], np.uint64))
+        if rows[0] >= 0:
             self._followed = motion.position(time, rows)[0]
         return self._followed
 
@@ -62,7 +63,7 @@ class Framing:
             views = zip(clouds * 12, np.linspace(0, 1, 12), strict=True)
         seen = [np.abs(cloud @ self._axes(progress).T) for cloud, progress in views]
         reach = np.array([np.quantile(each, 1 if are_few else SHOWN, axis=0) for each in seen])
-        across, up = np.maximum(reach[0], np.quantile(reach, 1 if are_few else 0.5, axis=0))
+        across, up = reach.max(axis=0) if are_few else np.maximum(reach[0], ROOM * np.median(reach, axis=0))
         width, height = self._settings.size
         return 2 * MARGIN * max(across, up * width / height) or 1.0
 

@@ -140,7 +140,7 @@ def _phases(axes: Axes, timings: Table) -> None:
 
 def _balance(axes: Axes, timings: Table) -> None:
     axes.plot(timings["step"], timings["imbalance"], linewidth=1)
-    axes.set(xlabel="step", ylabel="busiest rank / mean")
+    axes.set(xlabel="step", ylabel="busiest / mean")
 
 
 def _note(axes: Axes, text: str) -> None:

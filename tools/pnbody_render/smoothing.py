@@ -14,7 +14,7 @@ from pnbody_render.compiling import inlined, kernel
 
 CHANNELS = 4
 COUNT = 3  # the channel
-CROWDED = 4.0  # bodies in a cell at which all their light stays; at a quarter of that, none does
+CROWDED = 6.0  # bodies in a cell at which all their light stays; at a quarter of that, none does
 COARSEST = 8  # cells along the shorter side
 BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16  # close to a Gaussian with a standard deviation of one cell
 
@@ -27,7 +27,7 @@ class Taps(NamedTuple):
 
 
 def glow(points: np.ndarray) -> np.ndarray:
-    """Each body's light, spread over about the distance to its thirtieth neighbour in the picture."""
+    """Each body's light, spread over about the distance to its fiftieth neighbour in the picture."""
     return _doubled(_smoothed(_halved(points), area=4), points.shape)
 
 

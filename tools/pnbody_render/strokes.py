@@ -12,7 +12,7 @@ LINE_REACH, DISC_REACH = 5, 7  # how far each glows, in radii
 
 @kernel
 def line(picture: np.ndarray, points: np.ndarray, colours: np.ndarray, radii: np.ndarray) -> None:
-    """Join the points, each with a colour and a radius. A pixel keeps its brightest, so joints do not show."""
+    """Join the points, each with a colour and a radius. A pixel keeps its brightest, to hide joints."""
     for end in range(1, len(points)):
         x0, y0, x1, y1 = points[end - 1, 0], points[end - 1, 1], points[end, 0], points[end, 1]
         radius, length = radii[end], max((x1 - x0) ** 2 + (y1 - y0) ** 2, 1e-12)

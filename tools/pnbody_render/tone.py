@@ -1,4 +1,4 @@
-"""From light to colour. The curve is asinh (Lupton et al. 2004): linear in the tails, logarithmic in cores."""
+"""From light to colour, by asinh (Lupton et al. 2004): linear in the tails, logarithmic in cores."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ FAINT, BRIGHT = 0.08, 0.99  # quantiles of the density around bodies, at the cur
 HEADROOM = 1.5
 LEAST_RANGE, MOST_RANGE = 40, 3000  # from the knee to white
 LIGHT_RANGE = 0.1, 10  # of the median body's, so that tracers show and a sun does not blind
-SPARKLE = 0.2  # the share of a body's light that stays in its point
+SPARKLE = 0.3  # the share of a body's light that stays in its point
 
 SKY = np.array([2, 3, 8]) / 255
 STARLIGHT = "#000000", "#12204f", "#31509f", "#7d8ad6", "#e7b9a8", "#ffe3b0", "#ffffff"
@@ -24,7 +24,7 @@ HALO = "#000000", "#0a0718", "#17102f", "#241845"
 
 
 class Tone(NamedTuple):
-    """A pixel is `base[level]`, plus `tint[level]` times the hue of its light."""
+    """A pixel is `base[level]`, exposed further to `tint[level]` times the hue of its light."""
 
     gain: np.float32  # 1 over the light of the top level
     sparkle: np.float32
@@ -49,12 +49,7 @@ class Exposure:
     def by_hue(self) -> Tone:
         """Each body in its own colour, which pales towards the densest places."""
         value = self._values()
-        white = 0.9 * value**4.5
-        return self._tone(
-            SKY + (1 - SKY) * white[:, None],
-            (1 - SKY.max()) * (np.tanh(1.7 * value) / np.tanh(1.7) - white),
-            SPARKLE,
-        )
+        return self._tone(SKY + (1 - SKY) * 0.8 * value[:, None] ** 6, 1.1 * value + 2 * value**3, SPARKLE)
 
     def by_density(self) -> Tone:
         return self._tone(SKY + (1 - SKY) * gradient(STARLIGHT, self._values()), np.zeros(LEVELS), SPARKLE)
@@ -75,5 +70,6 @@ class Exposure:
         return np.arcsinh(np.linspace(0, 1, LEVELS) ** 4 * self._range) / np.arcsinh(self._range)
 
     def _tone(self, base: np.ndarray, tint: np.ndarray, sparkle: float) -> Tone:
-        base, tint = ((255 * table).astype(np.float32) for table in (base, tint))
-        return Tone(np.float32(1 / self._white), np.float32(sparkle), base + np.float32(0.5), tint)
+        return Tone(
+            np.float32(1 / self._white), np.float32(sparkle), base.astype(np.float32), tint.astype(np.float32)
+        )
