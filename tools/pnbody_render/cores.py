@@ -7,10 +7,10 @@ from scipy.spatial import KDTree
 
 from pnbody_render.bodies import Bodies, sample, weights
 
-SAMPLE = 8000  # finds a core that holds 1% of the bodies, in a twentieth of a second
+SAMPLE = 8000  # finds a core that holds a few percent of the bodies
 NEIGHBOURS = 24  # their distance gives a density to about 20%
-MEMBERS = 64  # their median is a core's centre
-REACH = 250  # a core is the densest of this many bodies around it, or it is only noise
+MEMBERS = 300  # a peak is only noise unless it is the densest of this many bodies, which are then its core
+SHIFTS = 5  # moves from the peak towards the middle of its members
 FAINTEST = 0.02  # of the greatest density
 MOST = 8
 
@@ -37,7 +37,9 @@ def cores(bodies: Bodies) -> list[Core]:
     peaks = np.flatnonzero((density >= density[near].max(axis=1)) & (density >= FAINTEST * density.max()))
     found = []
     for peak in peaks[np.argsort(-density[peaks])][: MOST**2]:
-        _, around = tree.query(position[peak], min(REACH, len(rows)))
-        if density[peak] >= density[around].max():
-            found.append(Core(rows[around[:MEMBERS]], float(density[peak])))
+        _, members = tree.query(position[peak], min(MEMBERS, len(rows) // 2))
+        if density[peak] >= density[members].max():
+            for _ in range(SHIFTS):
+                _, members = tree.query(np.median(position[members], axis=0), len(members))
+            found.append(Core(rows[members], float(density[peak])))
     return found[:MOST]

@@ -91,7 +91,7 @@ def _drift(survey: Survey) -> Track:
     """At rest, unless the system as a whole moves by more than its own size."""
     first, last = survey.glimpses[0], survey.glimpses[-1]
     (start, size), (end, _) = _bulk(first.stars), _bulk(last.stars)
-    if survey.is_of_few:  # so that the camera does not leave with a binary that recoils
+    if survey.is_of_few and np.linalg.norm(end - start) > size:  # it may be only a binary that recoils
         start, end = (weights(each.stars.mass) @ each.stars.position for each in (first, last))
     if np.linalg.norm(end - start) <= size:
         return _through([first.time], [start])

@@ -36,7 +36,9 @@ def _smoothed(grid: np.ndarray, area: int) -> np.ndarray:
     if min(grid.shape[:2]) > COARSEST:
         surroundings = _doubled(_halved(grid), grid.shape)
         sparse = _take_sparse(grid, surroundings, float(area))
-        grid += _doubled(_smoothed(_halved(sparse), 4 * area), grid.shape) * np.float32([1, 1, 1, 0])
+        spread = _smoothed(_halved(sparse), 4 * area)
+        spread[..., COUNT] = 0  # this grid still has the whole count
+        grid += _doubled(spread, grid.shape)
     return _resampled(grid, *map(_blurring, grid.shape[:2]))
 
 

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from films import brightest, cloud, frames, picture, planet, write
+from pnbody_render.framing import Framing
+from pnbody_render.settings import Settings
+from pnbody_render.snapshots import open_run
+from pnbody_render.survey import survey
+
+
+def framing(folder):
+    run = open_run(folder)
+    return Framing(run, survey(run, run.times, Settings()), Settings())
+
+
+@pytest.mark.parametrize("count", [1, 200], ids=["disc", "density"])
+@pytest.mark.parametrize(
+    ("view", "right", "up"),
+    [
+        ("", 1.05, 2.05),
+        ("--elevation 0", 1.05, 3.05),
+        ("--azimuth 90", 2.05, -1.05),
+        ("--azimuth 90 --elevation 0", 2.05, 3.05),
+        ("--azimuth 180 --elevation 30", -1.05, -2.05 / 2 + 3.05 * 0.75**0.5),
+        ("--zoom 0.5", 1.05 / 2, 2.05 / 2),
+    ],
+)
+def test_a_body_lights_the_right_pixel_under_a_turned_camera(tmp_path, count, view, right, up):
+    write(tmp_path, 0, 0.0, count * [[1.05, 2.05, 3.05]])
+    image = picture(tmp_path, f"--centre 0,0,0 --width 16 --brightness 0.01 {view}")
+    assert brightest(image) == pytest.approx((80 + 10 * right, 45 - 10 * up), abs=0.5)
+
+
+def test_an_orbiting_camera_goes_round_in_even_steps(tmp_path):
+    write(tmp_path, 0, 0.0, [[2, 0, 0]])
+    film = frames(tmp_path, "--centre 0,0,0 --width 16 --orbit 360 --fps 4 --seconds 1")
+    assert np.allclose(
+        [brightest(each) for each in film], [(100, 45), (80, 55), (60, 45), (80, 35)], atol=0.5
+    )
+
+
+def test_a_followed_body_stays_in_the_middle(tmp_path):
+    film = frames(planet(tmp_path, [0, 1, 2]), "--follow 2 --fps 6 --seconds 1 --trail 0")
+    assert [each[45, 80].min() > 200 for each in film] == 6 * [True]
+
+
+def test_following_the_densest_point_keeps_a_moving_core_in_the_middle(tmp_path):
+    for time in range(3):
+        write(tmp_path, time, time, np.vstack([3 * cloud(2000), 0.05 * cloud(500) + [2 * time, 1, 0]]))
+    film = frames(tmp_path, "--follow densest --fps 3 --seconds 1")
+    assert np.allclose([brightest(each) for each in film], (80, 45), atol=1)
+
+
+@pytest.mark.parametrize("count", [5, 1000])
+@pytest.mark.parametrize("distances", [(1, 1e6), (1e6, 2e6)], ids=["leaving", "gone"])
+def test_an_escaper_does_not_change_the_view(tmp_path, count, distances):
+    for name, places in {"home": (1, 1), "away": distances}.items():
+        for time, place in enumerate(places):
+            write(tmp_path / name, time, time, [*cloud(count), [place, 0, 0]], mass=[*count * [1], 0.01])
+    home, away = framing(tmp_path / "home"), framing(tmp_path / "away")
+    assert away.scale == pytest.approx(home.scale, rel=0.1)
+    assert away.usual_centre(1) == pytest.approx(home.usual_centre(1), abs=0.3)
+
+
+def test_the_camera_keeps_up_with_a_system_that_drifts(tmp_path):
+    for time in range(3):
+        write(tmp_path, time, time, cloud(1000) + np.array([50 * time, 0, 0]), velocity=[50, 0, 0])
+    first, *later = frames(tmp_path, "--fps 4 --seconds 1")
+    assert first.max() > 200
+    assert all(np.abs(each - first).max() <= 1 for each in later)

@@ -1,0 +1,61 @@
+import h5py
+import numpy as np
+import pytest
+from benchmarks import systems
+from films import pixels, planet, refusal, render, write
+from pnbody_render.report import TITLES, page
+from pnbody_render.snapshots import open_run
+from pnbody_render.structure import FRACTIONS, structure
+from runs import run, table
+
+
+def panels(folder):
+    return {axes.get_title("left") or axes.get_title(): axes for axes in page(open_run(folder)).axes}
+
+
+def test_the_charts_show_the_diagnostics_of_a_run_that_is_still_going(tmp_path):
+    run("collision", tmp_path, "--bodies 300 --steps 8")
+    written = table(tmp_path / "diagnostics.csv")
+    with (tmp_path / "diagnostics.csv").open("a") as file:
+        file.write("9,0.5,30")
+    (tmp_path / ".snapshot_0099.hdf5.partial").write_bytes(b"half")
+    shown = panels(tmp_path)
+    assert list(shown) == list(TITLES.values())
+    assert shown["Energy error"].get_yscale() == shown["Momentum errors"].get_yscale() == "log"
+    assert shown["Energy error"].lines[0].get_ydata()[1:] == pytest.approx(abs(written["energy_error"][1:]))
+    assert shown["Virial ratio"].lines[0].get_ydata() == pytest.approx(
+        -2 * written["kinetic"] / written["potential"]
+    )
+    seconds = sum(bar.get_width() for bar in shown["Time by phase"].patches)
+    assert seconds == pytest.approx(table(tmp_path / "timings.csv")["total_seconds"].sum(), abs=1e-3)
+
+
+def test_radii_and_densities_are_those_of_a_plummer_sphere(tmp_path):
+    found = structure(open_run(write(tmp_path, 0, 0.0, systems.plummer(50_000) + 7, mass=2e-5)).read(0))
+    assert found.lagrangian_radii == pytest.approx((np.array(FRACTIONS) ** (-2 / 3) - 1) ** -0.5, rel=0.05)
+    sure = (found.shell_radii > 0.5) & (found.shell_radii < 5)
+    plummer = 3 / (4 * np.pi) * (1 + found.shell_radii[sure] ** 2) ** -2.5
+    assert sure.sum() > 10 and found.densities[sure] == pytest.approx(plummer, rel=0.2)
+
+
+def test_a_folder_of_snapshots_alone_gets_a_page_whatever_its_name(tmp_path):
+    folder = planet(tmp_path / r"$\nope$ [bold]", [0, 1])
+    assert str(folder) in render(folder, "--report")
+    assert pixels(folder / "report.png").shape == (1080, 1920, 3)
+    assert panels(folder)["Energy error"].texts[0].get_text() == "The folder has no diagnostics.csv."
+
+
+def test_a_damaged_table_is_named(tmp_path):
+    (planet(tmp_path, [0]) / "diagnostics.csv").write_text("time,energy_error\n0,oops\n")
+    assert "diagnostics.csv: cannot read" in refusal(tmp_path, "--report")
+
+
+def test_gadget_4_s_mass_table_and_units_are_read(tmp_path):
+    with h5py.File(write(tmp_path, 0, 0.0, np.eye(3), type=[1, 1, 2]), "r+") as file:
+        del file["PartType1/Masses"], file["PartType2/Masses"]
+        file["Header"].attrs["MassTable"] = [0, 2, 5]
+        file.create_group("Parameters").attrs.update(
+            UnitLength_in_cm=3.085678e21, UnitVelocity_in_cm_per_s=1e5
+        )
+    opened = open_run(tmp_path)
+    assert (structure(opened.read(0)).mass, opened.units.length.name) == (9, "kpc")
