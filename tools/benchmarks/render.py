@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -34,8 +35,9 @@ def report(count: int) -> str:
         seconds = {
             "pnbody-render": _seconds(_ours(folder, 0.0)),
             "pnbody-render, between two snapshots": _seconds(_ours(folder, INTERVAL / 2)),
-            "matplotlib `scatter`": _seconds(_scatter(position)),
         }
+        for form, style in _scatter_styles(position).items():
+            seconds[f"matplotlib `scatter`, {form}"] = _seconds(_scatter(position, style))
         if find_spec("pynbody"):
             seconds |= _pynbody(position)
         large = folder / "large.hdf5"
@@ -80,13 +82,21 @@ def _ours(folder: Path, moment: float) -> Callable[[], object]:
     return lambda: scene.draw(shot)
 
 
-def _scatter(position: np.ndarray) -> Callable[[], object]:
-    """Its fastest form: one size, one colour, no edges and no axes."""
+def _scatter_styles(position: np.ndarray) -> dict[str, dict[str, Any]]:
+    """Its time depends much on how it is called."""
+    dots = {"s": 1, "linewidths": 0, "alpha": 0.1}
+    return {
+        "with its defaults": {},
+        "dots coloured by a value": dots | {"c": np.linalg.norm(position, axis=1)},
+        "dots of one colour": dots,
+    }
 
+
+def _scatter(position: np.ndarray, style: dict[str, Any]) -> Callable[[], object]:
     def draw() -> None:
         figure = Figure((WIDTH / 100, HEIGHT / 100), dpi=100)
         axes = figure.add_axes((0, 0, 1, 1))
-        axes.scatter(position[:, 0], position[:, 1], s=1, alpha=0.1, linewidths=0)
+        axes.scatter(position[:, 0], position[:, 1], **style)
         half = np.array([-0.5, 0.5]) * VIEW
         axes.set(xlim=half, ylim=half * HEIGHT / WIDTH)
         axes.set_axis_off()

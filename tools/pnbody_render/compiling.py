@@ -1,8 +1,6 @@
-"""How the hot loops are compiled. They release the interpreter's lock, so threads draw side by side.
+"""How the hot loops are compiled. They release the interpreter's lock, so threads draw side by side."""
 
-A kernel calls only helpers in its own file, because numba's cache misses a change in any other.
-"""
-
+import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +9,15 @@ from typing import Any
 import numba
 import platformdirs
 
-CACHE = Path(os.environ.get("PNBODY_CACHE") or platformdirs.user_cache_path("pnbody")) / "render"
+
+def _cache_folder() -> Path:
+    """numba misses a change in any file but a kernel's own, so the folder is named for all the sources."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(os.environ.get("PNBODY_CACHE") or platformdirs.user_cache_path("pnbody"))
+    return root / f"render-{hashlib.sha256(sources).hexdigest()[:16]}"
+
+
+CACHE = _cache_folder()
 
 
 def kernel(function: Callable) -> Any:
@@ -23,5 +29,5 @@ def kernel(function: Callable) -> Any:
 
 
 def inlined(function: Callable) -> Any:
-    """Compile a function into the kernels that call it."""
-    return numba.njit(forceinline=True, error_model="numpy")(function)
+    """Compile a function into the kernels that call it. It counts no references, so must not allocate."""
+    return numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function)

@@ -9,7 +9,8 @@ from pnbody_render.bodies import Bodies, sample, weights
 
 SAMPLE = 8000  # finds a core that holds a few percent of the bodies
 NEIGHBOURS = 24  # their distance gives a density to about 20%
-MEMBERS = 300  # a peak is only noise unless it is the densest of this many bodies, which are then its core
+REACH = 300  # a peak is only noise unless it is the densest of this many bodies
+RIM = 0.05  # of the peak's density. A core reaches this far out, so that its spin cancels in its velocity
 SHIFTS = 5  # moves from the peak towards the middle of its members
 FAINTEST = 0.02  # of the greatest density
 MOST = 8
@@ -20,7 +21,9 @@ class Core(NamedTuple):
     density: float
 
     def middle(self, column: np.ndarray) -> np.ndarray:
-        return np.median(column[self.rows], axis=0)
+        """The mean, with the extremes clipped because some members are only passing through."""
+        values = column[self.rows]
+        return values.clip(*np.quantile(values, [0.05, 0.95], axis=0)).mean(axis=0).astype(column.dtype)
 
 
 def cores(bodies: Bodies) -> list[Core]:
@@ -34,12 +37,20 @@ def cores(bodies: Bodies) -> list[Core]:
     distance, near = tree.query(position, NEIGHBOURS)
     radius = np.maximum(distance[:, -1] / (distance.max() or 1), 1e-12)
     density = weights(bodies.mass[rows])[near].sum(axis=1) / radius**3
-    peaks = np.flatnonzero((density >= density[near].max(axis=1)) & (density >= FAINTEST * density.max()))
+    peaks = _peaks(tree, density, near)
+    _, home = KDTree(position[peaks]).query(position)
     found = []
-    for peak in peaks[np.argsort(-density[peaks])][: MOST**2]:
-        _, members = tree.query(position[peak], min(MEMBERS, len(rows) // 2))
-        if density[peak] >= density[members].max():
-            for _ in range(SHIFTS):
-                _, members = tree.query(np.median(position[members], axis=0), len(members))
-            found.append(Core(rows[members], float(density[peak])))
-    return found[:MOST]
+    for number, peak in enumerate(peaks):
+        count = max(np.sum((home == number) & (density > RIM * density[peak])), min(REACH, len(rows) // 2))
+        _, members = tree.query(position[peak], count)
+        for _ in range(SHIFTS):
+            _, members = tree.query(position[members].mean(axis=0), count)
+        found.append(Core(rows[members], float(density[peak])))
+    return found
+
+
+def _peaks(tree: KDTree, density: np.ndarray, near: np.ndarray) -> np.ndarray:
+    summits = np.flatnonzero((density >= density[near].max(axis=1)) & (density >= FAINTEST * density.max()))
+    summits = summits[np.argsort(-density[summits])][: MOST**2]
+    _, around = tree.query(tree.data[summits], min(REACH, tree.n // 2))
+    return summits[density[summits] >= density[around].max(axis=1)][:MOST]

@@ -1,13 +1,19 @@
 """Many bodies as light: each is a faint point, within the glow of its smoothed mass."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pnbody_render.camera import Camera
+from pnbody_render.cells import CHANNELS, COUNT, add
 from pnbody_render.compiling import inlined, kernel
-from pnbody_render.smoothing import CHANNELS, COUNT, CROWDED, glow
+from pnbody_render.smoothing import CROWDED, glow
 from pnbody_render.tone import LEVELS, Tone
+
+SPOT = np.dtype([("x", "f4"), ("y", "f4"), ("light", "f4"), ("shade", "u4")])  # a body in the picture
+BATCH = 2**20  # bodies that are sorted at a time, in 16 MB
+BAND = 16  # rows, which at full HD take half a megabyte
+ONE, HALF = np.float32(1), np.float32(0.5)  # plain numbers would turn the arithmetic to float64
 
 
 class Lamps(NamedTuple):
@@ -29,65 +35,97 @@ def draw(lamps: Lamps, camera: Camera, tone: Tone) -> np.ndarray:
 
 @kernel
 def _deposit(lamps: Lamps, camera: Camera, grid: np.ndarray) -> None:
-    """Share each body among nine pixels (the triangular-shaped cloud), so that it glides between them."""
-    for body in range(len(lamps.position)):
-        x = _along(0, lamps.position, body, camera) + camera.width / 2
-        y = _along(1, lamps.position, body, camera) + camera.height / 2
-        if not (0 <= x < camera.width and 0 <= y < camera.height):
-            continue
-        light, shade = lamps.light[body], lamps.shade[body]
-        red, green, blue = lamps.palette[shade, 0], lamps.palette[shade, 1], lamps.palette[shade, 2]
-        columns, across = _cloud(x, camera.width)
-        rows, down = _cloud(y, camera.height)
-        for j in range(3):
-            for i in range(3):
-                share, row, column = down[j] * across[i], rows[j], columns[i]
-                grid[row, column, 0] += share * (light * red)
-                grid[row, column, 1] += share * (light * green)
-                grid[row, column, 2] += share * (light * blue)
-                grid[row, column, COUNT] += share
+    for first in range(0, len(lamps.position), BATCH):
+        for spot in _spots(lamps, first, min(first + BATCH, len(lamps.position)), camera):
+            light, colour = spot.light, lamps.palette[spot.shade]
+            _spread(grid, spot.x, spot.y, (light * colour[0], light * colour[1], light * colour[2], ONE))
+
+
+@kernel
+def _spots(lamps: Lamps, first: int, end: int, camera: Camera) -> np.ndarray:
+    """The bodies in view, sorted by counting into bands of rows. A band of the grid stays in the cache."""
+    starts = np.zeros(camera.height // BAND + 2, np.int64)
+    for body in range(first, end):
+        x, y, is_seen = _place(lamps.position, body, camera)
+        if is_seen:
+            starts[int(y) // BAND + 1] += 1
+    starts = np.cumsum(starts)
+    spots = np.empty(starts[-1], SPOT)
+    for body in range(first, end):
+        x, y, is_seen = _place(lamps.position, body, camera)
+        if is_seen:
+            spot = spots[starts[int(y) // BAND]]
+            spot.x, spot.y, spot.light, spot.shade = x, y, lamps.light[body], lamps.shade[body]
+            starts[int(y) // BAND] += 1
+    return spots
 
 
 @inlined
-def _along(axis: int, position: np.ndarray, body: int, camera: Camera) -> float:
-    offset = 0.0
-    for each in range(3):
-        offset += (position[body, each] - camera.centre[each]) * camera.axes[axis, each]
-    return offset * camera.scale
+def _place(position: np.ndarray, body: int, camera: Camera) -> tuple[np.float32, np.float32, Any]:
+    """The column and the row, and whether they are in the picture."""
+    right = down = 0.0
+    for axis in range(3):
+        offset = position[body, axis] - camera.centre[axis]
+        right += offset * camera.axes[0, axis]
+        down += offset * camera.axes[1, axis]
+    x = np.float32(right * camera.scale + camera.width / 2)
+    y = np.float32(down * camera.scale + camera.height / 2)
+    return x, y, 0 <= x < camera.width and 0 <= y < camera.height
+
+
+@inlined
+def _spread(grid: np.ndarray, x: float, y: float, values: tuple) -> None:
+    """Share a body among nine pixels (the triangular-shaped cloud), so that it glides between them."""
+    height, width, _ = grid.shape
+    (rows, down), (columns, across) = _cloud(y, height), _cloud(x, width)
+    for j in range(3):
+        for i in range(3):
+            add(grid, rows[j] * width + columns[i], down[j] * across[i], values)
 
 
 @inlined
 def _cloud(place: float, pixels: int) -> tuple[tuple, tuple]:
     """Three pixels along one axis, and their shares."""
     pixel = int(place)
-    past, half = np.float32(place - pixel), np.float32(0.5)
-    before, after = half * (np.float32(1) - past) ** 2, half * past**2
-    return (
-        (np.uint32(max(pixel - 1, 0)), np.uint32(pixel), np.uint32(min(pixel + 1, pixels - 1))),
-        (before, np.float32(1) - before - after, after),
-    )
+    past = np.float32(place - pixel)
+    before, after = HALF * (ONE - past) * (ONE - past), HALF * past * past
+    return (max(pixel - 1, 0), pixel, min(pixel + 1, pixels - 1)), (before, ONE - before - after, after)
 
 
 @kernel
 def _develop(points: np.ndarray, glow: np.ndarray, tone: Tone, picture: np.ndarray) -> None:
+    """Row by row in three passes, so that the two that look nothing up run on vectors."""
+    height, width, _ = picture.shape
+    hue, level = np.empty(3 * width, np.float32), np.empty(width, np.uint32)
+    base, tint = np.empty(3 * width, np.float32), np.empty(3 * width, np.float32)
+    for row in range(height):
+        _meter(points[row].reshape(-1), glow[row].reshape(-1), tone, hue, level)
+        for column in range(width):
+            for channel in range(3):
+                base[3 * column + channel] = tone.base[level[column], channel]
+                tint[3 * column + channel] = tone.tint[level[column]]
+        pixels = picture[row].reshape(-1)
+        for place in range(3 * width):
+            pixels[place] = _exposed(base[place], tint[place] * hue[place])
+
+
+@inlined
+def _meter(points: np.ndarray, glow: np.ndarray, tone: Tone, hue: np.ndarray, level: np.ndarray) -> None:
     """Where pixels are crowded the points are smooth enough as they are, and cores stay sharp."""
-    one = np.float32(1)
-    for row in range(picture.shape[0]):
-        for column in range(picture.shape[1]):
-            sharp = min(tone.sparkle + glow[row, column, COUNT] * np.float32(0.25 / CROWDED), one)
-            red = sharp * points[row, column, 0] + (one - sharp) * glow[row, column, 0]
-            green = sharp * points[row, column, 1] + (one - sharp) * glow[row, column, 1]
-            blue = sharp * points[row, column, 2] + (one - sharp) * glow[row, column, 2]
-            exposure = min((red + green + blue) * tone.gain, one)
-            level = np.uint32(np.sqrt(np.sqrt(exposure)) * np.float32(LEVELS - 1))
-            tint = tone.tint[level] / max(red, green, blue, np.float32(1e-30))
-            picture[row, column, 0] = _exposed(tone.base[level, 0], tint * red)
-            picture[row, column, 1] = _exposed(tone.base[level, 1], tint * green)
-            picture[row, column, 2] = _exposed(tone.base[level, 2], tint * blue)
+    for column in range(len(level)):
+        cell = CHANNELS * column
+        sharp = min(tone.sparkle + glow[cell + COUNT] * np.float32(0.25 / CROWDED), ONE)
+        red = sharp * points[cell] + (ONE - sharp) * glow[cell]
+        green = sharp * points[cell + 1] + (ONE - sharp) * glow[cell + 1]
+        blue = sharp * points[cell + 2] + (ONE - sharp) * glow[cell + 2]
+        exposure = min((red + green + blue) * tone.gain, ONE)
+        level[column] = np.uint32(np.sqrt(np.sqrt(exposure)) * np.float32(LEVELS - 1))
+        scale = ONE / max(red, green, blue, np.float32(1e-30))
+        hue[3 * column], hue[3 * column + 1], hue[3 * column + 2] = scale * red, scale * green, scale * blue
 
 
 @inlined
 def _exposed(base: float, light: float) -> np.uint8:
     """Each channel saturates gently and by itself, as on film, so bright amber turns gold and then white."""
-    unexposed = max(np.float32(1) - np.float32(0.5) * light, np.float32(0)) ** 2
-    return np.uint8(np.float32(255.5) - np.float32(255) * (np.float32(1) - base) * unexposed)
+    unexposed = max(ONE - HALF * light, np.float32(0))
+    return np.uint8(np.float32(255.5) - np.float32(255) * (ONE - base) * unexposed * unexposed)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pnbody_render.cells import CHANNELS, COUNT
 from pnbody_render.compiling import inlined, kernel
 
-CHANNELS = 4
-COUNT = 3  # the channel
 CROWDED = 6.0  # bodies in a cell at which all their light stays; at a quarter of that, none does
 COARSEST = 8  # cells along the shorter side
 BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16  # close to a Gaussian with a standard deviation of one cell
