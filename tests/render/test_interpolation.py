@@ -44,6 +44,16 @@ def test_an_eccentric_orbit_is_followed_through_its_pericentre():
     assert worst_error(kepler, [1, 0], 0.2).max() < 1e-3
 
 
+def test_a_close_pass_between_two_snapshots_is_not_rounded_off():
+    def comet(time, q=0.01):
+        """Barker's equation."""
+        d = 2 * np.sinh(np.arcsinh(1.5 * (time - 0.4) / np.sqrt(2 * q**3)) / 3)
+        velocity = np.array([[0, 0, 0], [-d, 1, 0]]) * np.sqrt(2 / q) / (1 + d**2)
+        return [[0, 0, 0], [q * (1 - d**2), 2 * q * d, 0]], velocity
+
+    assert worst_error(comet, [1, 0], span=1).max() < 1e-3
+
+
 def test_a_fast_moon_stays_with_its_fast_planet():
     def states(time):
         return np.add(circling(np.array([0, 1, 1]), 1, time), circling(np.array([0, 0, 0.01]), 30, time))

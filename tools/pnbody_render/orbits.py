@@ -1,8 +1,10 @@
 """Where a body is between two snapshots, from its position and velocity in both.
 
 A path that the snapshots resolve is Hermite's cubic. On a faster orbit that cubic would cut through the
-centre or fly far out, so there the radius and the angle about the centre are interpolated instead.
-Either path meets both snapshots exactly. Within this file the interval is the unit of time.
+centre or fly far out, so there the radius and the angle about the centre are interpolated instead,
+along a parabola in a close pass by a point mass. Every path meets both snapshots exactly.
+
+Within this file the interval is the unit of time.
 """
 
 from math import atan2, cos, inf, pi, sin, sqrt
@@ -18,6 +20,8 @@ Vector = tuple[float, float, float]
 # of the radius. On a circle that is one radian per snapshot, where it errs by 0.3% of the radius.
 RESOLVED = 0.5
 STEADY = 0.5  # an angular momentum that changes by less than this share tells how many turns were made
+PLUNGING = 0.6  # a body whose radii explain less than this share of its sweep has passed close to the centre
+BISECTIONS = 32
 
 
 class States(NamedTuple):
@@ -38,7 +42,8 @@ def travel(
 ) -> np.ndarray:
     """Positions after this share of the span, each found relative to the nearest centre.
 
-    A body that outruns `fastest` belongs to a binary, not to its centre, and goes straight.
+    A body that outruns `fastest` belongs to a binary, not to its centre, and goes straight. Where the
+    centres are point masses, no speed is too high and `fastest` is infinite.
     """
     now = np.empty_like(bodies.start.position)
     for body in range(len(now)):
@@ -52,7 +57,7 @@ def travel(
         elif bend <= RESOLVED * max(_norm(chord), min(_norm(x0), _norm(x1))):
             x = _curve(x0, v0, x1, v1, share)
         else:
-            x = _arc(x0, v0, x1, v1, share)
+            x = _arc(x0, v0, x1, v1, share, fastest == inf)
         for axis in range(3):
             now[body, axis] = centres_now[centre, axis] + x[axis]
     return now
@@ -88,7 +93,7 @@ def _curve(x0: Vector, v0: Vector, x1: Vector, v1: Vector, share: float) -> Vect
 
 
 @inlined
-def _arc(x0: Vector, v0: Vector, x1: Vector, v1: Vector, share: float) -> Vector:
+def _arc(x0: Vector, v0: Vector, x1: Vector, v1: Vector, share: float, is_kepler: bool) -> Vector:
     """Never farther from the centre than 1.25 times the larger of the two radii."""
     r0, r1, spin0, spin1 = _norm(x0), _norm(x1), _cross(x0, v0), _cross(x1, v1)
     spin = _mix(spin0, 0.5, spin1, 0.5)
@@ -97,9 +102,13 @@ def _arc(x0: Vector, v0: Vector, x1: Vector, v1: Vector, share: float) -> Vector
     axis = _scaled(spin, 1 / _norm(spin))
     sweep = atan2(_dot(axis, _cross(x0, x1)), _dot(x0, x1) - _dot(x0, axis) * _dot(x1, axis))
     angle, radius = sweep * share, r0 + (r1 - r0) * share
-    if _norm(_mix(spin1, 1.0, spin0, -1.0)) < STEADY * _norm(spin):
+    expected = _norm(spin) / (r0 * r1)  # the sweep, had the body stayed at these radii
+    if is_kepler and _dot(x0, v0) < 0 < _dot(x1, v1) and expected < PLUNGING * (sweep % (2 * pi)):
         sweep %= 2 * pi
-        sweep += 2 * pi * max(np.rint((_norm(spin) / (r0 * r1) - sweep) / (2 * pi)), 0.0)
+        angle, radius = _parabola(r0, r1, sweep, share)
+    elif _norm(_mix(spin1, 1.0, spin0, -1.0)) < STEADY * _norm(spin):
+        sweep %= 2 * pi
+        sweep += 2 * pi * max(np.rint((expected - sweep) / (2 * pi)), 0.0)
         # Slopes of at most three times the mean keep a cubic monotonic (Fritsch and Carlson 1980).
         rate0, rate1 = min(_norm(spin0) / r0**2, 3 * sweep), min(_norm(spin1) / r1**2, 3 * sweep)
         angle = _cubic(0.0, rate0, sweep, rate1, share)
@@ -107,6 +116,19 @@ def _arc(x0: Vector, v0: Vector, x1: Vector, v1: Vector, share: float) -> Vector
     onward, back = _turned(x0, axis, angle), _turned(x1, axis, angle - sweep)
     direction = _mix(onward, (1 - share) / r0, back, share / r1)
     return _scaled(direction, radius / max(_norm(direction), 1e-9))
+
+
+@inlined
+def _parabola(r0: float, r1: float, sweep: float, share: float) -> tuple[float, float]:
+    """The angle and radius in a close pass: a straight line in Levi-Civita's √(x + iy), with dt = r dτ."""
+    start, dx, dy = sqrt(r0), sqrt(r1) * cos(sweep / 2) - sqrt(r0), sqrt(r1) * sin(sweep / 2)
+    linear, square, cube = r0, start * dx, (dx**2 + dy**2) / 3  # t as a polynomial in τ
+    tau, step = 0.5, 0.25
+    for _ in range(BISECTIONS):
+        is_early = tau * (linear + tau * (square + tau * cube)) < share * (linear + square + cube)
+        tau, step = tau + step if is_early else tau - step, step / 2
+    x, y = start + tau * dx, tau * dy
+    return 2 * atan2(y, x), x**2 + y**2
 
 
 @inlined

@@ -120,7 +120,7 @@ def _profiles(axes: Axes, run: Run, times: np.ndarray, structures: list[Structur
             label = time.after(f"t = {times[number] * time.factor:.4g}")
             axes.loglog(each.shell_radii * length.factor, each.densities, label=label)
     if not axes.lines:
-        _note(axes, "Too few bodies have mass.")
+        _note(axes, "Too few bodies with mass for a profile.")
         return
     axes.set(xlabel=length.axis("radius"), ylabel="density, in the run's units")
     axes.legend()

@@ -19,7 +19,7 @@ LIGHT_RANGE = 0.1, 10  # of the median body's, so that tracers show and a sun do
 SPARKLE = 0.3  # the share of a body's light that stays in its point
 
 SKY = np.array([2, 3, 8]) / 255
-STARLIGHT = "#000000", "#12204f", "#31509f", "#7d8ad6", "#e7b9a8", "#ffe3b0", "#ffffff"
+STARLIGHT = "#000000", "#101b45", "#27428e", "#5570c4", "#b59fc4", "#fac896", "#fff1cf", "#ffffff"
 HALO = "#000000", "#0a0718", "#17102f", "#241845"
 
 

@@ -13,7 +13,7 @@ Writer = Callable[[Path, Iterable[Image.Image], int], None]
 
 # BT.709 is what players assume of HD, and aq-mode 3 spends bits on dark gradients, where bands would show.
 X264 = {
-    "crf": "18",
+    "crf": "21",
     "preset": "veryfast",
     "x264-params": "aq-mode=3:colorprim=bt709:transfer=bt709:colormatrix=bt709",
 }
@@ -39,7 +39,7 @@ def gif(path: Path, frames: Iterable[Image.Image], fps: int) -> None:
     """Frame by frame, because Pillow's own `save` would hold them all."""
     with path.open("wb") as file:
         for number, image in enumerate(frames):
-            indexed = image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
+            indexed = image.quantize()
             if number == 0:
                 file.writelines(GifImagePlugin.getheader(indexed, info={"loop": 0, "comment": SIGNATURE})[0])
             hundredths = round(100 * (number + 1) / fps) - round(100 * number / fps)  # a GIF's unit of time
