@@ -1,10 +1,11 @@
+import signal
 import subprocess
 import sys
 
 import h5py
 import numpy as np
 import pytest
-from films import SMALL, decoded, planet, refusal, render
+from films import SMALL, attempt, decoded, planet, refusal, render
 
 SHORT = f"{SMALL} --fps 10 --seconds 1"
 
@@ -70,6 +71,32 @@ def test_an_unwritable_target_is_named(tmp_path, name):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_render_leaves_nothing_behind(tmp_path, monkeypatch, stop):
+    render(planet(tmp_path, [0, 1]), SHORT)
+    before = contents(tmp_path)
+    monkeypatch.setattr("pnbody_render.scene.Scene._shot", lambda *_: signal.raise_signal(stop))
+    usual = signal.default_int_handler if stop == signal.SIGINT else lambda *_: pytest.fail("not handled")
+    outer = signal.signal(stop, usual)
+    try:
+        assert "Aborted" in attempt(tmp_path, SHORT).output
+    finally:
+        signal.signal(stop, outer)
+    assert contents(tmp_path) == before
+
+
+def test_the_snapshots_of_two_runs_are_not_shuffled_together(tmp_path):
+    planet(tmp_path, [0, 1])
+    (tmp_path / "snapshot_000.hdf5").rename(tmp_path / "cold_snap_000.hdf5")
+    (tmp_path / "snapshot_001.hdf5").rename(tmp_path / "warm_snap_001.hdf5")
+    assert "cold_snap_000.hdf5 and warm_snap_001.hdf5" in refusal(tmp_path, SHORT)
+
+
+def test_the_report_of_one_snapshot_does_not_replace_the_run_s(tmp_path):
+    render(planet(tmp_path, [0, 1]) / "snapshot_001.hdf5", "--report")
+    assert [path.name for path in tmp_path.glob("*.png")] == ["snapshot_001_report.png"]
+
+
 def test_only_its_own_movie_is_replaced_unasked(tmp_path):
     movie = planet(tmp_path, [0, 1]) / "movie.mp4"
     movie.write_text("a holiday")
@@ -117,6 +144,9 @@ def test_new_frames_replace_all_the_old_ones_and_nothing_else(tmp_path):
         ("-o a.avi", ".mp4"),
         ("-o a.gif --fps 60", "Lower --fps"),
         ("--report -o a.mp4", ".pdf"),
+        ("--report --time 1", "--time is for movies"),
+        ("--report --no-labels", "--no-labels is for movies"),
+        ("--ids 7-9", "from 1 to 2"),
     ],
 )
 def test_a_bad_option_gets_its_mend(tmp_path, monkeypatch, options, mend):

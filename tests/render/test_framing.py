@@ -67,3 +67,30 @@ def test_the_camera_keeps_up_with_a_system_that_drifts(tmp_path):
     first, *later = frames(tmp_path, "--fps 4 --seconds 1")
     assert first.max() > 200
     assert all(np.abs(each - first).max() <= 1 for each in later)
+
+
+def lone_body(folder):
+    for number in range(8):
+        write(folder, number, 0.1 * number, [[0.3 + 0.07 * number, 0, 0]], velocity=[0.7, 0, 0])
+    return folder
+
+
+def test_a_lone_body_crosses_the_view(tmp_path):
+    x = [brightest(frame)[0] for frame in frames(lone_body(tmp_path), "--fps 5 --seconds 1 --trail 0")]
+    assert x == pytest.approx(np.linspace(16, 144, 5), abs=1)
+
+
+def test_rounding_sets_no_scale_for_a_lone_body_that_is_followed(tmp_path):
+    settings = Settings(follow=1)
+    for seed in range(10):
+        for number, place in enumerate(cloud(3, seed)):
+            write(tmp_path, number, 0.1 * number, [place])
+        run = open_run(tmp_path)
+        assert Framing(run, survey(run, run.times, settings), settings).scale == settings.size[0]
+
+
+def test_a_picture_between_snapshots_is_framed_at_its_own_time(tmp_path):
+    for number in range(2):
+        write(tmp_path, number, number, cloud(3000) + np.array([100 * number, 0, 0]), velocity=[100, 0, 0])
+    between, first = (picture(tmp_path, f"--time {time}") for time in (0.4, 0))
+    assert np.abs(between - first).mean() < 1

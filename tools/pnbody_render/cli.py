@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from pnbody_render import options
 from pnbody_render.errors import InputError
@@ -76,14 +77,28 @@ def main(run: Path, out: str | None, overwrite: bool, report: bool, **given: Any
             raise InputError(
                 f"--{one.replace('groups', 'ids')} and --{other} contradict each other. Give one."
             )
+    if report:
+        _refuse_picture_options(given)
 
     from pnbody_render import jobs
 
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a killed job clears up too
+    # So that a job that is killed, or loses its terminal, clears up too. Under nohup it carries on.
+    stops = [stop for stop in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(stop) != signal.SIG_IGN]
+    before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         written = jobs.report(run, out, overwrite) if report else jobs.render(run, out, overwrite, **given)
     except MemoryError as error:
         raise click.ClickException("Out of memory. Use fewer --threads, or a smaller --size.") from error
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
     click.echo(f"Wrote {click.format_filename(written)}")
+
+
+def _refuse_picture_options(given: dict[str, Any]) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name or ""
+        if name in given and context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            flag = (option.secondary_opts or option.opts)[0]
+            raise InputError(f"{flag} is for movies and pictures, not for --report. Leave one out.")

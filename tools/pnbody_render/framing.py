@@ -21,6 +21,7 @@ ROOM = 1.2  # a further margin around many bodies, for their tails and outskirts
 ESCAPED = 3  # one of a few bodies has left once it is this many times farther out than any began
 STRAY = 20  # or if it begins this many times farther out than all the rest
 RIVAL = 3  # the camera leaves a core only for one that is this many times denser
+ROUNDING = 1e-14  # of a coordinate. A body this near the camera's track is on it, and sets no scale
 TRACKED = 200  # snapshots in which the densest point is sought
 
 
@@ -29,7 +30,7 @@ class Framing:
         self._run, self._settings = run, settings
         self._track = _track(run, survey, settings)
         self._followed = np.zeros(3)
-        clouds = [each.stars.position - self._track(each.time) for each in survey.glimpses]
+        clouds = [_offsets(each.stars.position, self._track(each.time)) for each in survey.glimpses]
         if survey.is_of_few:
             clouds = _without_escapers(clouds)
         is_free = settings.follow is None and settings.centre is None
@@ -68,6 +69,11 @@ class Framing:
         return 2 * MARGIN * max(across, up * width / height) or 1.0
 
 
+def _offsets(position: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    offsets = position - centre
+    return offsets if np.abs(offsets).max() > ROUNDING * np.abs(centre).max() else np.zeros_like(offsets)
+
+
 def _track(run: Run, survey: Survey, settings: Settings) -> Track:
     if settings.centre is not None:
         return _through([0.0], [np.array(settings.centre)])
@@ -93,7 +99,7 @@ def _drift(survey: Survey) -> Track:
     (start, size), (end, _) = _bulk(first.stars), _bulk(last.stars)
     if survey.is_of_few and np.linalg.norm(end - start) > size:  # it may be only a binary that recoils
         start, end = (weights(each.stars.mass) @ each.stars.position for each in (first, last))
-    if np.linalg.norm(end - start) <= size:
+    if np.linalg.norm(end - start) <= size or not size:  # a lone body has none, and is seen to cross the view
         return _through([first.time], [start])
     return _through([first.time, last.time], [start, end])
 

@@ -58,7 +58,8 @@ def report(source: Path, out: str | None, overwrite: bool) -> Path:
     from pnbody_render.report import write_report
 
     run = open_run(source)
-    target = Path(out) if out else run.folder / "report.png"
+    usual = f"{source.stem}_report.png" if source.is_file() else "report.png"
+    target = Path(out) if out else run.folder / usual
     if target.suffix.lower() not in REPORT_FORMATS:
         raise InputError(f"{target}: a report is one page. End its name in {', '.join(REPORT_FORMATS)}.")
     with targets.new_file(target, overwrite) as path:

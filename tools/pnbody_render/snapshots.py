@@ -64,10 +64,22 @@ def _listed(source: Path) -> list[Path]:
         ) from error
     for name in NAMES:
         if paths := [path for path in files if name.fullmatch(path.name)]:
-            return paths
+            return _of_one_run(paths)
     raise InputError(
         f"{source}: no snapshots such as snapshot_0000.hdf5 are here. Name the folder that a run wrote."
     )
+
+
+def _of_one_run(paths: list[Path]) -> list[Path]:
+    """Names that differ in more than their numbers are of different runs, which one film would shuffle."""
+    series = {re.sub(r"[\d.]+$", "", path.stem): path for path in reversed(paths)}
+    if len(series) > 1:
+        one, other, *_ = sorted(series.values())
+        raise InputError(
+            f"{one.parent}: {one.name} and {other.name} are named as if from different runs. "
+            "Give each run a folder, or name one snapshot."
+        )
+    return paths
 
 
 @contextmanager

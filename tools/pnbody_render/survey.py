@@ -1,12 +1,14 @@
 """A first look through the run, from which all that must hold still in a movie is decided."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from pnbody_render.bodies import FEW, Bodies, sample
 from pnbody_render.errors import InputError
+from pnbody_render.interpolation import Timeline
 from pnbody_render.settings import Settings
 from pnbody_render.snapshots import Run
 
@@ -16,7 +18,7 @@ SAMPLE = 5000
 
 
 class Glimpse(NamedTuple):
-    """Samples of one snapshot."""
+    """Samples of the bodies at one time."""
 
     time: float
     stars: Bodies
@@ -38,24 +40,30 @@ class Survey:
 
 
 def survey(run: Run, times: np.ndarray, settings: Settings) -> Survey:
-    """Look at the whole run, but for a single picture of many bodies only at the nearest snapshot."""
+    """Look at the whole run, but for a single picture of many bodies only at its own time."""
     nearest = int(np.abs(run.times - times[0]).argmin())
     bodies = run.read(nearest)
-    if isinstance(settings.follow, int) and settings.follow not in bodies.id:
-        raise InputError(
-            f"{run.paths[nearest]}: no body has the id {settings.follow}. "
-            f"Give --follow one from {bodies.id.min()} to {bodies.id.max()}."
-        )
+    _check_ids(run.paths[nearest], bodies.id, settings)
     halo = _halo(bodies, settings)
     discs = bodies.take(np.arange(len(bodies)) if bodies.are_few else bodies.heavy_rows())
     components = np.flatnonzero(np.bincount(bodies.component[halo:]))
     count, has_halo = len(bodies), halo > 0
-    numbers = run.spread(GLIMPSES_OF_FEW if bodies.are_few else GLIMPSES)
+    looks = run.times[run.spread(GLIMPSES_OF_FEW if bodies.are_few else GLIMPSES)]
     if len(times) == 1 and not bodies.are_few:
-        numbers = [nearest]
+        looks = times
     del bodies
-    glimpses = [_glimpse(run, number, has_halo, settings) for number in numbers]
+    glimpses = [_glimpse(run, time, has_halo, settings) for time in looks.tolist()]
     return Survey(glimpses, count - halo, halo, discs, components)
+
+
+def _check_ids(path: Path, ids: np.ndarray, settings: Settings) -> None:
+    known = f"from {ids.min()} to {ids.max()}"
+    if isinstance(settings.follow, int) and settings.follow not in ids:
+        raise InputError(f"{path}: no body has the id {settings.follow}. Give --follow one {known}.")
+    if settings.groups and not any(
+        ((ids >= each.first) & (ids <= each.last)).any() for each in settings.groups
+    ):
+        raise InputError(f"{path}: no body has an id in those ranges. Give --ids some {known}.")
 
 
 def _halo(bodies: Bodies, settings: Settings) -> int:
@@ -63,12 +71,13 @@ def _halo(bodies: Bodies, settings: Settings) -> int:
     return bodies.dark if len(bodies) - bodies.dark > FEW and settings.halo != "bright" else 0
 
 
-def _glimpse(run: Run, number: int, has_halo: bool, settings: Settings) -> Glimpse:
-    bodies = run.read(number)
+def _glimpse(run: Run, time: float, has_halo: bool, settings: Settings) -> Glimpse:
+    motion = Timeline(run).around(time)
+    bodies = replace(motion.bodies, position=motion.position(time))
     halo = bodies.dark if has_halo and bodies.dark < len(bodies) else 0
     followed = bodies.position[bodies.id == settings.follow] if isinstance(settings.follow, int) else []
     return Glimpse(
-        time=run.times[number],
+        time=time,
         stars=bodies.take(sample(range(halo, len(bodies)), SAMPLE)),
         halo=bodies.take(sample(range(halo), SAMPLE)),
         followed=followed[0] if len(followed) else None,
