@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnbody.kernels.compiling import kernel
+from pnbody.kernels.compiling import inlined, kernel
 from pnbody.kernels.lanes import WIDTH, larger, largest, load, splat, sqrt, total
 
 
@@ -39,23 +39,38 @@ def sum_pairs(
 
     `own` is each sink's place among the sources, or -1. That source is made infinitely soft for the while.
     """
-    one, steepest = splat(1.0), splat(0.0)
+    hardest, steepest = np.inf, 0.0
+    for softening2 in sources.softening2:
+        hardest = min(softening2, hardest)
     for i in range(len(position)):
-        px, py, pz = splat(position[i, 0]), splat(position[i, 1]), splat(position[i, 2])
-        softening2 = splat(softening[i] * softening[i])
         kept, sources.softening2[own[i]] = sources.softening2[own[i]], np.inf
-        psi = ax = ay = az = splat(0.0)
-        for s in range(0, len(sources.mass), WIDTH):
-            dx, dy, dz = load(sources.x, s) - px, load(sources.y, s) - py, load(sources.z, s) - pz
-            closeness2 = one / (larger(load(sources.softening2, s), softening2) + dx * dx + dy * dy + dz * dz)
-            term = load(sources.mass, s) * sqrt(closeness2)
-            tide = term * closeness2
-            psi += term
-            ax += tide * dx
-            ay += tide * dy
-            az += tide * dz
-            steepest = larger(tide, steepest)
+        softening2 = softening[i] * softening[i]
+        if softening2 > hardest:
+            psi, ax, ay, az, tide = _sum_sources(position[i], softening2, sources)
+        else:  # the usual case, and an instruction shorter
+            psi, ax, ay, az, tide = _sum_sources(position[i], None, sources)
         sources.softening2[own[i]] = kept
-        acceleration[i, 0], acceleration[i, 1], acceleration[i, 2] = total(ax), total(ay), total(az)
-        potential[i] = -total(psi)
-    return largest(steepest)
+        acceleration[i, 0], acceleration[i, 1], acceleration[i, 2] = ax, ay, az
+        potential[i], steepest = -psi, larger(tide, steepest)
+    return steepest
+
+
+@inlined
+def _sum_sources(position: np.ndarray, softening2: float | None, sources: Sources) -> tuple[float, ...]:
+    """Without `softening2`, each pair uses its source's."""
+    px, py, pz, one = splat(position[0]), splat(position[1]), splat(position[2]), splat(1.0)
+    psi = ax = ay = az = steepest = splat(0.0)
+    for s in range(0, len(sources.mass), WIDTH):
+        dx, dy, dz = load(sources.x, s) - px, load(sources.y, s) - py, load(sources.z, s) - pz
+        soft = load(sources.softening2, s)
+        if softening2 is not None:
+            soft = larger(soft, splat(softening2))
+        closeness2 = one / (soft + dx * dx + dy * dy + dz * dz)
+        term = load(sources.mass, s) * sqrt(closeness2)
+        tide = term * closeness2
+        psi += term
+        ax += tide * dx
+        ay += tide * dy
+        az += tide * dz
+        steepest = larger(tide, steepest)
+    return total(psi), total(ax), total(ay), total(az), largest(steepest)
