@@ -14,12 +14,11 @@ from pnbody.gravity.accuracy import Accuracy
 from pnbody.kernels.compiling import CACHE
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
 
 
-def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> None:
-    """If the cache lacks these settings' kernels, say so and fill it while most ranks sleep. Collective."""
-    done = CACHE / f"order-{Accuracy.of(settings.tolerance).order}"
+def warm_up(world: World, tolerance: float, announce: Callable[[], None]) -> None:
+    """If the cache lacks this tolerance's kernels, say so and fill it while most ranks sleep. Collective."""
+    done = CACHE / f"order-{Accuracy.of(tolerance).order}"
     if not world.maximum(int(not os.path.exists(done))):  # noqa: PTH110, since Path.exists can raise
         return
     compiles = world.on_this_host().rank == 0
@@ -34,7 +33,7 @@ def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> N
             ) from error
     announce()
     if compiles:
-        _call_every_kernel(settings.tolerance)
+        _call_every_kernel(tolerance)
         done.touch()
     world.rest()
 

@@ -25,7 +25,7 @@ def simulate(world: World, source: str, options: Mapping[str, Any]) -> None:
     run = replace(run, settings=run.settings.updated(options, "command line"))
     on_root(world, run_folder.check, run)
     run = start.completed(world, run)
-    warm_up(world, run.settings, lambda: terminal.say(summary.COMPILING))
+    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
     simulation = Simulation(world, start.contents(world, run), run.settings)
 
     folder = on_root(world, run_folder.claim, replace(run, settings=simulation.settings))

@@ -19,7 +19,7 @@ def direct_forces(world: World, bodies: Bodies, mass: np.ndarray) -> Forces:
         ids = world.concatenate(bodies.id[massive], counts)
     with effort.timing("walk"):
         order = np.argsort(ids)
-        table, own = table[order], np.full_like(bodies.id, -1, np.int64)
+        table, own = table[order], np.full(len(bodies), -1)
         own[massive] = np.searchsorted(ids[order], bodies.id[massive])
         sources = as_sources(table[:, :3], table[:, 3], table[:, 4])
         acceleration, potential, tide = threaded.sum_pairs(bodies.position, bodies.softening, own, sources)

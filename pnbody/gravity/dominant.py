@@ -18,7 +18,7 @@ CONTRAST = 10  # over the mean of that mass
 
 def dominant_bodies(world: World, mass: np.ndarray) -> np.ndarray | None:
     """Which bodies dominate, or None if none does. Heavier ones are set aside before the next. Collective."""
-    ends = [float(mass.max()), -float(mass.min())] if len(mass) else [0.0, -np.inf]
+    ends = [mass.max(initial=0), -mass.min(initial=np.inf)]
     (count,), (heaviest, lightest) = world.sum_and_maximum(np.array([len(mass)]), np.array(ends))
     if heaviest <= -lightest * max(CONTRAST, SHARE * count):
         return None

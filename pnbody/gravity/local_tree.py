@@ -6,8 +6,7 @@ import numpy as np
 
 from pnbody.kernels import threaded
 from pnbody.kernels.moments import summarise, temper
-from pnbody.kernels.tree import BODY, LEAF, Columns, Tree, as_numbers
-from pnbody.kernels.unrolling import as_type
+from pnbody.kernels.tree import BODY, LEAF, Columns, as_numbers
 from pnbody.parallel.domains import Top, choose_owners, split_top
 from pnbody.parallel.essential import GrowingTree
 from pnbody.parallel.routing import Route
@@ -60,19 +59,18 @@ def _runs(pieces: np.ndarray, rank: int, kept: range) -> tuple[np.ndarray, np.nd
 def build_tree(world: World, domain: Domain, order: int) -> GrowingTree:
     """Collective."""
     top, own = domain.top, domain.owners == world.rank
-    cells, mine = _owned_top(world, domain), top.branches[own]
-    tree, used = threaded.grow(order, domain.stretch2, domain.bodies, cells, mine)
+    mine = top.branches[own]
+    tree, used = threaded.grow(order, domain.stretch2, domain.bodies, _owned_top(world, domain), mine)
 
     shares = np.bincount(domain.owners, minlength=world.size)
     branches = world.concatenate(tree.cells[mine], shares)
     remote = ~own & ((branches["child"] > 0) | (branches["count"] <= LEAF))
     branches["child"][remote], branches["held"][~own] = ~top.branches[remote], 0
-    moments = np.zeros((len(cells), tree.moments.shape[1]), np.float32)
-    cells[top.branches], moments[top.branches] = branches, world.concatenate(tree.moments[mine], shares)
+    tree.cells[top.branches] = branches
+    tree.moments[top.branches] = world.concatenate(tree.moments[mine], shares)
 
-    shared = Tree(as_type(order), domain.stretch2, np.empty(0, BODY), cells, moments)
-    summarise(shared, top.boxes, np.flatnonzero(top.cells["child"])[::-1].copy(), np.empty(moments.shape[1]))
-    tree.cells[: len(cells)], tree.moments[: len(cells)] = cells, moments
+    above_branches = np.flatnonzero(top.cells["child"])[::-1].copy()
+    summarise(tree, top.boxes, above_branches, np.empty(tree.moments.shape[1]))
     temper(tree, used)
     return GrowingTree(tree, used, len(domain.bodies))
 

@@ -56,7 +56,7 @@ def split_top(world: World, bodies: np.ndarray, sources: int, stretch2: float) -
 def choose_owners(world: World, top: Top, cost: np.ndarray) -> np.ndarray:
     """Each branch's rank, so that all get about the same work. `cost` is by sorted body. Collective."""
     branches = top.cells[top.branches]
-    running = np.zeros_like(cost, np.float64, shape=len(cost) + 1)
+    running = np.zeros(len(cost) + 1)
     np.cumsum(cost, dtype=np.float64, out=running[1:])
     here = running[branches["first"] + branches["held"]] - running[branches["first"]]
     work = world.sum(here.astype(np.int64)) + branches["count"]

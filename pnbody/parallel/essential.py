@@ -52,11 +52,11 @@ def import_essential(world: World, local: GrowingTree) -> None:
             world.exchange(parcel.moments, sending[:, 0], receiving[:, 0]),
             world.exchange(parcel.bodies, sending[:, 1], receiving[:, 1]),
         )
-        heads = runs(np.cumsum(receiving[:, 0]) - receiving[:, 0], asking)
+        heads = _ranges(np.cumsum(receiving[:, 0]) - receiving[:, 0], asking)
         _graft(local, parcel, wanted[by_owner], heads)
 
 
-def runs(first: np.ndarray, count: np.ndarray) -> np.ndarray:
+def _ranges(first: np.ndarray, count: np.ndarray) -> np.ndarray:
     """The ranges from each `first`, of each `count`, end to end."""
     indices = np.repeat(first - (np.cumsum(count) - count), count)
     indices += np.arange(len(indices))
@@ -84,10 +84,9 @@ def _reply(tree: Tree, level: np.ndarray, asked: np.ndarray) -> tuple[Parcel, np
     parents, leaf = np.flatnonzero(cells["child"] > 0), _is_leaf(cells)
     cells["child"][parents] = place[cells["child"][parents]] - parents
     counts = np.bincount(asker, minlength=len(asked)), np.bincount(asker, leaf * cells["count"], len(asked))
-    bodies = tree.bodies.take(runs(cells["first"][leaf], cells["count"][leaf]), axis=0)
-    return Parcel(cells, tree.moments.take(indices[order], axis=0), bodies), np.column_stack(counts).astype(
-        np.int64
-    )
+    bodies = tree.bodies.take(_ranges(cells["first"][leaf], cells["count"][leaf]), axis=0)
+    parcel = Parcel(cells, tree.moments.take(indices[order], axis=0), bodies)
+    return parcel, np.column_stack(counts).astype(np.int64)
 
 
 def _graft(local: GrowingTree, parcel: Parcel, stubs: np.ndarray, heads: np.ndarray) -> None:
