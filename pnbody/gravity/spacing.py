@@ -9,7 +9,7 @@ from pnbody.kernels.tree import Columns
 from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
-EDGE_PER_RADIUS = 1.45  # of a cube as large as a leaf, measured on uniform random bodies
+EDGE_PER_RADIUS = 1.45  # of a cube as large as a leaf, roughly: good to 10% on uniform random bodies
 
 
 def spacing(world: World, bodies: Bodies, tolerance: float) -> float:

@@ -15,7 +15,7 @@ from pnbody.kernels.compiling import inlined
 from pnbody.kernels.lanes import larger
 from pnbody.kernels.unrolling import Order
 
-LEAF = 24  # the fastest in a scan from 12 to 64
+LEAF = 24  # within 1% of the fastest among 16, 20, 24 and 32
 SOURCES, TRACERS = 0, 1  # the roots
 
 BODY = np.dtype(
