@@ -1,7 +1,8 @@
 """Compiling the kernels once for each host, and not once for each rank."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -11,7 +12,7 @@ from pnbody.diagnostics import measure
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity
 from pnbody.gravity.accuracy import Accuracy
-from pnbody.kernels.compiling import CACHE
+from pnbody.kernels.compiling import CACHE, UNSAVED
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
@@ -19,23 +20,34 @@ from pnbody.parallel.world import World
 def warm_up(world: World, tolerance: float, announce: Callable[[], None]) -> None:
     """If the cache lacks this tolerance's kernels, say so and fill it while most ranks sleep. Collective."""
     done = CACHE / f"order-{Accuracy.of(tolerance).order}"
-    if not world.maximum(int(not os.path.exists(done))):  # noqa: PTH110, since Path.exists can raise
+    is_lacking = not os.path.exists(done)  # noqa: PTH110, since Path.exists can raise
+    if not world.maximum(int(is_lacking)):
         return
-    compiles = world.on_this_host().rank == 0
-    with world.together():
-        try:
+    compiles = world.on_this_host().rank == 0 and is_lacking
+    with world.together(), _caching():
+        if is_lacking:
             CACHE.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=CACHE).close()
-        except OSError as error:
-            raise InputError(
-                f"{CACHE}: cannot keep compiled kernels here ({error.strerror}). "
-                "Set PNBODY_CACHE to a folder that you can write."
-            ) from error
     announce()
     if compiles:
         _call_every_kernel(tolerance)
-        done.touch()
     world.rest()
+    with world.together(), _caching():
+        if compiles:
+            if UNSAVED:
+                raise UNSAVED[0]
+            done.touch()
+
+
+@contextmanager
+def _caching() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{CACHE}: cannot keep compiled kernels here ({error.strerror}). "
+            "Set PNBODY_CACHE to a folder that you can write."
+        ) from error
 
 
 def _call_every_kernel(tolerance: float) -> None:

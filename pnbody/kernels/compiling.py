@@ -5,33 +5,80 @@ No kernel allocates, and none uses `fastmath`: the order of every sum is the one
 
 import hashlib
 import os
+import pickle
+import sys
+import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding
 import numba
 import platformdirs
+from numba.core import caching, compiler, registry, serialize
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+# What numba compiles for: the system, the processor's name, and its features as "+avx2,-avx512f".
+SYSTEM, PROCESSOR, FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()
+
 
 def _cache_folder() -> Path:
-    """numba misses a change in a callee's file, so the folder is named for all that the code depends on."""
+    """It is named for all that the code depends on, so nothing in it can go stale."""
     sources = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.py"))]
-    processor = llvmlite.binding.get_host_cpu_name() + llvmlite.binding.get_host_cpu_features().flatten()
-    key = hashlib.sha256(repr([sources, processor, numba.__version__, __file__]).encode()).hexdigest()
+    made_from = [sources, SYSTEM, PROCESSOR, FEATURES, numba.__version__, sys.implementation.cache_tag]
+    key = hashlib.sha256(repr(made_from).encode()).hexdigest()
     return Path(os.environ.get("PNBODY_CACHE") or platformdirs.user_cache_path("pnbody")) / key[:16]
 
 
 CACHE = _cache_folder()
+UNSAVED: list[OSError] = []  # why kernels that this process compiled are not in the cache
+
+
+class _Files(caching.NullCache):
+    """One checksummed file for each signature of a kernel.
+
+    numba's own cache cannot be read where it cannot be written, and fails on a damaged file. It also numbers
+    its files through an index, so two jobs that compile at once can file one's code under the other's types.
+    """
+
+    def __init__(self, function: Callable) -> None:
+        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
+
+    def _path(self, signature: tuple) -> Path:
+        types = hashlib.sha256(" ".join(map(str, signature)).encode()).hexdigest()
+        return CACHE / f"{self._name}-{types[:16]}"
+
+    def load_overload(self, signature: tuple, context: Any) -> Any:
+        try:
+            checksum, _, code = self._path(signature).read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        if checksum != _checksum(code):
+            return None
+        context.refresh()
+        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: tuple, compiled: Any) -> None:
+        code, unfinished = serialize.dumps(compiled._reduce()), CACHE / f"{uuid.uuid4().hex}.part"
+        try:
+            CACHE.mkdir(parents=True, exist_ok=True)
+            unfinished.write_bytes(_checksum(code) + b"\n" + code)
+            unfinished.replace(self._path(signature))
+        except OSError as error:
+            UNSAVED.append(error)
+            with suppress(OSError):
+                unfinished.unlink()
+
+
+def _checksum(code: bytes) -> bytes:
+    return hashlib.sha256(code).hexdigest().encode()
 
 
 def kernel(function: Callable) -> Any:
     """Compile a function that Python calls, once per machine."""
-    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
-    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    numba.config.CACHE_DIR = others
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _Files(function)
     return compiled
 
 
