@@ -4,6 +4,7 @@ Every method but `share` and `abort` is collective. None adds floating-point num
 of such a sum would follow the rank count: see `reductions` for those.
 """
 
+import ctypes
 import math
 import os
 import time
@@ -32,6 +33,14 @@ def cores_of_process() -> int:
     if "SLURM_JOB_ID" in os.environ:
         return min(len(CORES), int(os.environ.get("SLURM_CPUS_PER_TASK", "1")))
     return len(CORES)
+
+
+def library() -> tuple[str, Path]:
+    """The name and version of the MPI library that this process has loaded, and its file."""
+    name, version = MPI.get_vendor()
+    found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with the file that holds the symbol
+    ctypes.CDLL(None).dladdr(ctypes.CDLL(MPI.__file__).MPI_Init, found)
+    return f"{name} {'.'.join(map(str, version))}", Path(os.fsdecode(found[0] or b"")).resolve()
 
 
 class Host(NamedTuple):
