@@ -7,6 +7,7 @@ counted from the start; only one that is cut short by the end does not. Every ra
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Self
 
 from pnbody.errors import RunError
 
@@ -26,6 +27,16 @@ class Clock:
         self.steps = 0
         self.longest = self.dt = self.shortest = longest
         self.interval = interval and _snapped(interval, longest)  # between snapshots
+
+    def remembered(self) -> dict[str, str]:
+        return {name: str(value) for name, value in vars(self).items() if name != "interval"}
+
+    @classmethod
+    def recalled(cls, values: dict[str, str], interval: Fraction | None) -> Self:
+        clock = cls(Fraction(values["start"]), Fraction(values["longest"]), interval)
+        clock.now, clock.dt, clock.shortest = (Fraction(values[name]) for name in ("now", "dt", "shortest"))
+        clock.steps = int(values["steps"])
+        return clock
 
     def follow(self, safe: float) -> None:
         """Make the step the longest one halved until it is safe. It shrinks at once and grows reluctantly."""

@@ -1,6 +1,7 @@
 """The quantities that gravity conserves, summed exactly over all ranks."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +25,14 @@ class Totals:
     @property
     def energy(self) -> float:
         return self.kinetic + self.potential
+
+    def remembered(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def recalled(cls, values: dict[str, Any]) -> Self:
+        vectors: dict[str, Any] = {name: np.array(values[name]) for name in ("momentum", "angular_momentum")}
+        return cls(**values | vectors)
 
 
 def measure(world: World, bodies: Bodies, forces: Forces) -> Totals:

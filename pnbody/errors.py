@@ -10,6 +10,12 @@ class RunError(Exception):
     exit_status = 1
 
 
+class StoppedEarly(RunError):
+    """The run has saved its state, and can be resumed."""
+
+    exit_status = 75  # EX_TEMPFAIL: try again later
+
+
 class InputError(RunError, ValueError):
     """A setting, a file or a body is wrong."""
 

@@ -1,6 +1,7 @@
 """Run files: settings, and either an input file or the components to make. Written ones read back equal."""
 
 import os
+import shlex
 import tomllib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,9 +13,7 @@ from pnbody.errors import InputError
 from pnbody.keys import key, keys_of, read_table, respell, suggestion, text
 from pnbody.models import Component
 from pnbody.scenarios import SCENARIOS
-from pnbody.settings import Settings
-
-NOT_RECORDED = ("out", "overwrite")  # so that a run's own run file repeats it in a new folder
+from pnbody.settings import NOT_RECORDED, Settings
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,25 @@ class RunFile:
     checksum: str | None = None
     components: tuple[Component, ...] = ()
 
-    def as_toml(self) -> str:
+    def parts(self) -> dict[str, tuple]:
+        """The run file's arrays of tables."""
+        return {"component": self.components}
+
+    def as_table(self) -> dict[str, Any]:
+        """What `from_table` reads."""
         table = {"input": self.input and str(self.input.resolve()), "checksum": self.checksum}
         settings = {name: value for name, value in asdict(self.settings).items() if name not in NOT_RECORDED}
         if isinstance(self.settings.softening, dict):
             settings["softening"] = ",".join(f"{kind}={eps}" for kind, eps in self.settings.softening.items())
-        parts = [tomli_w.dumps(_given(table | settings))]
-        parts += ["[[component]]\n" + tomli_w.dumps(_given(asdict(each))) for each in self.components]
-        return "\n".join(parts)
+        parts = {name: [_given(asdict(each)) for each in part] for name, part in self.parts().items() if part}
+        return _given(table | settings) | parts
+
+    def as_toml(self) -> str:
+        table = self.as_table()
+        parts = [(name, each) for name in self.parts() for each in table.pop(name, [])]
+        return "\n".join(
+            [tomli_w.dumps(table), *(f"[[{name}]]\n{tomli_w.dumps(each)}" for name, each in parts)]
+        )
 
 
 def _given(table: dict[str, Any]) -> dict[str, Any]:
@@ -55,7 +65,10 @@ def find(source: str) -> RunFile:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some bad names)
         raise InputError(f"{source}: no such file, and no such scenario. {suggestion(source, SCENARIOS)}")
     if path.is_dir():
-        raise InputError(f"{source}: this is a folder. Name a run file or a file of bodies in it.")
+        raise InputError(
+            f"{source}: this is a folder. Name a run file or a file of bodies in it, "
+            f"or go on with its run: pnbody run --resume --out {shlex.quote(source)}"
+        )
     run = read(path) if path.suffix.lower() == ".toml" else RunFile(path, input=path)
     if run.input:
         _check_recordable(run.input)
@@ -72,8 +85,12 @@ def _check_recordable(path: Path) -> None:
 
 
 def read(path: Path) -> RunFile:
+    return from_table(_toml(path), path)
+
+
+def from_table(table: dict[str, Any], path: Path) -> RunFile:
     place = str(path)
-    table = respell(_toml(path), [*keys_of(Settings), *keys_of(InputFile), "component"], place)
+    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), "component"], place)
     components = _components(table.pop("component", []), place)
     about_input = {name: table.pop(name) for name in keys_of(InputFile) if name in table}
     file = InputFile(**read_table(InputFile, about_input, place))

@@ -1,24 +1,17 @@
-"""A run's folder. Whoever creates its run.toml owns it, so two runs that start together cannot share one.
-
-Only one rank may call what changes the folder.
-"""
+"""The files in a run's folder. Only the rank that holds its lock may call what changes them."""
 
 import csv
-import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
-from pnbody.errors import InputError, RunError
-from pnbody.run_file import RunFile
+from pnbody import disk
 
-RUNS = Path("runs")
-OUR_FILES = re.compile(
-    r"run\.toml|diagnostics\.csv|timings\.csv|snapshot_\d{4,}\.hdf5|\.snapshot_\d{4,}\.hdf5\.partial"
-)
+RECORD = "resume.json"  # also the mark of a folder that pnbody made
+TABLES = ("diagnostics.csv", "timings.csv")
+STATE = re.compile(r"snapshot_(\d{4,})\.hdf5|checkpoint_(\d{4,})_(\d+)\.hdf5")
+PARTIAL = re.compile(r"\.(.+)\.partial")
 
 
 @dataclass(frozen=True)
@@ -28,80 +21,65 @@ class RunFolder:
     def snapshot(self, number: int) -> Path:
         return self.path / f"snapshot_{number:04}.hdf5"
 
-    def append(self, name: str, row: Mapping[str, float]) -> None:
-        """Add a row to a CSV file, after a header if it is the first. Floats keep every digit."""
+    def checkpoint(self, last_snapshot: int, step: int) -> Path:
+        """Named so that its place among the snapshots is known even if it is damaged."""
+        return self.path / f"checkpoint_{last_snapshot:04}_{step:09}.hdf5"
+
+    def files(self) -> list[Path]:
+        """Those with a name that a run uses."""
+        try:
+            return sorted(file for file in self.path.iterdir() if _is_used(file.name))
+        except FileNotFoundError:
+            return []
+
+    def states(self) -> list[Path]:
+        """The snapshots and checkpoints, newest first."""
+        places = {
+            file: [int(number) for number in match.groups() if number]
+            for file in self.files()
+            if (match := STATE.fullmatch(file.name))
+        }
+        return sorted(places, key=places.__getitem__, reverse=True)
+
+    def prune(self, keep: Collection[Path | None]) -> None:
+        """Remove the other checkpoints, and what a killed run left half written."""
+        for file in self.files():
+            if file.name.startswith(("checkpoint_", ".")) and file not in keep:
+                with disk.writing(file):
+                    file.unlink()
+
+    def append(self, name: str, rows: Sequence[Mapping[str, float]]) -> None:
+        """Add rows to a CSV file, after a header if they are the first. Floats keep every digit."""
         path = self.path / name
-        try:
-            with path.open("a", newline="") as file:
-                table = csv.DictWriter(file, list(row), lineterminator="\n")
-                if file.tell() == 0:
-                    table.writeheader()
-                table.writerow(row)
-        except OSError as error:
-            raise RunError(
-                f"{path}: cannot write ({error.strerror}). Check the folder, its free space and your quota."
-            ) from error
+        with disk.writing(path), path.open("a", newline="") as file:
+            table = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+            if file.tell() == 0:
+                table.writeheader()
+            table.writerows(rows)
+
+    def tables(self) -> list[Path]:
+        return [path for name in TABLES if (path := self.path / name).exists()]
+
+    def flush(self) -> None:
+        """Put the rows on the disk. A state that is written afterwards can then count on them."""
+        for path in self.tables():
+            with disk.writing(path):
+                disk.flush(path)
+
+    def rewind(self, step: int) -> None:
+        """Drop the rows that a resumed run will write again, and one that was cut short."""
+        for path in self.tables():
+            with disk.writing(path), path.open("r+b") as file:
+                kept = 0
+                for line in file:
+                    first = line.partition(b",")[0]
+                    if not line.endswith(b"\n") or b"\0" in line or (first.isdigit() and int(first) > step):
+                        break
+                    kept += len(line)
+                file.truncate(kept)
 
 
-def check(run: RunFile) -> None:
-    """Refuse now, and without changing anything, a folder that `claim` would refuse after the slow start."""
-    if run.settings.out:
-        with _claiming(run):
-            _replaceable(Path(run.settings.out), run)
-
-
-def claim(run: RunFile) -> RunFolder:
-    """Make the run's folder, or clear it if asked to, and record the run in it."""
-    with _claiming(run):
-        path = Path(run.settings.out) if run.settings.out else _new_folder(run.source.stem)
-        for file in _replaceable(path, run):
-            file.unlink()
-        path.mkdir(parents=True, exist_ok=True)
-        try:
-            with (path / "run.toml").open("x", encoding="utf-8") as record:
-                record.write(run.as_toml())
-        except FileExistsError:
-            raise _taken(path) from None
-    return RunFolder(path)
-
-
-def _new_folder(name: str) -> Path:
-    RUNS.mkdir(exist_ok=True)
-    for number in count(1):
-        path = RUNS / (name if number == 1 else f"{name}-{number}")
-        try:
-            path.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return path
-
-
-def _replaceable(folder: Path, run: RunFile) -> list[Path]:
-    """The files of an earlier run in the folder, if this run may remove them."""
-    try:
-        files = [file for file in folder.iterdir() if OUR_FILES.fullmatch(file.name)]
-    except FileNotFoundError:
-        return []
-    if files and not run.settings.overwrite:
-        raise _taken(folder)
-    needed = {os.path.realpath(path) for path in (run.source, run.input) if path}
-    for file in files:
-        if os.path.realpath(file) in needed:
-            raise InputError(
-                f"{file} is this run's own input, and --overwrite would remove it. Choose another --out."
-            )
-    return files
-
-
-def _taken(folder: Path) -> InputError:
-    return InputError(f"{folder} already holds a run. Choose another --out, or replace it with --overwrite.")
-
-
-@contextmanager
-def _claiming(run: RunFile) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        folder = run.settings.out or RUNS
-        raise InputError(f"{folder}: cannot hold a run ({error.strerror}). Choose another --out.") from error
+def _is_used(name: str) -> bool:
+    if partial := PARTIAL.fullmatch(name):
+        name = partial[1]
+    return name in ("run.toml", RECORD, *TABLES) or bool(STATE.fullmatch(name))

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from pnbody.durations import duration
 from pnbody.errors import InputError
 from pnbody.keys import key, number, one_of, positive, read_table, switch, text, whole
 from pnbody.units import SYSTEMS
@@ -15,6 +16,8 @@ from pnbody.units import SYSTEMS
 Softening = float | dict[int, float]  # one length, or a length for each type
 
 ALTERNATIVES = [("t_end", "steps"), ("units", "G")]  # setting one of a pair unsets the other
+NOT_RECORDED = ("out", "overwrite", "resume")  # so that a run's own run file repeats it in a new folder
+NOT_PHYSICS = (*NOT_RECORDED, "t_end", "steps", "threads", "wall_time", "checkpoint_every")
 
 body_type = whole(0, 5)
 
@@ -57,6 +60,9 @@ class Settings:
         text, "DIR", "The run's folder. Default: the first free one of runs/NAME, runs/NAME-2, ..."
     )
     overwrite: bool = key(switch, "", "Replace the run that the folder holds.", default=False)
+    resume: bool = key(
+        switch, "", "Go on from the folder's newest state; start afresh if there is none.", default=False
+    )
     bodies: int | None = key(whole(1), "N", "How many bodies a scenario makes; 1e6 is valid.")
     seed: int | None = key(whole(0), "S", "The random seed of a scenario. Default: 1.")
     t_end: float | None = key(number, "T", "The time at which to stop. Default: 10 dynamical times on.")
@@ -87,6 +93,14 @@ class Settings:
     threads: int | None = key(
         whole(1, 1024), "K", "Threads in each rank. Default: the job's cores, shared among its ranks."
     )
+    wall_time: str | None = key(
+        duration,
+        "TIME",
+        "Save and stop before this time is up: 23:30:00, 90m. Default: the SLURM job's limit.",
+    )
+    checkpoint_every: str = key(
+        duration, "TIME", "The most wall-clock time between saved states. Default: 15m.", default="15m"
+    )
 
     def updated(self, table: Mapping[str, Any], place: str) -> Self:
         """These settings, overridden by a user's. `place` says in an error where those came from."""
@@ -96,7 +110,12 @@ class Settings:
                 raise InputError(f"{place}: {' and '.join(pair)} are alternatives. Give only one.")
             if any(name in values for name in pair):
                 values = dict.fromkeys(pair) | values
-        return replace(self, **values)
+        settings = replace(self, **values)
+        if settings.resume and settings.overwrite:
+            raise InputError(
+                f"{place}: resume keeps the folder's run, and overwrite removes it. Give only one."
+            )
+        return settings
 
 
 def option_name(name: str) -> str:

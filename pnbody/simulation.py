@@ -1,7 +1,7 @@
-"""The one loop. Every rank runs it in step, and all but the timings is the same on any rank count."""
+"""Bodies on their way through time. Every rank takes each step, with the same bits on any rank count."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -9,18 +9,17 @@ import numpy as np
 
 from pnbody import defaults, start
 from pnbody.bodies import Bodies
-from pnbody.clock import exact
-from pnbody.diagnostics import measure
+from pnbody.clock import Clock, exact
+from pnbody.diagnostics import Totals, measure
 from pnbody.errors import InputError, RunError
-from pnbody.formats import Contents
-from pnbody.formats.snapshot import write_snapshot
-from pnbody.gravity import Forces, Gravity, Guide, choose_method, migrate
+from pnbody.formats.contents import Contents, Memory
+from pnbody.gravity import Effort, Forces, Gravity, Guide, choose_method, migrate
 from pnbody.integrators.leapfrog import leapfrog
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import EnergyBrake, safe_step
 from pnbody.kernels import threaded
 from pnbody.parallel.world import World
-from pnbody.run_folder import RunFolder
+from pnbody.provenance import provenance
 from pnbody.settings import Settings
 from pnbody.timings import Timings
 from pnbody.units import SYSTEMS
@@ -32,25 +31,33 @@ NEARLY_UNBOUND = 0.01  # an |E| under this share of K + |W| is too small to meas
 class Simulation:
     """Bodies under their own gravity. Making one and all its methods are collective."""
 
-    def __init__(self, world: World, contents: Contents, settings: Settings) -> None:
-        """Take over the bodies, and derive what `settings` leaves out."""
-        self.world, self.components, bodies = world, contents.components, contents.bodies
+    def __init__(
+        self, world: World, contents: Contents, settings: Settings, memory: Memory | None = None
+    ) -> None:
+        """Take over the bodies. Derive what `settings` leaves out, or go on from a run's `memory`."""
+        self.world, self.components, self.timings = world, contents.components, Timings()
         threaded.TEAM.resize(settings.threads or world.on_this_host().threads)
         self.units = start.units(settings, contents)
+        method = choose_method(settings.gravity, int(world.sum(len(contents.bodies))))
+        self.gravity = Gravity(world, G=self.units.G, method=method, tolerance=settings.tolerance)
+        self.settings = replace(settings, gravity=method)
+        if memory:
+            self._recall(contents.bodies, memory)
+        else:
+            self._begin(contents)
+        self._end = None if self.settings.t_end is None else exact(self.settings.t_end)
+
+    def _begin(self, contents: Contents) -> None:
+        world, settings, bodies = self.world, self.settings, contents.bodies
         self.units_assumed = not (contents.units_declared or settings.units or settings.G)
         if not settings.G and self.units in SYSTEMS.values():
             settings = replace(settings, units=self.units.name)
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
-
-        method = choose_method(settings.gravity, int(world.sum(len(bodies))))
-        settings = replace(settings, gravity=method)
-        self.gravity = Gravity(world, G=self.units.G, method=settings.gravity, tolerance=settings.tolerance)
-        if settings.softening is None and not contents.has_softening:
+        elif not contents.has_softening:
             bodies.softening[:] = length = defaults.softening(world, bodies, settings.tolerance)
             settings = replace(settings, softening=length)
 
-        self._timings = Timings()
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
         self.totals = self.first_totals = measure(world, self.state.bodies, self.state.forces)
         first_step = safe_step(world, self.state)
@@ -60,21 +67,67 @@ class Simulation:
         dynamical = defaults.dynamical_time(world, self.state)
         self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
         self.clock = defaults.clock(self.settings, contents.time, dynamical)
-        self._end = None if self.settings.t_end is None else exact(self.settings.t_end)
         if not settings.dt:
             self.clock.follow(first_step)
-        self._brake = EnergyBrake(self._energy_scale, settings.tolerance if method == "tree" else 0.0)
+        self._brake = EnergyBrake(self._energy_scale, self.gravity.error)
         self.snapshots = 0  # written so far
+        self.worst_error = 0.0
 
-    def run(self, folder: RunFolder, watch: Callable[[], None] = lambda: None) -> None:
-        """Run to the end, and write it all. `watch` is called after each step, and may raise `RunError`."""
-        self._record(folder, watch)
-        while self.progress < 1:
-            time = self.clock.next_time(self._end)
-            for between in self.clock.snapshots_before(time):
-                self._write_side_step(folder, between)
-            self._step_to(time)
-            self._record(folder, watch)
+    def memory(self) -> Memory:
+        """All that `_recall` needs. Nothing in it depends on the rank count."""
+        forces = self.state.forces
+        values = {
+            "clock": self.clock.remembered(),
+            "first_totals": self.first_totals.remembered(),
+            "brake": self._brake.step,
+            "tide": forces.tide,
+            "snapshots": self.snapshots,
+            "worst_error": self.worst_error,
+            "provenance": provenance(),
+        }
+        columns = {"acceleration": forces.acceleration, "potential": forces.potential}
+        return Memory(values, columns | ({"strength": forces.guide.strength} if forces.guide else {}))
+
+    def _recall(self, bodies: Bodies, memory: Memory) -> None:
+        values, columns = memory
+        guide = (
+            Guide(columns["strength"], np.zeros(len(bodies), np.float32)) if "strength" in columns else None
+        )
+        forces = Forces(columns["acceleration"], columns["potential"], values["tide"], Effort(), guide)
+        self.state, self.units_assumed = State(bodies, forces), False
+        self.totals, self.first_totals = (
+            measure(self.world, bodies, forces),
+            Totals.recalled(values["first_totals"]),
+        )
+        begun, dt = (float(Fraction(values["clock"][name])) for name in ("start", "dt"))
+        self.settings = defaults.schedule(
+            self.settings, begun, defaults.dynamical_time(self.world, self.state), dt
+        )
+        every = self.settings.snapshot_every
+        self.clock = Clock.recalled(values["clock"], exact(every) if every else None)
+        self._brake = EnergyBrake(self._energy_scale, self.gravity.error, values["brake"])
+        self.snapshots, self.worst_error = values["snapshots"], values["worst_error"]
+
+    def step(self) -> None:
+        """Take the next step towards the end in the settings."""
+        self._step_to(self.clock.next_time(self._end))
+
+    def snapshots_in_next_step(self) -> Iterator[Fraction]:
+        return self.clock.snapshots_before(self.clock.next_time(self._end))
+
+    def side_step(self, time: Fraction) -> State:
+        """The state at a time inside the next step. It is a copy, so asking does not change the run."""
+        with self.timings.phase("snapshot"):
+            copy = self.state.copy()
+            leapfrog(copy, float(time - self.clock.now), self._forces)
+        return copy
+
+    def is_snapshot_due(self) -> bool:
+        if self.progress >= 1:
+            return True
+        if self.clock.interval:
+            return self.clock.is_at_snapshot()
+        return self.clock.steps % defaults.steps_per_snapshot(self.settings.steps or 0) == 0
 
     def advance(self, duration: float) -> None:
         """Go on for this long, whatever the end in the settings, and write nothing."""
@@ -124,13 +177,14 @@ class Simulation:
     def _step_to(self, time: Fraction) -> None:
         before = self.totals
         leapfrog(self.state, float(time - self.clock.now), self._forces)
-        with self._timings.phase("diagnostics"):
+        with self.timings.phase("diagnostics"):
             self.totals = measure(self.world, self.state.bodies, self.state.forces)
         if not math.isfinite(self.totals.energy):
             raise self._breakdown("the energy is no longer finite")
         self.clock.tick(time)
+        self.worst_error = max(self.worst_error, abs(self.energy_error))
         if self.clock.steps % MIGRATE_EVERY == 0:
-            with self._timings.phase("migrate"):
+            with self.timings.phase("migrate"):
                 migrate(self.state.bodies, self.state.forces)
         if not self.settings.dt:
             safe = safe_step(self.world, self.state)
@@ -149,42 +203,3 @@ class Simulation:
             f"In the step from t = {float(self.clock.now):.9g}, {cause}. "
             "Try a smaller --dt or a larger --softening."
         )
-
-    def _record(self, folder: RunFolder, watch: Callable[[], None]) -> None:
-        if self._is_snapshot_due():
-            with self._timings.phase("snapshot"):
-                self._write(folder, self.state, self.clock.now)
-        timings = {"step": self.clock.steps} | self._timings.row(self.world, self.state.forces.effort)
-        with self.world.together():
-            if self.world.is_root:
-                folder.append("diagnostics.csv", self.diagnostics)
-                folder.append("timings.csv", timings)
-            watch()
-
-    def _is_snapshot_due(self) -> bool:
-        if self.progress == 1:
-            return True
-        if self.clock.interval:
-            return self.clock.is_at_snapshot()
-        return self.clock.steps % defaults.steps_per_snapshot(self.settings.steps or 0) == 0
-
-    def _write_side_step(self, folder: RunFolder, time: Fraction) -> None:
-        """Reach a snapshot's time with a copy, so that asking for snapshots does not change the run."""
-        with self._timings.phase("snapshot"):
-            copy = self.state.copy()
-            leapfrog(copy, float(time - self.clock.now), self._forces)
-            self._write(folder, copy, time)
-
-    def _write(self, folder: RunFolder, state: State, time: Fraction) -> None:
-        write_snapshot(
-            self.world,
-            folder.snapshot(self.snapshots),
-            state.bodies,
-            state.forces.acceleration,
-            state.forces.potential,
-            time=float(time),
-            step=self.clock.steps,
-            units=self.units,
-            components=self.components,
-        )
-        self.snapshots += 1

@@ -1,7 +1,6 @@
 """The bodies that a run starts from: made or read, in known units, with their softenings."""
 
 import hashlib
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.formats.gadget_header import TYPES
+from pnbody.memory_limit import check_memory
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.run_file import RunFile
@@ -20,7 +20,6 @@ from pnbody.units import SYSTEMS, Units
 
 DEFAULT_BODIES = 10_000
 DEFAULT_SEED = 1
-LEAST_BYTES_PER_BODY = 200  # the state and its forces, twice over while bodies migrate
 
 
 def completed(world: World, run: RunFile) -> RunFile:
@@ -33,6 +32,8 @@ def completed(world: World, run: RunFile) -> RunFile:
         raise InputError(
             f"bodies and seed are for scenarios, but these bodies come from {run.input}. Leave them out."
         )
+    if settings.resume and run.checksum and not on_root(world, run.input.exists):
+        return run  # scratch disks are purged, and a run that has a state no longer needs its input
     checksum = on_root(world, _checksum, run.input)
     if run.checksum not in (None, checksum):
         raise InputError(
@@ -57,10 +58,12 @@ def _checksum(path: Path) -> str:
 def contents(world: World, run: RunFile) -> Contents:
     """This rank's share of the bodies of a `completed` run. Collective."""
     if run.input:
-        return formats.read(world, run.input)
+        found = formats.read(world, run.input)
+        check_memory(world, int(world.sum(len(found.bodies))))
+        return found
     count, seed = run.settings.bodies, run.settings.seed
     assert count is not None and seed is not None
-    _check_memory(world, count)
+    check_memory(world, count)
     units = _chosen_units(run.settings, SYSTEMS["nbody"])
     bodies = models.make(world, run.components, count, seed, units.G)
     formats.check_bodies(world, bodies, str(run.source))
@@ -68,17 +71,6 @@ def contents(world: World, run: RunFile) -> Contents:
     return Contents(
         bodies, 0.0, units, units_declared=False, has_softening=False, components=names, format=""
     )
-
-
-def _check_memory(world: World, count: int) -> None:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    needed = LEAST_BYTES_PER_BODY * count * world.on_this_host().ranks / world.size
-    with world.together():
-        if needed > memory:
-            raise InputError(
-                f"{count:,} bodies need over {needed / 1e9:,.0f} GB of memory on a host that has "
-                f"{memory / 1e9:,.0f} GB. Lower --bodies, or use more hosts."
-            )
 
 
 def units(settings: Settings, contents: Contents) -> Units:

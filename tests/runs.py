@@ -20,14 +20,15 @@ def pnbody(*arguments, ranks=None):
     """The command, in this process or else on real ranks."""
     if ranks:
         return mpirun(ranks, BIN / "pnbody", *arguments)
-    handler = signal.getsignal(signal.SIGINT)
+    handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)}
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
         try:
             main(list(map(str, arguments)))
         except SystemExit as end:
             return CompletedProcess(arguments, end.code, out.getvalue(), err.getvalue())
         finally:
-            signal.signal(signal.SIGINT, handler)
+            for each, handler in handlers.items():
+                signal.signal(each, handler)
 
 
 def run(source, folder, options="", ranks=None):

@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from runs import binary, bits, pnbody, run
 
-from pnbody import run_file, run_folder
+from pnbody import claiming, run_file
 from pnbody.errors import InputError
+from pnbody.folder_lock import FolderLock
+from pnbody.run_record import RunRecord
 from pnbody.settings import Settings
 
 
@@ -21,9 +23,14 @@ def used():
     return Path("used")
 
 
+def claim(run):
+    with FolderLock() as lock:
+        return claiming.claim(RunRecord(run, run), lock)
+
+
 def test_runs_that_start_together_get_a_folder_each():
     with ThreadPoolExecutor(4) as pool:
-        folders = pool.map(run_folder.claim, [run_file.find("plummer")] * 4)
+        folders = pool.map(claim, [run_file.find("plummer")] * 4)
     assert sorted(str(each.path) for each in folders) == [
         f"runs/plummer{end}" for end in ("", "-2", "-3", "-4")
     ]
@@ -32,7 +39,7 @@ def test_runs_that_start_together_get_a_folder_each():
 def test_one_of_the_runs_that_ask_for_a_folder_together_gets_it():
     wish = replace(run_file.find("plummer"), settings=Settings(out="a/b"))
     with ThreadPoolExecutor(4) as pool:
-        claims = [pool.submit(run_folder.claim, wish) for _ in range(4)]
+        claims = [pool.submit(claim, wish) for _ in range(4)]
     assert [isinstance(claim.exception(), InputError) for claim in claims].count(False) == 1
 
 
@@ -41,7 +48,7 @@ def test_overwriting_removes_the_old_run_and_nothing_else(used):
     for name in others:
         (used / name).touch()
     run("plummer", used, "--bodies 5 --steps 0 --overwrite")
-    ours = ["diagnostics.csv", "run.toml", "snapshot_0000.hdf5", "timings.csv"]
+    ours = ["diagnostics.csv", "resume.json", "run.toml", "snapshot_0000.hdf5", "timings.csv"]
     assert sorted(file.name for file in used.iterdir()) == sorted(ours + others)
     assert len((used / "diagnostics.csv").read_text().splitlines()) == 2
 

@@ -9,11 +9,12 @@ from typing import Any, NoReturn
 
 import click
 
-from pnbody.errors import InputError, RunError
+from pnbody.errors import InputError, RunError, StoppedEarly
 from pnbody.keys import keys_of, suggestion
 from pnbody.parallel import launcher
 from pnbody.scenarios import DEFAULT, SCENARIOS, description
 from pnbody.settings import Settings, option_name
+from pnbody.stopping import StopWatch
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -29,6 +30,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if speaks:
             error.show()
         sys.exit(error.exit_code)
+    except StoppedEarly as stop:
+        if speaks:
+            click.echo(stop)
+        sys.exit(stop.exit_status)
     except RunError as error:
         if speaks:
             click.echo(f"Error: {error}", err=True)
@@ -54,13 +59,14 @@ OPTIONS: list[click.Parameter] = [
 
 
 @commands.command(params=OPTIONS)
-@click.argument("source", default=DEFAULT)
-def run(source: str, **options: Any) -> None:
+@click.argument("source", required=False)
+def run(source: str | None, **options: Any) -> None:
     """Simulate SOURCE: a run file (.toml), a scenario's name or a file of bodies.
 
     With no SOURCE, two systems collide. Each option is also a key of the run file, spelt with _.
-    The command line wins.
+    The command line wins. With no SOURCE, --resume --out DIR goes on with the run in DIR.
     """
+    stop_watch = StopWatch()
     world = launcher.join()
 
     from pnbody.cli.failure import all_or_none
@@ -68,7 +74,24 @@ def run(source: str, **options: Any) -> None:
     with all_or_none(world):
         from pnbody.cli.running import simulate
 
-        simulate(world, source, {name: value for name, value in options.items() if value is not None})
+        given = {name: value for name, value in options.items() if value is not None}
+        try:
+            simulate(world, source, given, stop_watch)
+        finally:
+            stop_watch.ignore_requests()
+
+
+@commands.command()
+def doctor() -> None:
+    """Show the MPI, launcher, hosts, threads and vector unit in use, and try them."""
+    world = launcher.join()
+
+    from pnbody.cli.failure import all_or_none
+
+    with all_or_none(world):
+        from pnbody.cli.doctor import examine
+
+        examine(world)
 
 
 @commands.command()

@@ -1,11 +1,9 @@
 """Ending every rank when one must end. A rank that left alone would leave the others waiting for ever."""
 
-import signal
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Event
 
 from pnbody.errors import RunError
 from pnbody.parallel.world import World
@@ -32,19 +30,3 @@ def all_or_none(world: World) -> Iterator[None]:
             sys.stderr.flush()
         finally:
             world.abort(1)
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[Event]:
-    """Make the first Ctrl-C set an event, so that the ranks can stop together. The second acts at once."""
-    interrupted = Event()
-
-    def note(*_: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, before)
-
-    before = signal.signal(signal.SIGINT, note)
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, before)

@@ -1,42 +1,83 @@
 """`pnbody run`. Nothing on disk changes until all the input, and its first forces, are known to be good."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pnbody import run_file, run_folder, start
+from pnbody import claiming, run_file, start
 from pnbody.cli import summary
-from pnbody.cli.failure import deferred_interrupt
 from pnbody.cli.terminal import Terminal
-from pnbody.errors import RunError
+from pnbody.errors import StoppedEarly
+from pnbody.folder_lock import FolderLock
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
+from pnbody.provenance import changes_since
+from pnbody.recording import Recorder
+from pnbody.resuming import newest_state
+from pnbody.run_file import RunFile
+from pnbody.run_folder import RECORD
+from pnbody.run_record import RunRecord
+from pnbody.scenarios import DEFAULT
 from pnbody.simulation import Simulation
+from pnbody.stopping import StopWatch
 from pnbody.warm_up import warm_up
 
 
 @np.errstate(all="ignore")  # the run checks its own state, and says once what numpy would say on every rank
-def simulate(world: World, source: str, options: Mapping[str, Any]) -> None:
+def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_watch: StopWatch) -> None:
     """Collective."""
     terminal = Terminal(silent=not world.is_root)
-    run = on_root(world, run_file.find, source)
-    run = replace(run, settings=run.settings.updated(options, "command line"))
-    on_root(world, run_folder.check, run)
-    run = start.completed(world, run)
+    source, run = on_root(world, _find, source, options)
+    run = start.completed(world, replace(run, settings=run.settings.updated(options, "command line")))
+    with FolderLock() as lock:
+        recorder = _prepare(world, run, lock, terminal)
+        simulation, folder = recorder.simulation, recorder.folder
+        if recorder.newest and simulation.progress >= 1:
+            recorder.tidy()
+            return terminal.say(summary.already_finished(simulation, folder))
+        terminal.say(summary.opening(simulation, source, run.settings, folder, recorder.newest))
+        if world.is_root:
+            stop_watch.limit(run.settings.wall_time)
+        stop_watch.defer_interrupt()
+        with terminal.following(simulation) as show:
+
+            def watch(needed: float) -> str | None:
+                lock.check()
+                show()
+                return stop_watch.reason(needed)
+
+            reason = recorder.run(watch)
+    if reason:
+        raise StoppedEarly(summary.stopped(simulation, folder, reason))
+    terminal.say(summary.closing(simulation, folder, terminal.seconds))
+
+
+def _find(source: str | None, options: Mapping[str, Any]) -> tuple[str, RunFile]:
+    if source is None and options.get("resume") and "out" in options:
+        record = Path(options["out"], RECORD)
+        if os.path.exists(record):  # noqa: PTH110, since Path.exists can raise
+            run = RunRecord.read(record).resolved
+            return options["out"], replace(run, settings=replace(run.settings, wall_time=None))
+    return source or DEFAULT, run_file.find(DEFAULT if source is None else source)
+
+
+def _prepare(world: World, run: RunFile, lock: FolderLock, terminal: Terminal) -> Recorder:
+    """The run at its start or at its newest state, with its folder claimed."""
+    folder, record = on_root(world, claiming.earlier, run, lock) or (None, None)
     warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
-    simulation = Simulation(world, start.contents(world, run), run.settings)
+    if not (folder and record and (saved := newest_state(world, folder, terminal.say))):
+        simulation = Simulation(world, start.contents(world, run), run.settings)
+        record = RunRecord(run, run).with_settings(simulation.settings)
+        return Recorder(simulation, on_root(world, claiming.claim, record, lock, folder))
 
-    folder = on_root(world, run_folder.claim, replace(run, settings=simulation.settings))
-    terminal.say(summary.opening(simulation, source, run.settings, folder))
-    with deferred_interrupt() as interrupted, terminal.following(simulation) as show:
-
-        def watch() -> None:
-            show()
-            if interrupted.is_set():
-                time = float(simulation.clock.now)
-                raise RunError(f"Interrupted at t = {time:.9g}. The run so far is in {folder.path}")
-
-        simulation.run(folder, watch)
-    terminal.say(summary.closing(simulation, folder, terminal.seconds, terminal.worst_error))
+    record = record.continued(run)
+    simulation = Simulation(world, saved.contents, record.resolved.settings, saved.memory)
+    if simulation.progress < 1:
+        on_root(world, claiming.note, folder, record.with_settings(simulation.settings))
+        if changes := changes_since(saved.memory.values["provenance"]):
+            terminal.say(summary.other_bits(changes))
+    return Recorder(simulation, folder, saved.path)

@@ -1,6 +1,7 @@
 """What a run says before and after its steps."""
 
 import shlex
+from pathlib import Path
 
 from pnbody import defaults
 from pnbody.kernels import threaded
@@ -12,7 +13,9 @@ COMPILING = "Compiling the kernels. This happens once on each machine."
 LARGE_ENERGY_ERROR = 1e-2
 
 
-def opening(simulation: Simulation, source: str, given: Settings, folder: RunFolder) -> str:
+def opening(
+    simulation: Simulation, source: str, given: Settings, folder: RunFolder, resumed: Path | None
+) -> str:
     settings, units, clock, totals = (
         simulation.settings,
         simulation.units,
@@ -63,19 +66,39 @@ def opening(simulation: Simulation, source: str, given: Settings, folder: RunFol
         snapshots=f"every {every}{derived('snapshot_every')}",
         energy=energy,
         folder=str(folder.path),
+        **({"resumed": f"at {_moment(simulation)}, from {resumed.name}"} if resumed else {}),
     )
 
 
-def closing(simulation: Simulation, folder: RunFolder, seconds: float, worst_error: float) -> str:
-    clock = simulation.clock
-    reached = _with(float(clock.now), simulation.units.time)
+def closing(simulation: Simulation, folder: RunFolder, seconds: float) -> str:
+    worst_error = simulation.worst_error
     table = _table(
-        finished=f"t = {reached} after {_count(clock.steps, 'step')}, in {seconds:.1f} s",
+        finished=f"{_moment(simulation)}, in {seconds:.1f} s",
         energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
         written=f"{_count(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
-        movie=_render_command(folder),
+        movie=f"pnbody-render {_quoted(folder)}",
     )
     return f"{table}\n{warning(simulation, worst_error)}" if worst_error > LARGE_ENERGY_ERROR else table
+
+
+def already_finished(simulation: Simulation, folder: RunFolder) -> str:
+    return (
+        f"The run in {folder.path} is already finished, at {_moment(simulation)}. "
+        "To extend it, give a later --t-end or more --steps."
+    )
+
+
+def stopped(simulation: Simulation, folder: RunFolder, reason: str) -> str:
+    return _table(
+        stopped=f"by {reason}, at {_moment(simulation)}, with its state saved",
+        resume=f"pnbody run --resume --out {_quoted(folder)}",
+    )
+
+
+def other_bits(changes: list[str]) -> str:
+    return (
+        f"Note: {', '.join(changes)}. The run goes on, but its last bits may differ from an unbroken one's."
+    )
 
 
 def warning(simulation: Simulation, error: float) -> str:
@@ -87,9 +110,14 @@ def warning(simulation: Simulation, error: float) -> str:
     return f"Warning: the energy error reached {error:.1e}, too large to trust. Try {', or '.join(mends)}."
 
 
-def _render_command(folder: RunFolder) -> str:
+def _moment(simulation: Simulation) -> str:
+    clock = simulation.clock
+    return f"t = {_with(float(clock.now), simulation.units.time)} after {_count(clock.steps, 'step')}"
+
+
+def _quoted(folder: RunFolder) -> str:
     path = str(folder.path)
-    return shlex.join(["pnbody-render", f"./{path}" if path.startswith("-") else path])
+    return shlex.quote(f"./{path}" if path.startswith("-") else path)
 
 
 def _table(**rows: str) -> str:

@@ -20,8 +20,8 @@ class Terminal:
     def __init__(self, silent: bool) -> None:
         self._console = Console(quiet=silent)
         self._began = time.monotonic()
-        self._next_line = 0.0
-        self.worst_error = 0.0
+        self._next_line = self._done_before = 0.0
+        self._has_warned = False
 
     @property
     def seconds(self) -> float:
@@ -48,19 +48,19 @@ class Terminal:
                 self.say(self._status(simulation))
                 self._next_line = self.seconds + min(max(self.seconds / 10, SHORTEST_PAUSE), LONGEST_PAUSE)
 
-        self._began = time.monotonic()
+        self._began, self._done_before = time.monotonic(), float(simulation.progress)
         with bar:
             yield show
 
     def _watch_energy(self, simulation: Simulation) -> None:
         error = abs(simulation.energy_error)
-        if error > summary.LARGE_ENERGY_ERROR >= self.worst_error:
+        if error > summary.LARGE_ENERGY_ERROR and not self._has_warned:
             self.say(summary.warning(simulation, error))
-        self.worst_error = max(self.worst_error, error)
+            self._has_warned = True
 
     def _status(self, simulation: Simulation) -> str:
         done, clock = float(simulation.progress), simulation.clock
-        left = self.seconds * (1 - done) / done if done else float("inf")
+        left = self.seconds * (1 - done) / gained if (gained := done - self._done_before) else float("inf")
         time_left = timedelta(seconds=round(left)) if left < timedelta.max.total_seconds() else "?"
         return (
             f"{done:4.0%}  t = {float(clock.now):<9.6g} step {clock.steps:<6} "

@@ -1,6 +1,9 @@
 """What a file of bodies holds. All but `bodies` is the same on every rank."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.units import Units
@@ -15,3 +18,10 @@ class Contents:
     has_softening: bool  # otherwise the bodies' softenings are 0
     components: list[str]  # the names that `bodies.component` indexes
     format: str
+
+
+class Memory(NamedTuple):
+    """What a run needs besides its bodies, to go on with the same bits."""
+
+    values: dict[str, Any]  # that JSON can hold, and the same on every rank
+    columns: dict[str, np.ndarray]  # with a row for each body, under the names of `layout.DATASETS`

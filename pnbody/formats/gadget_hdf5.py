@@ -3,6 +3,9 @@
 Every rank checks every dataset against the header before it reads a row, so all find the same fault.
 """
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from math import inf
 from pathlib import Path
@@ -11,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats.contents import Contents
+from pnbody.formats.contents import Contents, Memory
 from pnbody.formats.gadget_header import Columns, Header, damaged
 from pnbody.formats.layout import DATASETS, GROUP, UNIT_ATTRIBUTES, VERSION
 from pnbody.parallel.world import World
@@ -29,11 +32,45 @@ def recognises(head: bytes) -> bool:
 
 
 def read(world: World, path: Path) -> Contents:
+    with _opened(path) as file:
+        return _read_ours(world, file) if GROUP in file else _read_gadget(world, file)
+
+
+def read_with_memory(world: World, path: Path) -> tuple[Contents, Memory, str] | None:
+    """One of our snapshots with its run's state and its checksums, or None if it has no state."""
+    with _opened(path) as file:
+        if "State" not in file[GROUP]:
+            return None
+        contents, state = _read_ours(world, file), file[GROUP]["State"].attrs
+        header = _header(file, _settings(file))
+        columns = {
+            name: np.concatenate(
+                [_dataset(file, header, k, name)[rows] for k, rows in header.rows(world).items()]
+            )
+            for name in json.loads(state["Columns"])
+        }
+        return contents, Memory(json.loads(state["Values"]), columns), state["Checksums"].decode()
+
+
+def may_be_ours(path: Path) -> bool:
+    """Whether a file is a pnbody snapshot, or what damage may have left of one."""
+    if not path.is_file():
+        return False
+    try:
+        with _opened(path) as file:
+            return GROUP in file
+    except InputError:
+        with path.open("rb") as raw:
+            return SIGNATURE.startswith(raw.read(len(SIGNATURE)))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["h5py.File"]:
     import h5py
 
     try:
         with h5py.File(path, "r", locking=False) as file:
-            return _read_ours(world, file) if GROUP in file else _read_gadget(world, file)
+            yield file
     except InputError:
         raise
     except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:  # h5py raises them all
@@ -80,7 +117,7 @@ def _read_ours(world: World, file: "h5py.File") -> Contents:
         units=_our_units(file[GROUP]["Units"].attrs),
         units_declared=True,
         has_softening=True,
-        components=list(run["Components"]),
+        components=list(map(str, run["Components"])),
         format="pnbody snapshot",
     )
     if (contents.bodies.component >= len(contents.components)).any():
@@ -90,7 +127,7 @@ def _read_ours(world: World, file: "h5py.File") -> Contents:
 
 def _our_units(stored: Any) -> Units:
     values: dict[str, Any] = {
-        field.name: _positive(stored, field.name) if field.type is float else stored[field.name]
+        field.name: _positive(stored, field.name) if field.type is float else str(stored[field.name])
         for field in fields(Units)
     }
     return Units(**values)

@@ -60,14 +60,21 @@ class Header:
                 f"it has bodies of type {self.types[-1]}. Give them a type from 0 to {TYPES - 1}."
             )
 
+    def rows(self, world: World) -> dict[int, slice]:
+        """This rank's rows of each type."""
+        share, rows = world.share(sum(self.counts)), {}
+        for kind in self.types:
+            before = sum(self.counts[:kind])
+            ends = (min(max(end - before, 0), self.counts[kind]) for end in (share.start, share.stop))
+            rows[kind] = slice(*ends)
+        return rows
+
     def read_share(self, world: World, columns: dict[int, Columns]) -> Bodies:
         """This rank's bodies, from each type's columns. The header stands in for those that are missing."""
-        share = world.share(sum(self.counts))
         parts = []
-        for component, kind in enumerate(self.types):
-            before = sum(self.counts[:kind])
-            start, stop = (min(max(end - before, 0), self.counts[kind]) for end in (share.start, share.stop))
+        for component, (kind, rows) in enumerate(self.rows(world).items()):
             implied: Columns = {"mass": self.masses[kind], "id": 0, "type": kind, "component": component}
-            stored = {name: column[start:stop] for name, column in columns[kind].items()}
-            parts.append(Bodies.of(**implied | stored))
+            parts.append(
+                Bodies.of(**implied | {name: column[rows] for name, column in columns[kind].items()})
+            )
         return Bodies.joined(parts)

@@ -35,4 +35,5 @@ DATASETS = {
     "component": Dataset("Components", "<u2"),
     "acceleration": Dataset("Acceleration", "<f8", (3,), velocity=2, length=-1),
     "potential": Dataset("Potential", "<f8", velocity=2),
+    "strength": Dataset("GuideAcceleration", "<f8", velocity=2, length=-1),
 }

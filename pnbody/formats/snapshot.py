@@ -4,17 +4,20 @@ Rank 0 lays out contiguous datasets and says where they start, so h5py needs no 
 in id order, so the file is the same on any rank count. A file that has a snapshot's name is whole.
 """
 
+import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pnbody import disk
 from pnbody.bodies import Bodies
-from pnbody.errors import RunError
+from pnbody.formats.checksums import seal
+from pnbody.formats.contents import Memory
 from pnbody.formats.gadget_header import TYPES
 from pnbody.formats.layout import DATASETS, GROUP, UNIT_ATTRIBUTES, VERSION, Dataset
 from pnbody.parallel.routing import Route
@@ -25,7 +28,7 @@ from pnbody.units import GIGAYEAR, Units
 if TYPE_CHECKING:
     import h5py
 
-METADATA_BYTES = 1 << 17  # more than the groups and attributes of all six types take
+METADATA_BYTES = 1 << 18  # more than the groups and attributes of all six types take
 
 Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
 
@@ -41,13 +44,16 @@ def write_snapshot(
     step: int,
     units: Units,
     components: list[str],
+    memory: Memory | None = None,
 ) -> None:
     """Write the bodies of all ranks to `path`, or fail on all ranks and leave it as it was. Collective."""
     columns = vars(bodies) | {"acceleration": acceleration, "potential": potential}
+    columns |= memory.columns if memory else {}
+    datasets = {name: dataset for name, dataset in DATASETS.items() if name in columns}
     route = _file_order(world, bodies)
     counts = np.array(world.collect(np.bincount(route.send(bodies.type), minlength=TYPES)))  # rank by type
     totals, before, mine = counts.sum(axis=0), counts[: world.rank].sum(axis=0), counts[world.rank]
-    groups = {
+    groups: dict[str, dict[str, Any]] = {
         "Header": _header(totals, time, units),
         GROUP: {
             "FormatVersion": VERSION,
@@ -58,11 +64,17 @@ def write_snapshot(
         },
         f"{GROUP}/Units": asdict(units),
     }
+    if memory:
+        groups[f"{GROUP}/State"] = {
+            "Values": np.bytes_(json.dumps(memory.values)),
+            "Columns": np.bytes_(json.dumps(list(memory.columns))),
+            "Checksums": np.bytes_(seal(world, bodies, units, components, memory)),
+        }
     with _whole_or_absent(world, path) as partial:
-        with world.together(), _writing(path):
-            offsets = _lay_out(partial, groups, totals, units) if world.is_root else {}
+        with world.together(), disk.writing(path):
+            offsets = _lay_out(partial, groups, datasets, totals, units) if world.is_root else {}
         offsets = world.broadcast(offsets)
-        for name, dataset in DATASETS.items():  # one at a time, to keep memory small
+        for name, dataset in datasets.items():  # one at a time, to keep memory small
             slabs = np.split(route.send(np.asarray(columns[name], dataset.dtype)), np.cumsum(mine)[:-1])
             pieces = [
                 (offsets[kind, name] + int(before[kind]) * dataset.row_bytes, slab)
@@ -98,7 +110,13 @@ def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
     }
 
 
-def _lay_out(path: Path, groups: dict[str, dict[str, Any]], totals: np.ndarray, units: Units) -> Offsets:
+def _lay_out(
+    path: Path,
+    groups: dict[str, dict[str, Any]],
+    datasets: dict[str, Dataset],
+    totals: np.ndarray,
+    units: Units,
+) -> Offsets:
     """Write all of the file but its rows, and reserve the space for those."""
     import h5py
 
@@ -109,7 +127,7 @@ def _lay_out(path: Path, groups: dict[str, dict[str, Any]], totals: np.ndarray, 
             file.create_group(name).attrs.update(attributes)
         for kind in np.flatnonzero(totals).tolist():
             group = file.create_group(f"PartType{kind}")
-            for name, dataset in DATASETS.items():
+            for name, dataset in datasets.items():
                 offsets[kind, name] = _allocate(group, dataset, totals[kind], units)
     _reserve(path, path.stat().st_size)
     return offsets
@@ -153,24 +171,11 @@ def _unit_attributes(dataset: Dataset, units: Units) -> dict[str, Any]:
 @contextmanager
 def _whole_or_absent(world: World, path: Path) -> Iterator[Path]:
     """A temporary name, which becomes `path` if the block succeeds and is removed if not. Collective."""
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        yield partial
-        with world.together(), _writing(path):
+        yield disk.partial_name(path)
+        with world.together(), disk.writing(path):
             if world.is_root:
-                partial.replace(path)
+                disk.publish(path)
     finally:
         if world.is_root:
-            with suppress(OSError):  # it was renamed, or never made
-                partial.unlink()
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, RuntimeError) as error:  # h5py raises either
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise RunError(
-            f"{path}: cannot write ({cause}). Check the folder, its free space and your quota."
-        ) from error
+            disk.discard_partial(path)

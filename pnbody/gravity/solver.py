@@ -28,6 +28,11 @@ class Gravity:
     method: str = "tree"
     tolerance: float = 1e-3
 
+    @property
+    def error(self) -> float:
+        """The relative error of a force, roughly."""
+        return self.tolerance if self.method == "tree" else 0.0
+
     def __call__(self, bodies: Bodies, guide: Guide | None = None) -> Forces:
         """The forces on the bodies. `guide` is that of the last result for the same rows. Collective."""
         if self.method == "tree":

@@ -36,15 +36,15 @@ class EnergyBrake:
     The rules above know nothing of the total energy, which such motion dwarfs.
     """
 
-    def __init__(self, scale: float, force_error: float) -> None:
-        self._scale, self._force_error, self._step = scale, force_error, math.inf
+    def __init__(self, scale: float, force_error: float, step: float = math.inf) -> None:
+        self._scale, self._force_error, self.step = scale, force_error, step
 
     def limit(self, safe: float, dt: float, before: Totals, after: Totals) -> float:
         """The `safe` step, shortened for what the last one did: its change of energy goes as dt³."""
         allowed = ENERGY_PER_STEP * self._scale + NOISE * self._force_error * abs(after.potential)
         change = abs(after.energy - before.energy)
-        self._step = min(self._step * RELEASE, dt * math.cbrt(allowed / change) if change else math.inf)
-        return min(safe, max(self._step, safe / HARDEST_BRAKE))
+        self.step = min(self.step * RELEASE, dt * math.cbrt(allowed / change) if change else math.inf)
+        return min(safe, max(self.step, safe / HARDEST_BRAKE))
 
 
 def _flyby_rate(world: World, state: State) -> float:

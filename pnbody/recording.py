@@ -1,0 +1,116 @@
+"""Running a simulation to its end or until it must stop, and writing its folder on the way.
+
+Rows reach the disk before the state that follows them, and a state before an older one is removed. So a
+kill at any moment leaves a whole state, with every row up to it.
+"""
+
+import time
+from collections.abc import Callable
+from fractions import Fraction
+from pathlib import Path
+
+from pnbody.durations import seconds
+from pnbody.formats.contents import Memory
+from pnbody.formats.snapshot import write_snapshot
+from pnbody.integrators.state import State
+from pnbody.parallel.root import on_root
+from pnbody.run_folder import RunFolder
+from pnbody.simulation import Simulation
+
+STEPS_IN_HAND, WRITES_IN_HAND = 2, 3  # of the slowest so far: a step, its snapshot, a checkpoint, and noise
+
+# Called on every rank after each step, with the seconds that going on may take. It may raise `RunError`,
+# or return a reason to stop.
+Watch = Callable[[float], str | None]
+
+
+class Recorder:
+    """Every method is collective."""
+
+    def __init__(self, simulation: Simulation, folder: RunFolder, resumed: Path | None = None) -> None:
+        self.simulation, self.folder, self.world = simulation, folder, simulation.world
+        self.newest = resumed  # the file of the last state that is known to be whole
+        self._saved_at, self._saved_step = time.monotonic(), simulation.clock.steps
+        self._slowest_write = 0.0
+        states = on_root(self.world, folder.states)
+        self._checkpoints = states[states.index(resumed) :][:2] if resumed else []  # that are worth keeping
+
+    def run(self, watch: Watch = lambda _: None) -> str | None:
+        """Return why it stopped early, after one step at the least, or None if it finished."""
+        simulation, slowest_step = self.simulation, 0.0
+        if self.newest:
+            on_root(self.world, self.folder.rewind, simulation.clock.steps)
+            on_root(self.world, self.folder.prune, self._checkpoints)
+        else:
+            self._record()
+        while simulation.progress < 1:
+            began = time.monotonic()
+            for between in simulation.snapshots_in_next_step():
+                self._write_side_step(between)
+            simulation.step()
+            slowest_step = max(slowest_step, time.monotonic() - began)
+            reason, is_due = self._agree(watch, slowest_step)
+            self._record()
+            if (reason or is_due) and self._saved_step < simulation.clock.steps:
+                self._save(self.folder.checkpoint(simulation.snapshots - 1, simulation.clock.steps))
+            if reason and simulation.progress < 1:
+                return reason
+        self.tidy()
+        return None
+
+    def tidy(self) -> None:
+        """Remove a finished run's checkpoints: its last snapshot holds all the state."""
+        if self.newest == self.folder.snapshot(self.simulation.snapshots - 1):
+            on_root(self.world, self.folder.prune, ())
+
+    def _agree(self, watch: Watch, slowest_step: float) -> tuple[str | None, bool]:
+        """Any rank's reason to stop, and whether a checkpoint is due."""
+        interval = seconds(self.simulation.settings.checkpoint_every) or 0
+        with self.world.together():
+            reason = watch(STEPS_IN_HAND * slowest_step + WRITES_IN_HAND * self._slowest_write)
+        stops, is_due = self.world.maximum([int(bool(reason)), time.monotonic() - self._saved_at >= interval])
+        return next(filter(None, self.world.collect(reason))) if stops else None, bool(is_due)
+
+    def _record(self) -> None:
+        simulation = self.simulation
+        timings = simulation.timings.row(self.world, simulation.state.forces.effort)
+        with self.world.together():
+            if self.world.is_root:
+                self.folder.append("diagnostics.csv", [simulation.diagnostics])
+                self.folder.append("timings.csv", [{"step": simulation.clock.steps} | timings])
+        if simulation.is_snapshot_due():
+            self._save(self._next_snapshot())
+
+    def _next_snapshot(self) -> Path:
+        self.simulation.snapshots += 1
+        return self.folder.snapshot(self.simulation.snapshots - 1)
+
+    def _save(self, path: Path) -> None:
+        simulation, began = self.simulation, time.monotonic()
+        on_root(self.world, self.folder.flush)
+        self._write(path, simulation.state, simulation.clock.now, simulation.memory())
+        kept = [file for file in (self.newest, path) if file and file.name.startswith("checkpoint_")]
+        if set(self._checkpoints) - set(kept):
+            on_root(self.world, self.folder.prune, kept)
+        self._checkpoints = kept
+        self.newest, self._saved_at, self._saved_step = path, time.monotonic(), simulation.clock.steps
+        self._slowest_write = max(self._slowest_write, self._saved_at - began)
+
+    def _write_side_step(self, at: Fraction) -> None:
+        self._write(self._next_snapshot(), self.simulation.side_step(at), at, None)
+
+    def _write(self, path: Path, state: State, at: Fraction, memory: Memory | None) -> None:
+        simulation = self.simulation
+        with simulation.timings.phase("snapshot"):
+            write_snapshot(
+                self.world,
+                path,
+                state.bodies,
+                state.forces.acceleration,
+                state.forces.potential,
+                time=float(at),
+                step=simulation.clock.steps,
+                units=simulation.units,
+                components=simulation.components,
+                memory=memory,
+            )

@@ -1,0 +1,39 @@
+"""Finding the newest whole state in a run's folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from pnbody.errors import InputError
+from pnbody.formats.contents import Contents, Memory
+from pnbody.formats.states import read_state
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
+from pnbody.run_folder import RunFolder
+
+
+class Saved(NamedTuple):
+    path: Path
+    contents: Contents
+    memory: Memory
+
+
+def newest_state(world: World, folder: RunFolder, say: Callable[[str], None]) -> Saved | None:
+    """None if the run has written none yet. It says which files it passes over as damaged. Collective."""
+    paths, faults = on_root(world, folder.states), []
+    for path in paths:
+        try:
+            state = read_state(world, path)
+        except InputError as error:
+            faults.append(f"{path}: {str(error).partition('. ')[0]}.")
+            continue
+        if state:
+            for fault in faults:
+                say(f"Passing over {fault}")
+            return Saved(path, *state)
+    if paths:
+        raise InputError(
+            f"{folder.path} holds no whole state to resume from. {''.join(faults[-1:])} "
+            "Restore its files, or start again with --overwrite in place of --resume."
+        )
+    return None
