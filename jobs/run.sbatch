@@ -1,12 +1,28 @@
 #!/bin/bash
-# Run pnbody on every task of a SLURM job. With pnbody's environment active:
-#   sbatch --nodes=2 --ntasks=128 jobs/run.sbatch plummer --bodies 1e7
+# One run, on every task of a job that requeues itself until the run is finished.
+# With pnbody's environment active:
+#   sbatch --nodes=2 --ntasks=128 jobs/run.sbatch plummer --bodies 1e7 --out "runs/big one"
 # Options before the script go to sbatch, and override those below. Those after it go to `pnbody run`.
 
 #SBATCH --job-name=pnbody
 #SBATCH --ntasks=8
 #SBATCH --time=01:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# scancel sends TERM. Stay until the ranks have written their checkpoint, then leave without requeueing.
+trap 'exit 143' TERM
+
+# If one rank dies, srun ends the others after this many seconds.
+export SLURM_WAIT=60
 
 # PMI-2 is how the MPICH that comes with pnbody finds its other ranks. Some versions of srun do not
 # inherit the job's cores per task.
-exec srun --mpi=pmi2 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" pnbody run "$@"
+srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" pnbody run --resume "$@"
+status=$?
+
+# 75 means that pnbody stopped at a checkpoint, as it does by itself before the job's time runs out.
+if ((status == 75)); then
+    scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"

@@ -1,0 +1,31 @@
+#!/bin/bash
+# The same scenario from many seeds, as a job array. Seed S runs in FOLDER/seed-S:
+#   sbatch --array=1-20 jobs/seeds.sbatch FOLDER plummer --bodies 1e5
+# Options after FOLDER go to `pnbody run`. Each seed requeues itself, as run.sbatch explains.
+
+#SBATCH --job-name=pnbody-seeds
+#SBATCH --array=1-8
+#SBATCH --ntasks=1
+#SBATCH --time=01:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+if (($# < 2)) || [[ $1 == -* || $2 == -* ]]; then
+    echo "Name a folder, then the run: sbatch seeds.sbatch FOLDER SOURCE [OPTIONS]" >&2
+    exit 2
+fi
+folder=$1 seed=$SLURM_ARRAY_TASK_ID
+shift
+
+trap 'exit 143' TERM
+export SLURM_WAIT=60
+
+srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+    pnbody run --resume "$@" --seed "$seed" --out "$folder/seed-$seed"
+status=$?
+
+# Not by SLURM_JOB_ID: the last seed's is also the array's, and would requeue every seed.
+if ((status == 75)); then
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_$seed"
+fi
+exit "$status"
