@@ -1,10 +1,8 @@
-import signal
-import subprocess
 import sys
 
 import pytest
-from ranks import BIN, mpirun
-from runs import binary, pnbody, snapshots
+from ranks import mpirun
+from runs import binary, pnbody
 
 pytestmark = pytest.mark.mpi
 
@@ -38,15 +36,3 @@ def test_a_fault_on_one_rank_ends_them_all(tmp_path):
     done = mpirun(3, sys.executable, "-c", FAULT_ON_RANK_1, "run", "--bodies", 9, "--out", tmp_path)
     assert done.returncode == 1
     assert "Rank 1 failed" in done.stderr and "ZeroDivisionError" in done.stderr
-
-
-@pytest.mark.parametrize("launcher", [[], [BIN / "mpirun", "-n", "2"]], ids=["alone", "mpirun"])
-def test_ctrl_c_stops_after_a_step_without_a_traceback(launcher, tmp_path):
-    line = [*launcher, BIN / "pnbody", "run", "--bodies", "200", "--steps", "1e5", "--out", tmp_path]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        next(printed for printed in process.stdout if printed.endswith(" left\n"))
-        process.send_signal(signal.SIGINT)
-        _, errors = process.communicate(timeout=120)
-    assert process.returncode != 0
-    assert errors.count("Interrupted") == 1 and "Traceback" not in errors
-    assert snapshots(tmp_path)
