@@ -84,5 +84,7 @@ def join() -> "World":
 
 def _loads_mpich_wheel() -> bool:
     """That library aborts as it loads under PMIx, so it cannot be asked."""
-    chosen = os.environ.get("MPI4PY_LIBMPI") or os.environ.get("MPI4PY_MPIABI", "mpich") != "mpich"
+    interface, folders = os.environ.get("MPI4PY_MPIABI"), os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    site_has_mpich = any(os.access(f"{folder}/libmpi.so.12", os.R_OK) for folder in folders)
+    chosen = os.environ.get("MPI4PY_LIBMPI") or (interface and (interface != "mpich" or site_has_mpich))
     return not chosen and any(distributions(name="mpich"))

@@ -1,0 +1,114 @@
+"""Runs under the system's Open MPI, started by the line in docs/clusters.md."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ranks import BIN, TESTS
+from runs import binary, bits, file_of, run, table
+
+INFO = shutil.which("ompi_info")
+MPIRUN = shutil.which("mpirun.openmpi") or (INFO and shutil.which("mpirun", path=Path(INFO).parent))
+PAGE = (TESTS.parent / "docs/clusters.md").read_text("utf-8")
+(METHOD,) = re.findall(r"^### Open MPI\s+```\nmpirun (.*) -n 8 pnbody run$", PAGE, re.MULTILINE)
+
+# Tests may run as root and on few cores, which a cluster's jobs do not.
+ALLOWANCES = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # the same for version 5
+}
+
+pytestmark = [
+    pytest.mark.mpi,
+    pytest.mark.skipif(not MPIRUN, reason="Open MPI is not installed (Debian's package is openmpi-bin)"),
+]
+
+
+def start(ranks, *arguments, method=METHOD, cwd=None):
+    line = map(str, [MPIRUN, *method.split(), "-n", ranks, BIN / "pnbody", *arguments])
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(list(line), env=os.environ | ALLOWANCES, cwd=cwd, text=True, **pipes)
+
+
+def finish(job, status=0):
+    try:
+        said = job.communicate(timeout=120)[0]
+    finally:
+        job.terminate()
+    assert job.returncode == status, said
+    return said
+
+
+def differences(one, other):
+    one, other = bits(one), bits(other)
+    return [name for name in one | other if one.get(name) != other.get(name)]
+
+
+def same_on(ranks, source, options, tmp_path):
+    """As on one rank of the bundled MPICH."""
+    run(source, tmp_path / "one", options)
+    said = finish(start(ranks, "run", source, "--out", tmp_path / "many", *options.split()))
+    assert f"on {ranks} ranks" in said
+    assert differences(tmp_path / "one", tmp_path / "many") == []
+
+
+def test_the_doctor_finds_the_sites_library(tmp_path):
+    said = finish(start(2, "doctor", cwd=tmp_path))
+    assert re.search(r"^MPI +Open MPI [\d.]+, from the site: /.*libmpi", said, re.MULTILINE)
+    assert not any(tmp_path.iterdir())
+
+
+def test_without_the_variable_the_run_is_refused_with_it(tmp_path):
+    assert finish(start(3, "run", method="", cwd=tmp_path), 2).count("MPI4PY_MPIABI=openmpi") == 1
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("ranks", "method"), [(2, "tree"), (5, "tree"), (3, "direct")])
+def test_the_rank_count_changes_no_bits(ranks, method, tmp_path):
+    count = 9001 if method == "tree" else 601
+    same_on(ranks, "collision", f"--bodies {count} --steps 10 --gravity {method}", tmp_path)
+    assert table(tmp_path / "many/timings.csv")["imported_bodies"].all()
+
+
+def test_nor_any_of_read_bodies(tmp_path):
+    random, count = np.random.default_rng(1), 1501
+    path = file_of(
+        tmp_path / "start.hdf5",
+        random.standard_t(3, (count, 3)),
+        velocity=random.normal(0, 0.3, (count, 3)),
+        mass=random.random(count) / count,
+        id=random.permutation(count) + 2**60,
+        type=random.integers(1, 3, count),
+    )
+    same_on(3, path, "--softening 1=0.1,2=0.04 --t-end 0.5 --gravity tree", tmp_path)
+
+
+def test_nor_do_ranks_without_bodies(tmp_path):
+    same_on(3, binary(tmp_path / "start.hdf5"), "--steps 9 --gravity tree", tmp_path)
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGUSR1, 75), (signal.SIGTERM, 1)])
+def test_a_signalled_run_resumes_to_the_same_bits(sent, status, tmp_path):
+    """The run has no end in reach, so the signal cannot come late."""
+    options, folder = "--bodies 1500 --dt 0.01 --snapshot-every 1e5", tmp_path / "stopped"
+    job = start(2, "run", "plummer", "--out", folder, *options.split(), "--t-end", "1e5")
+    rows = folder / "diagnostics.csv"
+    while job.poll() is None and not (rows.exists() and rows.read_text().count("\n") > 3):
+        time.sleep(0.02)
+    job.send_signal(sent)
+    finish(job, status)
+    if sent == signal.SIGUSR1:
+        assert list(folder.glob("checkpoint*"))
+
+    options += f" --t-end {(rows.read_text().count(chr(10)) + 5) / 100}"
+    run("plummer", folder, f"{options} --resume")
+    run("plummer", tmp_path / "straight", options)
+    assert differences(tmp_path / "straight", folder) == []
