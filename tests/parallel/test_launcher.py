@@ -5,6 +5,8 @@ import pytest
 from ranks import BIN, TESTS
 from runs import table
 
+from pnbody.parallel import launcher
+
 
 def launched(folder, **variables):
     line = [BIN / "pnbody", "run", "plummer", "--bodies", "3", "--steps", "0"]
@@ -48,3 +50,18 @@ def test_the_batch_script_passes_its_arguments_to_every_task(tmp_path):
     path = os.pathsep.join([str(tmp_path), str(BIN), os.environ["PATH"]])
     subprocess.run(line, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True, timeout=120)
     assert table(tmp_path / "my run/diagnostics.csv")["bodies"] == 7
+
+
+def test_a_library_that_cannot_be_loaded_gets_one_line(tmp_path):
+    done = launched(tmp_path, MPI4PY_LIBMPI=str(tmp_path / "libmpi.so"))
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert f"{tmp_path}/libmpi.so" in done.stderr
+    assert "LD_LIBRARY_PATH" in done.stderr
+
+
+def test_a_sites_mpich_is_not_taken_for_the_wheel(tmp_path, monkeypatch):
+    monkeypatch.setenv("MPI4PY_MPIABI", "mpich")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert launcher._loads_mpich_wheel()
+    (tmp_path / "libmpi.so.12").touch()
+    assert not launcher._loads_mpich_wheel()
