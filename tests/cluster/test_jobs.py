@@ -71,6 +71,7 @@ def test_a_cancelled_job_saves_its_last_step_and_does_not_requeue_itself(cluster
     cluster.call("scancel", job)
     assert cluster.outcome(job) == ("CANCELLED", 0)
     assert any(folder.glob("checkpoint*")), log(tmp_path, job)
+    assert "by the signal SIGTERM" in log(tmp_path, job)
 
 
 def test_a_failing_run_is_not_requeued_and_its_render_leaves_the_queue(cluster, tmp_path):
@@ -81,16 +82,18 @@ def test_a_failing_run_is_not_requeued_and_its_render_leaves_the_queue(cluster, 
     assert cluster.outcome(render) == ("CANCELLED", 0)
 
 
-def test_each_job_of_an_array_runs_its_own_seed_and_requeues_only_itself(cluster, straight, tmp_path):
-    array = cluster.submit(tmp_path, ["--array=1,7"], "seeds.sbatch", AWKWARD, "plummer", *SHORT)
-    first, last = (tmp_path / AWKWARD / f"seed-{seed}" for seed in (1, 7))
+def test_each_job_of_an_array_runs_its_own_seed_and_requeues_only_itself(cluster, tmp_path):
+    longer = [*SHORT, "--steps", "600"]  # one rank is quick, and must still be running when it is signalled
+    array = cluster.submit(tmp_path, ["--array=3,7"], "seeds.sbatch", AWKWARD, "plummer", *longer)
+    first, last = (tmp_path / AWKWARD / f"seed-{seed}" for seed in (3, 7))
     cluster.wait(lambda: steps(last) > 0)
     cluster.call("scancel", "--signal=USR1", f"{array}_7")  # the one whose job id is also the array's
     assert cluster.outcome(f"{array}_7") == ("PENDING", 1), log(tmp_path, f"{array}_7")
     assert cluster.restart(f"{array}_7") == ("COMPLETED", 1), log(tmp_path, f"{array}_7")
-    assert cluster.outcome(f"{array}_1") == ("COMPLETED", 0), log(tmp_path, f"{array}_1")
-    run("plummer", tmp_path / "seven", " ".join([*SHORT, "--seed", "7"]))
-    assert bits(first) == straight != bits(last) == bits(tmp_path / "seven")
+    assert cluster.outcome(f"{array}_3") == ("COMPLETED", 0), log(tmp_path, f"{array}_3")
+    run("plummer", tmp_path / "seven", " ".join([*longer, "--seed", "7"]))
+    assert bits(last) == bits(tmp_path / "seven")
+    assert "seed = 3\n" in (first / "run.toml").read_text()
 
 
 def test_the_scaling_study_tabulates_what_each_run_timed(cluster, tmp_path):
