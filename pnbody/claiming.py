@@ -62,7 +62,8 @@ def claim(record: RunRecord, lock: FolderLock, stateless: RunFolder | None = Non
         folder.path.mkdir(parents=True, exist_ok=True)
         lock.take(folder.path)
         files = _replaceable(folder, run, bool(stateless or run.settings.overwrite), stateless is None)
-        for file in sorted(files, key=lambda file: file.name == RECORD):  # last, as it vouches for the rest
+        # A kill among these must leave no state without its rows, and no file without the record.
+        for file in dict.fromkeys([*folder.states(), *sorted(files, key=lambda file: file.name == RECORD)]):
             file.unlink()
     note(folder, record)
     return folder

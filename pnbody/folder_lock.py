@@ -17,7 +17,7 @@ from typing import Self
 
 from pnbody.errors import InputError, RunError
 
-NAME = ".lock"
+NAME = ".pnbody.lock"
 BEAT = 0.5  # seconds between touches
 PATIENCE = 15  # seconds without one, after which the holder is dead
 SETTLING = 0.3  # seconds in which a rival that also found the lock free will have written its name
@@ -56,9 +56,13 @@ class FolderLock:
         Thread(target=self._beat, args=[path], daemon=True).start()
 
     def check(self) -> None:
-        """Stop a run that slept for so long that another took its folder."""
-        if self._path and _holder(self._path) not in (self._holder, ""):
-            raise RunError(f"{self._path.parent}: another run has taken over this folder, so this one stops.")
+        """Stop a run that slept for so long that another took its folder, even one that has since ended."""
+        with suppress(OSError):  # a file server's hiccup proves nothing
+            if self._path and _holder(self._path) != self._holder:
+                raise RunError(
+                    f"{self._path.parent}: another run has taken over this folder, or {NAME} was removed, "
+                    "so this one stops. Go on with --resume."
+                )
 
     def _contend(self, path: Path) -> None:
         try:

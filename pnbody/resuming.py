@@ -20,7 +20,7 @@ class Saved(NamedTuple):
 
 def newest_state(world: World, folder: RunFolder, say: Callable[[str], None]) -> Saved | None:
     """None if the run has written none yet. It says which files it passes over as damaged. Collective."""
-    paths, faults = on_root(world, folder.states), []
+    paths, rows, faults = on_root(world, folder.states), on_root(world, folder.rows), []
     for path in paths:
         try:
             state = read_state(world, path)
@@ -30,10 +30,15 @@ def newest_state(world: World, folder: RunFolder, say: Callable[[str], None]) ->
         if state:
             for fault in faults:
                 say(f"Passing over {fault}")
-            return Saved(path, *state)
-    if paths:
+            saved = Saved(path, *state)
+            for name, count in rows.items():
+                if count <= int(saved.memory.values["clock"]["steps"]):
+                    say(f"Note: {folder.path / name} has lost rows, and the run will not write them again.")
+            return saved
+    if paths or max(rows.values()) > 1:  # a state precedes the first step, so they were moved or purged
+        fault = faults[-1] if faults else "The snapshots and checkpoints that held one are gone."
         raise InputError(
-            f"{folder.path} holds no whole state to resume from. {''.join(faults[-1:])} "
+            f"{folder.path} holds no whole state to resume from. {fault} "
             "Restore its files, or start again with --overwrite in place of --resume."
         )
     return None

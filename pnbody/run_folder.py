@@ -60,6 +60,14 @@ class RunFolder:
     def tables(self) -> list[Path]:
         return [path for name in TABLES if (path := self.path / name).exists()]
 
+    def rows(self) -> dict[str, int]:
+        """How many whole rows each table has. A run writes one for its start and one for each step."""
+        counts = dict.fromkeys(TABLES, 0)
+        for path in self.tables():
+            with disk.writing(path), path.open("rb") as file:
+                counts[path.name] = sum(line[:1].isdigit() and line.endswith(b"\n") for line in file)
+        return counts
+
     def flush(self) -> None:
         """Put the rows on the disk. A state that is written afterwards can then count on them."""
         for path in self.tables():
