@@ -21,6 +21,13 @@ def exact(time: float) -> Fraction:
     return Fraction(repr(float(time)))
 
 
+def collapse(time: Fraction, step: float) -> RunError:
+    return RunError(
+        f"At t = {float(time):.9g} the step collapsed to {step:.2g}: two bodies are all but colliding. "
+        "Give them a softening length with --softening, or a larger one; or let them merge: --merge-distance."
+    )
+
+
 class Clock:
     def __init__(self, start: Fraction, longest: Fraction, interval: Fraction | None) -> None:
         self.start = self.now = start
@@ -40,23 +47,36 @@ class Clock:
 
     def follow(self, safe: float) -> None:
         """Make the step the longest one halved until it is safe. It shrinks at once and grows reluctantly."""
-        if safe < self.longest / 2**MOST_HALVINGS:
-            raise RunError(
-                f"At t = {float(self.now):.9g} the step collapsed to {safe:.2g}: two bodies are all but "
-                "colliding. Give them a softening length with --softening, or a larger one."
-            )
-        while self.dt > safe:
+        if not safe >= self.longest / 2**MOST_HALVINGS:
+            raise collapse(self.now, safe)
+        while float(self.dt) > safe:
             self.dt /= 2
         self.shortest = min(self.shortest, self.dt)
         doubled = 2 * self.dt
         is_aligned = (self.now - self.start) % doubled == 0
-        if is_aligned and doubled <= self.longest and doubled <= safe / GROWTH_MARGIN:
+        if is_aligned and doubled <= self.longest and float(doubled) * GROWTH_MARGIN <= safe:
             self.dt = doubled
 
     def next_time(self, end: Fraction | None) -> Fraction:
         """When the coming step ends."""
         time = self._next_multiple(self.dt)
         return end if end is not None and end - time < SLIVER * self.dt else time
+
+    def next_stop(self, end: Fraction | None) -> Fraction | None:
+        """The next snapshot's time or the end, whichever comes first."""
+        if not self.interval:
+            return end
+        snapshot = self._next_multiple(self.interval)
+        return end if end is not None and end - snapshot < SLIVER * self.interval else snapshot
+
+    def whole_steps(self, end: Fraction | None, most: int) -> int:
+        """How many full steps, up to `most`, can follow each other and stay clear of the next stop."""
+        if (self.now - self.start) % self.dt:
+            return 0
+        stop = self.next_stop(end)
+        return (
+            most if stop is None else max(0, min(most, math.floor((stop - self.now) / self.dt - 2 * SLIVER)))
+        )
 
     def snapshots_before(self, time: Fraction) -> Iterator[Fraction]:
         """The times of the snapshots that fall inside a step from now to `time`."""
@@ -71,9 +91,9 @@ class Clock:
             return False
         return (self.now - self.start) % self.interval <= SLIVER * min(self.interval, self.dt)
 
-    def tick(self, time: Fraction) -> None:
+    def tick(self, time: Fraction, steps: int = 1) -> None:
         self.now = time
-        self.steps += 1
+        self.steps += steps
 
     def _next_multiple(self, period: Fraction) -> Fraction:
         return self.start + (math.floor((self.now - self.start) / period) + 1) * period

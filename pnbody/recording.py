@@ -50,7 +50,8 @@ class Recorder:
             simulation.step()
             slowest_step = max(slowest_step, time.monotonic() - began)
             reason, is_due = self._agree(watch, slowest_step)
-            self._record()
+            if simulation.is_row_due():
+                self._record()
             if (reason or is_due) and self._saved_step < simulation.clock.steps:
                 self._save(self.folder.checkpoint(simulation.snapshots - 1, simulation.clock.steps))
             if reason and simulation.progress < 1:

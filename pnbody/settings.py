@@ -17,7 +17,8 @@ Softening = float | dict[int, float]  # one length, or a length for each type
 
 ALTERNATIVES = [("t_end", "steps"), ("units", "G")]  # setting one of a pair unsets the other
 NOT_RECORDED = ("out", "overwrite", "resume")  # so that a run's own run file repeats it in a new folder
-NOT_PHYSICS = (*NOT_RECORDED, "t_end", "steps", "threads", "wall_time", "checkpoint_every")
+NOT_PHYSICS = (*NOT_RECORDED, "t_end", "steps", "check_forces", "threads", "wall_time", "checkpoint_every")
+INTEGRATORS = ("auto", "leapfrog", "adaptive", "euler", "symplectic-euler", "rk4")
 
 body_type = whole(0, 5)
 
@@ -65,6 +66,10 @@ class Settings:
     )
     bodies: int | None = key(whole(1), "N", "How many bodies a scenario makes; 1e6 is valid.")
     seed: int | None = key(whole(0), "S", "The random seed of a scenario. Default: 1.")
+    nudge: float | None = key(number, "DV", "Add this to the first body's vx at the start.")
+    perturbation: float | None = key(
+        _length, "PERCENT", "Add to each body a random velocity of this part of its own at the start."
+    )
     t_end: float | None = key(number, "T", "The time at which to stop. Default: 10 dynamical times on.")
     steps: int | None = key(whole(0), "K", "Stop after K steps instead; 0 writes only the start.")
     dt: float | None = key(positive, "DT", "A fixed step. Default: the step follows the system.")
@@ -79,9 +84,9 @@ class Settings:
     )
     G: float | None = key(positive, "VALUE", "The gravitational constant, for any other units.")
     gravity: str = key(
-        one_of(["auto", "tree", "direct"]),
+        one_of(["auto", "tree", "barnes-hut", "direct"]),
         "METHOD",
-        "tree is fast, direct is exact, and auto picks direct for few bodies. Default: auto.",
+        "tree is fast, barnes-hut is the textbook's, direct is exact. Default: tree, or direct for few.",
         default="auto",
     )
     tolerance: float = key(
@@ -89,6 +94,26 @@ class Settings:
         "E",
         "The tree's relative force error: under E for 99% of bodies, under 10 E for all. Default: 1e-3.",
         default=1e-3,
+    )
+    theta: float | None = key(
+        _length,
+        "THETA",
+        "For barnes-hut: a cell of width s at distance d is one mass if s/d < THETA. Default: 0.5.",
+    )
+    check_forces: int | None = key(
+        whole(1, 10**6), "K", "At each snapshot, measure the force error of K bodies against direct sums."
+    )
+    integrator: str = key(
+        one_of(INTEGRATORS),
+        "NAME",
+        f"{', '.join(INTEGRATORS[1:])}. Default: leapfrog, or adaptive for a few unsoftened bodies.",
+        default="auto",
+    )
+    merge_distance: float | None = key(
+        positive, "D", "Bodies that come closer than this fuse. Default: none do."
+    )
+    bounce_distance: float | None = key(
+        positive, "D", "Bodies that come closer than this rebound elastically. Default: none do."
     )
     threads: int | None = key(
         whole(1, 1024), "K", "Threads in each rank. Default: the job's cores, shared among its ranks."

@@ -1,7 +1,6 @@
 """Bodies on their way through time. Every rank takes each step, with the same bits on any rank count."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -14,17 +13,18 @@ from pnbody.diagnostics import Totals, measure
 from pnbody.errors import InputError, RunError
 from pnbody.formats.contents import Contents, Memory
 from pnbody.gravity import Effort, Forces, Gravity, Guide, choose_method, migrate
-from pnbody.integrators.leapfrog import leapfrog
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import EnergyBrake, safe_step
+from pnbody.integrators.step_rule import Brake, safe_step
 from pnbody.kernels import threaded
 from pnbody.parallel.world import World
 from pnbody.provenance import provenance
 from pnbody.settings import Settings
+from pnbody.stepping import Stepper, choose_integrator, stepper_for
 from pnbody.timings import Timings
 from pnbody.units import SYSTEMS
 
 MIGRATE_EVERY = 8  # steps: few bodies leave their domain in so few, and those are routed anyway
+ROWS_PER_DOUBLING = 256  # of the count of compiled steps, once past 4 times this: each has a row until then
 NEARLY_UNBOUND = 0.01  # an |E| under this share of K + |W| is too small to measure errors against
 
 
@@ -38,7 +38,12 @@ class Simulation:
         self.world, self.components, self.timings = world, contents.components, Timings()
         threaded.TEAM.resize(settings.threads or world.on_this_host().threads)
         self.units = start.units(settings, contents)
-        method = choose_method(settings.gravity, int(world.sum(len(contents.bodies))))
+        count = int(world.sum(len(contents.bodies)))
+        method = (
+            "direct"
+            if (settings.gravity, settings.integrator) == ("auto", "adaptive")
+            else choose_method(settings.gravity, count)
+        )
         self.gravity = Gravity(world, G=self.units.G, method=method, tolerance=settings.tolerance)
         self.settings = replace(settings, gravity=method)
         if memory:
@@ -57,6 +62,7 @@ class Simulation:
         elif not contents.has_softening:
             bodies.softening[:] = length = defaults.softening(world, bodies, settings.tolerance)
             settings = replace(settings, softening=length)
+        settings = replace(settings, integrator=choose_integrator(world, bodies, settings))
 
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
         self.totals = self.first_totals = measure(world, self.state.bodies, self.state.forces)
@@ -67,25 +73,30 @@ class Simulation:
         dynamical = defaults.dynamical_time(world, self.state)
         self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
         self.clock = defaults.clock(self.settings, contents.time, dynamical)
-        if not settings.dt:
+        if not settings.dt and settings.integrator != "adaptive":
             self.clock.follow(first_step)
-        self._brake = EnergyBrake(self._energy_scale, self.gravity.error)
+        self.stepper = self._new_stepper()
+        self.stepper.adopt(self.state)
         self.snapshots = 0  # written so far
         self.worst_error = 0.0
 
+    def _new_stepper(self) -> Stepper:
+        brake = Brake(float(self._energy_scale), self.gravity.error)
+        kind = stepper_for(self.settings, self.first_totals.bodies)
+        return kind(self.world, self.settings, self.units.G, self._forces, brake)
+
     def memory(self) -> Memory:
         """All that `_recall` needs. Nothing in it depends on the rank count."""
-        forces = self.state.forces
+        forces, stepper = self.state.forces, self.stepper.memory()
         values = {
             "clock": self.clock.remembered(),
             "first_totals": self.first_totals.remembered(),
-            "brake": self._brake.step,
-            "tide": forces.tide,
+            "stepper": stepper.values,
             "snapshots": self.snapshots,
             "worst_error": self.worst_error,
             "provenance": provenance(),
         }
-        columns = {"acceleration": forces.acceleration, "potential": forces.potential}
+        columns = {"acceleration": forces.acceleration, "potential": forces.potential} | stepper.columns
         return Memory(values, columns | ({"strength": forces.guide.strength} if forces.guide else {}))
 
     def _recall(self, bodies: Bodies, memory: Memory) -> None:
@@ -93,7 +104,7 @@ class Simulation:
         guide = (
             Guide(columns["strength"], np.zeros(len(bodies), np.float32)) if "strength" in columns else None
         )
-        forces = Forces(columns["acceleration"], columns["potential"], values["tide"], Effort(), guide)
+        forces = Forces(columns["acceleration"], columns["potential"], 0.0, Effort(), guide)
         self.state, self.units_assumed = State(bodies, forces), False
         self.totals, self.first_totals = (
             measure(self.world, bodies, forces),
@@ -105,35 +116,52 @@ class Simulation:
         )
         every = self.settings.snapshot_every
         self.clock = Clock.recalled(values["clock"], exact(every) if every else None)
-        self._brake = EnergyBrake(self._energy_scale, self.gravity.error, values["brake"])
+        self.stepper = self._new_stepper()
+        self.stepper.recall(self.state, Memory(values["stepper"], columns))
         self.snapshots, self.worst_error = values["snapshots"], values["worst_error"]
 
     def step(self) -> None:
-        """Take the next step towards the end in the settings."""
-        self._step_to(self.clock.next_time(self._end))
+        """Take the next step towards the end in the settings. A few bodies take all up to the next row."""
+        steps, periods = self.clock.steps, [self._steps_per_row]
+        if not self.clock.interval:
+            periods.append(self._steps_per_snapshot)
+        if self.settings.steps:
+            periods.append(self.settings.steps)
+        self._advance(self._end, min(period - steps % period for period in periods))
 
-    def snapshots_in_next_step(self) -> Iterator[Fraction]:
-        return self.clock.snapshots_before(self.clock.next_time(self._end))
+    def snapshots_in_next_step(self) -> list[Fraction]:
+        return self.stepper.snapshots_in_next_step(self.clock, self._end)
 
     def side_step(self, time: Fraction) -> State:
         """The state at a time inside the next step. It is a copy, so asking does not change the run."""
         with self.timings.phase("snapshot"):
-            copy = self.state.copy()
-            leapfrog(copy, float(time - self.clock.now), self._forces)
-        return copy
+            return self.stepper.side_step(self.state, float(time - self.clock.now))
+
+    @property
+    def _steps_per_row(self) -> int:
+        """A row costs as much as thousands of compiled steps, so rows thin out as a run of those goes on."""
+        rows = self.clock.steps // ROWS_PER_DOUBLING
+        return min(1 << rows.bit_length() - 1 if rows >= 4 else 1, self.stepper.longest_stride)
+
+    @property
+    def _steps_per_snapshot(self) -> int:
+        return defaults.steps_per_snapshot(self.settings.steps or 0)
+
+    def is_row_due(self) -> bool:
+        return self.clock.steps % self._steps_per_row == 0 or self.is_snapshot_due()
 
     def is_snapshot_due(self) -> bool:
         if self.progress >= 1:
             return True
         if self.clock.interval:
             return self.clock.is_at_snapshot()
-        return self.clock.steps % defaults.steps_per_snapshot(self.settings.steps or 0) == 0
+        return self.clock.steps % self._steps_per_snapshot == 0
 
     def advance(self, duration: float) -> None:
         """Go on for this long, whatever the end in the settings, and write nothing."""
         end = self.clock.now + exact(duration)
         while self.clock.now < end:
-            self._step_to(self.clock.next_time(end))
+            self._advance(end, self.stepper.longest_stride)
 
     @property
     def progress(self) -> Fraction:
@@ -174,32 +202,29 @@ class Simulation:
             **dict(zip(("lx", "ly", "lz"), map(float, totals.angular_momentum), strict=True)),
         }
 
-    def _step_to(self, time: Fraction) -> None:
-        before = self.totals
-        leapfrog(self.state, float(time - self.clock.now), self._forces)
+    def _advance(self, end: Fraction | None, most: int) -> None:
+        before, began = self.totals, self.clock.now
+        self.stepper.advance(self.state, self.clock, end, most)
         with self.timings.phase("diagnostics"):
             self.totals = measure(self.world, self.state.bodies, self.state.forces)
-        if not math.isfinite(self.totals.energy):
-            raise self._breakdown("the energy is no longer finite")
-        self.clock.tick(time)
+        if not math.isfinite(self.totals.energy + self.totals.angular_momentum.sum()):
+            raise _breakdown(began, "the energy is no longer finite")
         self.worst_error = max(self.worst_error, abs(self.energy_error))
         if self.clock.steps % MIGRATE_EVERY == 0:
             with self.timings.phase("migrate"):
                 migrate(self.state.bodies, self.state.forces)
-        if not self.settings.dt:
-            safe = safe_step(self.world, self.state)
-            self.clock.follow(self._brake.limit(safe, float(self.clock.dt), before, self.totals))
+        self.stepper.follow(self.state, self.clock, before, self.totals)
 
     def _forces(self, bodies: Bodies, guide: Guide | None) -> Forces:
         if self.world.sum(not np.isfinite(bodies.position).all()):
-            raise self._breakdown("positions are no longer finite")
+            raise _breakdown(self.clock.now, "positions are no longer finite")
         try:
             return self.gravity(bodies, guide)
         except InputError as error:
             raise RunError(f"In the step from t = {float(self.clock.now):.9g}: {error}") from error
 
-    def _breakdown(self, cause: str) -> RunError:
-        return RunError(
-            f"In the step from t = {float(self.clock.now):.9g}, {cause}. "
-            "Try a smaller --dt or a larger --softening."
-        )
+
+def _breakdown(time: Fraction, cause: str) -> RunError:
+    return RunError(
+        f"In the step from t = {float(time):.9g}, {cause}. Try a smaller --dt or a larger --softening."
+    )

@@ -12,6 +12,8 @@ from pnbody.diagnostics import measure
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity
 from pnbody.gravity.accuracy import Accuracy
+from pnbody.integrators.state import State
+from pnbody.integrators.step_rule import safe_step
 from pnbody.kernels.compiling import CACHE, UNSAVED
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
@@ -54,4 +56,6 @@ def _call_every_kernel(tolerance: float) -> None:
     alone, bodies = World.alone(), Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
     exact_sum(alone, bodies.mass)
     for method in ("direct", "tree"):
-        measure(alone, bodies, Gravity(alone, 1.0, method, tolerance)(bodies))
+        forces = Gravity(alone, 1.0, method, tolerance)(bodies)
+    measure(alone, bodies, forces)
+    safe_step(alone, State(bodies, forces))

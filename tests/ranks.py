@@ -27,7 +27,7 @@ def on_ranks(ranks, function, *arguments):
             sys.executable,
             __file__,
             call,
-            env=os.environ | {"PYTHONPATH": f"{TESTS}:{TESTS.parent / 'tools'}"},
+            env=os.environ | {"PYTHONPATH": f"{TESTS}:{TESTS.parent}:{TESTS.parent / 'tools'}"},
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return [pickle.loads(Path(folder, str(rank)).read_bytes()) for rank in range(ranks)]

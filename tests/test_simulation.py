@@ -60,7 +60,7 @@ def test_the_diagnostics_of_a_binary_are_those_of_the_textbook(start, out):
 
 
 def test_the_step_follows_an_eccentric_orbit_down_and_up_again(start, out):
-    run(binary(start, speed=0.3), out, "--t-end 2.4 --snapshot-every 2.4")
+    run(binary(start, speed=0.3), out, "--t-end 2.4 --snapshot-every 2.4 --integrator leapfrog")
     rows = table(out / "diagnostics.csv")
     steps = np.diff(rows["time"])
     assert min(steps[0], steps[-2]) > 30 * steps.min()
@@ -97,7 +97,7 @@ def test_tracers_follow_keplers_orbits(start, out, method):
 def test_a_parabolic_encounter_measures_its_error_against_k_plus_w(start, out):
     sides = np.array([[0.5], [-0.5]])
     file_of(start, sides * [2, 0, 0], velocity=sides * [-0.6, 0.8, 0], mass=0.5)
-    assert "K + |W|" in run(start, out, "--t-end 4 --snapshot-every 4")
+    assert "K + |W|" in run(start, out, "--t-end 4 --snapshot-every 4 --integrator leapfrog")
     rows = table(out / "diagnostics.csv")
     assert rows["energy_error"] == pytest.approx((rows["energy"] - rows["energy"][0]) / 0.25)
     assert 0 < np.abs(rows["energy_error"]).max() < 1e-3

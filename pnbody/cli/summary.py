@@ -35,7 +35,9 @@ def opening(
     else:
         softening = _with(settings.softening, units.length) + derived("softening")
 
-    if settings.dt:
+    if settings.integrator == "adaptive":
+        step = "follows the closest pair"
+    elif settings.dt:
         step = f"{_with(settings.dt, units.time)}, fixed"
     else:
         step = f"{_with(float(clock.dt), units.time)} at first, then follows the system (derived)"
@@ -61,7 +63,7 @@ def opening(
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
         gravity=f"{settings.gravity}{tolerance}, on {_count(simulation.world.size, 'rank')}{threads}",
         softening=softening,
-        step=step,
+        step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
         snapshots=f"every {every}{derived('snapshot_every')}",
         energy=energy,
@@ -103,8 +105,11 @@ def other_bits(changes: list[str]) -> str:
 
 def warning(simulation: Simulation, error: float) -> str:
     settings = simulation.settings
-    mends = ["a smaller --dt" if settings.dt else f"a --dt under {float(simulation.clock.shortest):.2g}"]
-    mends.append("a larger --softening")
+    mends = ["a larger --softening"]
+    if settings.integrator != "adaptive":
+        mends.insert(
+            0, "a smaller --dt" if settings.dt else f"a --dt under {float(simulation.clock.shortest):.2g}"
+        )
     if settings.gravity == "tree":
         mends.append("a smaller --tolerance")
     return f"Warning: the energy error reached {error:.1e}, too large to trust. Try {', or '.join(mends)}."

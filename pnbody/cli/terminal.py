@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from pnbody.cli import summary
+from pnbody.parallel import launcher
 from pnbody.simulation import Simulation
 
 # Seconds between plain lines. They thin out with a tenth of the time gone, to keep a long run's log short.
@@ -18,7 +19,8 @@ LONGEST_PAUSE = 60
 
 class Terminal:
     def __init__(self, silent: bool) -> None:
-        self._console = Console(quiet=silent)
+        # Open MPI gives its ranks a terminal even where their output goes to a file.
+        self._console = Console(quiet=silent, force_terminal=False if launcher.in_use() else None)
         self._began = time.monotonic()
         self._next_line = self._done_before = 0.0
         self._has_warned = False

@@ -7,6 +7,7 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.gravity import Forces, Guide
+from pnbody.integrators.few import SPARE_TABLES
 
 # The forces on the bodies. The guide from the step before tells the tree how much error it may make.
 Gravity = Callable[[Bodies, Guide | None], Forces]
@@ -17,10 +18,22 @@ class State:
     bodies: Bodies
     forces: Forces
 
-    def update_forces(self, gravity: Gravity) -> None:
-        guide = self.forces.guide
-        del self.forces  # their memory serves the new ones
-        self.forces = gravity(self.bodies, guide)
+    @property
+    def position(self) -> np.ndarray:
+        return self.bodies.position
+
+    @property
+    def velocity(self) -> np.ndarray:
+        return self.bodies.velocity
+
+    @property
+    def acceleration(self) -> np.ndarray:
+        return self.forces.acceleration
+
+    @property
+    def spare(self) -> np.ndarray:
+        """Tables for a scheme to use within one step."""
+        return np.empty((SPARE_TABLES, *self.position.shape))
 
     def copy(self) -> "State":
         """A state to advance without changing this one. A step replaces the forces, so they are shared."""

@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 import platformdirs
 from numba.core import caching, compiler, registry, serialize
 
+COMPILED = ("kernels", "integrators")  # the only folders that may hold compiled code
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # What numba compiles for: the system, the processor's name, and its features as "+avx2,-avx512f".
@@ -25,7 +27,8 @@ SYSTEM, PROCESSOR, FEATURES = registry.cpu_target.target_context.codegen().magic
 
 def _cache_folder() -> Path:
     """It is named for all that the code depends on, so nothing in it can go stale."""
-    sources = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.py"))]
+    package = Path(__file__).parents[1]
+    sources = [path.read_text("utf-8") for name in COMPILED for path in sorted(package.glob(f"{name}/*.py"))]
     made_from = [sources, SYSTEM, PROCESSOR, FEATURES, numba.__version__, sys.implementation.cache_tag]
     key = hashlib.sha256(repr(made_from).encode()).hexdigest()
     return Path(os.environ.get("PNBODY_CACHE") or platformdirs.user_cache_path("pnbody")) / key[:16]
@@ -85,3 +88,18 @@ def kernel(function: Callable) -> Any:
 def inlined(function: Callable) -> Any:
     """Compile a function into the kernels that call it. Python must not call it."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def either(function: Callable) -> Any:
+    """A function that Python runs as it stands, and that kernels compile into themselves."""
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def compiled_form(function: Callable) -> Callable:
+    """Decorates what kernels run where they call this Python function."""
+
+    def register(form: Callable) -> None:
+        options = {"forceinline": True, **_OPTIONS}
+        numba.extending.overload(function, jit_options=options, strict=False)(lambda *_: form)
+
+    return register

@@ -34,7 +34,11 @@ def test_a_fast_pair_takes_many_steps_to_meet(world, drift):
 
 def test_a_fast_flyby_keeps_its_energy(tmp_path):
     position, velocity = [[10, 0.025, 0], [-10, -0.025, 0]], [[-5, 0, 0], [5, 0, 0]]
-    run(file_of(tmp_path / "pair.hdf5", position, velocity=velocity, mass=0.5), tmp_path / "out", "--t-end 4")
+    run(
+        file_of(tmp_path / "pair.hdf5", position, velocity=velocity, mass=0.5),
+        tmp_path / "out",
+        "--t-end 4 --integrator leapfrog",
+    )
     assert abs(table(tmp_path / "out/diagnostics.csv")["energy_error"]).max() < 1e-3
 
 

@@ -10,7 +10,7 @@ from benchmarks import systems
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import measure
 from pnbody.gravity import Forces, Gravity, Guide, migrate
-from pnbody.integrators.leapfrog import leapfrog
+from pnbody.integrators.schemes import leapfrog
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import safe_step
 from pnbody.parallel.world import World

@@ -1,0 +1,66 @@
+"""Steps that all ranks take together, one at a time. Every method is collective."""
+
+import math
+from abc import ABC, abstractmethod
+from fractions import Fraction
+
+from pnbody.clock import Clock
+from pnbody.diagnostics import Totals
+from pnbody.formats.contents import Memory
+from pnbody.integrators.schemes import SCHEMES
+from pnbody.integrators.state import Gravity, State
+from pnbody.integrators.step_rule import Brake, braked, safe_step
+from pnbody.parallel.world import World
+from pnbody.settings import Settings
+
+
+class Stepper(ABC):
+    longest_stride = 1  # the most steps that `advance` may take at once, and still return within a moment
+
+    def __init__(self, world: World, settings: Settings, G: float, gravity: Gravity, brake: Brake) -> None:
+        self.world, self.settings, self.G, self.gravity, self.brake = world, settings, G, gravity, brake
+        self.evaluations = 0  # of the forces, so far
+        self.braking = math.inf
+
+    def adopt(self, state: State) -> None:  # noqa: B027
+        """Start from these bodies: at first, and whenever something else has changed them."""
+
+    def memory(self) -> Memory:
+        return Memory({"evaluations": self.evaluations, "braking": self.braking}, {})
+
+    def recall(self, state: State, memory: Memory) -> None:
+        """In place of `adopt`. The memory's rows are the state's."""
+        self.evaluations, self.braking = memory.values["evaluations"], memory.values["braking"]
+        self.adopt(state)
+
+    @abstractmethod
+    def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
+        """Take from 1 to `most` steps. Only a single step may pass a snapshot's time."""
+
+    def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:  # noqa: B027
+        """Choose the next step, given what `advance` did to the totals."""
+
+    def snapshots_in_next_step(self, clock: Clock, end: Fraction | None) -> list[Fraction]:
+        return list(clock.snapshots_before(clock.next_time(end)))
+
+    def side_step(self, state: State, dt: float) -> State:
+        """A copy of the state, part of the way through the next step."""
+        copy = state.copy()
+        SCHEMES[self.settings.integrator].step(copy, dt, self.gravity)
+        return copy
+
+
+class SharedSteps(Stepper):
+    def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
+        scheme, time = SCHEMES[self.settings.integrator], clock.next_time(end)
+        scheme.step(state, float(time - clock.now), self.gravity)
+        self.evaluations += scheme.evaluations
+        clock.tick(time)
+
+    def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:
+        if not self.settings.dt:
+            safe, change = safe_step(self.world, state), after.energy - before.energy
+            limit, self.braking = braked(
+                self.brake, self.braking, safe, float(clock.dt), change, after.potential
+            )
+            clock.follow(limit)
