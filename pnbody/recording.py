@@ -41,6 +41,7 @@ class Recorder:
         if self.newest:
             on_root(self.world, self.folder.rewind, simulation.clock.steps)
             on_root(self.world, self.folder.prune, self._checkpoints)
+            on_root(self.world, self.folder.drop_snapshots_from, simulation.snapshots)
         else:
             self._record()
         while simulation.progress < 1:
@@ -56,12 +57,22 @@ class Recorder:
                 self._save(self.folder.checkpoint(simulation.snapshots - 1, simulation.clock.steps))
             if reason and simulation.progress < 1:
                 return reason
+        if not self.is_finished:  # the end was moved to a checkpoint's time
+            self._save(self._next_snapshot())
         self.tidy()
         return None
 
+    @property
+    def is_finished(self) -> bool:
+        return self.simulation.progress > 1 or (self.simulation.progress == 1 and self._is_at_snapshot)
+
+    @property
+    def _is_at_snapshot(self) -> bool:
+        return self.newest == self.folder.snapshot(self.simulation.snapshots - 1)
+
     def tidy(self) -> None:
         """Remove a finished run's checkpoints: its last snapshot holds all the state."""
-        if self.newest == self.folder.snapshot(self.simulation.snapshots - 1):
+        if self._is_at_snapshot:
             on_root(self.world, self.folder.prune, ())
 
     def _agree(self, watch: Watch, slowest_step: float) -> tuple[str | None, bool]:
@@ -74,6 +85,7 @@ class Recorder:
 
     def _record(self) -> None:
         simulation = self.simulation
+        simulation.rows += 1
         timings = simulation.timings.row(self.world, simulation.state.forces.effort)
         with self.world.together():
             if self.world.is_root:

@@ -32,7 +32,7 @@ def newest_state(world: World, folder: RunFolder, say: Callable[[str], None]) ->
                 say(f"Passing over {fault}")
             saved = Saved(path, *state)
             for name, count in rows.items():
-                if count <= int(saved.memory.values["clock"]["steps"]):
+                if count < saved.memory.values["rows"]:
                     say(f"Note: {folder.path / name} has lost rows, and the run will not write them again.")
             return saved
     if paths or max(rows.values()) > 1:  # a state precedes the first step, so they were moved or purged

@@ -48,6 +48,13 @@ class RunFolder:
                 with disk.writing(file):
                     file.unlink()
 
+    def drop_snapshots_from(self, number: int) -> None:
+        """Those that lie ahead of a resumed state: their times may have changed."""
+        for file in self.states():
+            if (match := STATE.fullmatch(file.name)) and match[1] and int(match[1]) >= number:
+                with disk.writing(file):
+                    file.unlink()
+
     def append(self, name: str, rows: Sequence[Mapping[str, float]]) -> None:
         """Add rows to a CSV file, after a header if they are the first. Floats keep every digit."""
         path = self.path / name
@@ -61,7 +68,7 @@ class RunFolder:
         return [path for name in TABLES if (path := self.path / name).exists()]
 
     def rows(self) -> dict[str, int]:
-        """How many whole rows each table has. A run writes one for its start and one for each step."""
+        """How many whole rows each table has."""
         counts = dict.fromkeys(TABLES, 0)
         for path in self.tables():
             with disk.writing(path), path.open("rb") as file:

@@ -77,7 +77,7 @@ class Simulation:
             self.clock.follow(first_step)
         self.stepper = self._new_stepper()
         self.stepper.adopt(self.state)
-        self.snapshots = 0  # written so far
+        self.snapshots = self.rows = 0  # written so far
         self.worst_error = 0.0
 
     def _new_stepper(self) -> Stepper:
@@ -93,6 +93,7 @@ class Simulation:
             "first_totals": self.first_totals.remembered(),
             "stepper": stepper.values,
             "snapshots": self.snapshots,
+            "rows": self.rows,
             "worst_error": self.worst_error,
             "provenance": provenance(),
         }
@@ -118,7 +119,11 @@ class Simulation:
         self.clock = Clock.recalled(values["clock"], exact(every) if every else None)
         self.stepper = self._new_stepper()
         self.stepper.recall(self.state, Memory(values["stepper"], columns))
-        self.snapshots, self.worst_error = values["snapshots"], values["worst_error"]
+        self.snapshots, self.rows, self.worst_error = (
+            values["snapshots"],
+            values["rows"],
+            values["worst_error"],
+        )
 
     def step(self) -> None:
         """Take the next step towards the end in the settings. A few bodies take all up to the next row."""

@@ -14,6 +14,7 @@ from runs import binary, bits, pnbody, run, snapshots, table
 
 from pnbody import provenance
 from pnbody.durations import seconds
+from pnbody.run_folder import RunFolder
 
 SMALL = "--bodies 300 --gravity tree --t-end 0.5 --snapshot-every 0.25"
 
@@ -172,8 +173,23 @@ def test_a_folder_with_no_whole_state_is_kept(stopped):
 def test_a_run_killed_before_its_first_state_starts_afresh(stopped, straight):
     for path in stopped.glob("*.hdf5"):
         path.unlink()
+    RunFolder(stopped).rewind(0)
     run("plummer", stopped, f"{SMALL} --resume")
     assert bits(stopped) == straight
+
+
+def test_snapshots_ahead_of_the_resumed_state_do_not_outlive_a_new_interval():
+    options = "--bodies 200 --dt 0.1 --t-end 1 --snapshot-every"
+    run("plummer", "run", f"{options} 0.13")
+    truncate(sorted(Path("run").glob("snapshot_*"))[-1])
+    run("plummer", "run", f"{options} 0.5 --resume")
+    assert [each["Time"] for each in snapshots(Path("run"))] == [0, 0.5, 1]
+
+
+def test_an_end_at_a_checkpoint_still_gets_its_snapshot():
+    one_step("run", "--bodies 200 --steps 9")
+    run("plummer", "run", "--bodies 200 --steps 1 --resume")
+    assert (len(snapshots(Path("run"))), list(Path("run").glob("checkpoint_*"))) == (2, [])
 
 
 def test_a_resume_says_when_the_bits_may_differ(stopped, monkeypatch):

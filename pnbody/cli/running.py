@@ -36,7 +36,7 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
     with FolderLock() as lock:
         recorder = _prepare(world, run, lock, terminal)
         simulation, folder = recorder.simulation, recorder.folder
-        if recorder.newest and simulation.progress >= 1:
+        if recorder.is_finished:
             recorder.tidy()
             return terminal.say(summary.already_finished(simulation, folder))
         terminal.say(summary.opening(simulation, source, run.settings, folder, recorder.newest))
@@ -76,8 +76,9 @@ def _prepare(world: World, run: RunFile, lock: FolderLock, terminal: Terminal) -
 
     record = record.continued(run)
     simulation = Simulation(world, saved.contents, record.resolved.settings, saved.memory)
-    if simulation.progress < 1:
+    recorder = Recorder(simulation, folder, saved.path)
+    if not recorder.is_finished:
         on_root(world, claiming.note, folder, record.with_settings(simulation.settings))
         if changes := changes_since(saved.memory.values["provenance"]):
             terminal.say(summary.other_bits(changes))
-    return Recorder(simulation, folder, saved.path)
+    return recorder

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from rich.console import Console
@@ -32,7 +32,8 @@ class Terminal:
 
     def say(self, text: str) -> None:
         """Print and flush the text as it is: a path is neither wrapped nor taken for markup."""
-        self._console.out(text, highlight=False)
+        with suppress(OSError):  # a log on a full disk must not end the run, or hide the real message
+            self._console.out(text, highlight=False)
 
     @contextmanager
     def following(self, simulation: Simulation) -> Iterator[Callable[[], None]]:

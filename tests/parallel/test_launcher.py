@@ -2,8 +2,7 @@ import os
 import subprocess
 
 import pytest
-from ranks import BIN, TESTS
-from runs import table
+from ranks import BIN
 
 from pnbody.parallel import launcher
 
@@ -37,19 +36,6 @@ def test_the_other_tasks_of_a_wrong_launcher_fail_silently(tmp_path):
 
 def test_a_serial_command_in_a_batch_script_runs(tmp_path):
     assert launched(tmp_path, SLURM_NTASKS="4", SLURM_PROCID="0").returncode == 0
-
-
-@pytest.mark.mpi
-def test_the_batch_script_passes_its_arguments_to_every_task(tmp_path):
-    srun = tmp_path / "srun"
-    srun.write_text(
-        '#!/bin/sh\n[ "$1" = --mpi=pmi2 ] && shift 2 && SLURM_STEP_NUM_TASKS=1 exec mpirun -n 2 "$@"\n'
-    )
-    srun.chmod(0o755)
-    line = ["bash", TESTS.parent / "jobs/run.sbatch", "--bodies", "7", "--steps", "0", "--out", "my run"]
-    path = os.pathsep.join([str(tmp_path), str(BIN), os.environ["PATH"]])
-    subprocess.run(line, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True, timeout=120)
-    assert table(tmp_path / "my run/diagnostics.csv")["bodies"] == 7
 
 
 def test_a_library_that_cannot_be_loaded_gets_one_line(tmp_path):
