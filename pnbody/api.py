@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats.checks import check_numbers
-from pnbody.gravity import Forces, Gravity, choose_method
+from pnbody.gravity import Forces, Gravity
 from pnbody.kernels import threaded
 from pnbody.parallel.world import World, cores_of_process
 from pnbody.settings import Settings
@@ -22,17 +22,19 @@ def accelerations(
     tolerance: float = 1e-3,
     G: float = 1.0,
     gravity: str = "auto",
+    theta: float | None = None,
     threads: int | None = None,
 ) -> np.ndarray:
     """The acceleration of each body, (N, 3), from all the others.
 
     `positions` is (N, 3). `masses` and `softening`, the Plummer length, are (N,) or one number for all; a
-    pair uses the larger of its two softenings. `gravity` is "tree", "direct" (exact) or "auto". With the
-    tree, 99% of the bodies have a relative error under `tolerance`, and none over ten times that.
+    pair uses the larger of its two softenings. `gravity` is "tree", "barnes-hut", "direct" (exact) or
+    "auto". With the tree, 99% of the bodies have a relative error under `tolerance`, and none over ten times
+    that. `theta` is the opening angle of barnes-hut, 0.5 by default, and chooses that method.
     `threads` changes no bits, and by default is all this process's cores.
     """
     return _forces(
-        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, threads=threads
+        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, theta=theta, threads=threads
     ).acceleration
 
 
@@ -44,22 +46,24 @@ def potentials(
     tolerance: float = 1e-3,
     G: float = 1.0,
     gravity: str = "auto",
+    theta: float | None = None,
     threads: int | None = None,
 ) -> np.ndarray:
     """The potential at each body, (N,), from all the others. The arguments are those of `accelerations`."""
     return _forces(
-        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, threads=threads
+        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, theta=theta, threads=threads
     ).potential
 
 
 def _forces(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike, **keys: Any) -> Forces:
     if keys["threads"] is None:  # under mpirun the other ranks have the other cores
         keys["threads"] = cores_of_process() if World().size == 1 else 1
+    if keys["theta"] is None:
+        del keys["theta"]
     settings, bodies = Settings().updated(keys, "pnbody"), _bodies(positions, masses, softening)
     assert settings.threads is not None and settings.G is not None
-    method = choose_method(settings.gravity, len(bodies))
     threaded.TEAM.resize(settings.threads)
-    return Gravity(World.alone(), settings.G, method, settings.tolerance)(bodies)
+    return Gravity.of(World.alone(), settings.G, settings, len(bodies))(bodies)
 
 
 def _bodies(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike) -> Bodies:

@@ -32,6 +32,7 @@ class Recorder:
         self.newest = resumed  # the file of the last state that is known to be whole
         self._saved_at, self._saved_step = time.monotonic(), simulation.clock.steps
         self._slowest_write = 0.0
+        self.on_snapshot: Callable[[State, float], None] = lambda state, at: None  # collective
         states = on_root(self.world, folder.states)
         self._checkpoints = states[states.index(resumed) :][:2] if resumed else []  # that are worth keeping
 
@@ -115,6 +116,8 @@ class Recorder:
     def _write(self, path: Path, state: State, at: Fraction, memory: Memory | None) -> None:
         simulation = self.simulation
         with simulation.timings.phase("snapshot"):
+            if path == self.folder.snapshot(simulation.snapshots - 1):
+                self.on_snapshot(state, float(at))
             write_snapshot(
                 self.world,
                 path,

@@ -12,7 +12,7 @@ from pnbody.clock import Clock, exact
 from pnbody.diagnostics import Totals, measure
 from pnbody.errors import InputError, RunError
 from pnbody.formats.contents import Contents, Memory
-from pnbody.gravity import Effort, Forces, Gravity, Guide, choose_method, migrate
+from pnbody.gravity import Effort, Forces, Gravity, Guide, migrate
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import Brake, safe_step
 from pnbody.kernels import threaded
@@ -38,14 +38,8 @@ class Simulation:
         self.world, self.components, self.timings = world, contents.components, Timings()
         threaded.TEAM.resize(settings.threads or world.on_this_host().threads)
         self.units = start.units(settings, contents)
-        count = int(world.sum(len(contents.bodies)))
-        method = (
-            "direct"
-            if (settings.gravity, settings.integrator) == ("auto", "adaptive")
-            else choose_method(settings.gravity, count)
-        )
-        self.gravity = Gravity(world, G=self.units.G, method=method, tolerance=settings.tolerance)
-        self.settings = replace(settings, gravity=method)
+        self.gravity = Gravity.of(world, self.units.G, settings, int(world.sum(len(contents.bodies))))
+        self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
         if memory:
             self._recall(contents.bodies, memory)
         else:

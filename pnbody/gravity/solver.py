@@ -1,6 +1,7 @@
 """Gravity as a pure, collective function of the bodies, wherever they sit."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -11,14 +12,10 @@ from pnbody.gravity.direct import direct_forces
 from pnbody.gravity.forces import Forces, Guide
 from pnbody.gravity.tree import tree_forces
 from pnbody.parallel.world import World
+from pnbody.settings import Settings
 
 MOST_FOR_DIRECT = 1000  # exact, and here still twice as fast as the tree
-
-
-def choose_method(name: str, count: int) -> str:
-    if name != "auto":
-        return name
-    return "direct" if count <= MOST_FOR_DIRECT else "tree"
+THETA = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,22 @@ class Gravity:
     G: float
     method: str = "tree"
     tolerance: float = 1e-3
+    theta: float | None = None  # for barnes-hut only
+
+    @classmethod
+    def of(cls, world: World, G: float, settings: Settings, count: int) -> Self:
+        """The gravity that the settings ask for, for this many bodies on all ranks."""
+        method, theta = settings.gravity, settings.theta
+        if method == "barnes-hut" or (method == "auto" and theta is not None):
+            return cls(world, G, "barnes-hut", settings.tolerance, THETA if theta is None else theta)
+        if theta is not None:
+            raise InputError(
+                f"theta is for barnes-hut, and gravity is {method}. Leave out one of the two, "
+                "on the command line or in the run file."
+            )
+        if method == "auto":
+            method = "direct" if count <= MOST_FOR_DIRECT or settings.integrator == "adaptive" else "tree"
+        return cls(world, G, method, settings.tolerance)
 
     @property
     def error(self) -> float:
