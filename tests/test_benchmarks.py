@@ -16,7 +16,7 @@ def rows(text):
 def test_the_command_prints_and_saves_each_part(tmp_path, monkeypatch):
     monkeypatch.setattr(codes, "TOLERANCES", (1e-3,))
     monkeypatch.setattr(peers, "find_spec", lambda package: package == "pnbody")
-    parts = ["peers", "direct", "growth", "counts"]
+    parts = ["peers", "direct", "few", "growth", "counts"]
     options = ["--bodies", "2e3", "--most-ranks", "2", "--systems", "galaxy", "--out", str(tmp_path)]
     environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # so that they are restored
     result = CliRunner().invoke(main, parts + options, env=environment, catch_exceptions=False)

@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from benchmarks import systems
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import measure
+from pnbody.formats import Contents
 from pnbody.gravity import Forces, Gravity, Guide, migrate
 from pnbody.integrators.schemes import leapfrog
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import safe_step
 from pnbody.parallel.world import World
+from pnbody.settings import Settings
+from pnbody.simulation import Simulation
+from pnbody.units import SYSTEMS
 
 SOFTENING = 1e-3
 SPEED = 0.3  # along each axis, about that in a Plummer sphere with G = M = a = 1
@@ -44,6 +48,12 @@ def plummer_share(world: World, count: int) -> Bodies:
         softening=SOFTENING,
         id=np.arange(rows.start, rows.stop),
     )
+
+
+def simulation(bodies: Bodies, world: World | None = None, **settings: Any) -> Simulation:
+    """Of a copy of the bodies, with G = 1."""
+    contents = Contents(bodies.map(np.copy), 0.0, SYSTEMS["nbody"], False, False, ["all"], "")
+    return Simulation(world or World.alone(), contents, Settings(**settings))
 
 
 def started(gravity: Gravity, bodies: Bodies) -> State:
