@@ -81,6 +81,12 @@ def positive(value: Any) -> float:
     return number(value)
 
 
+def not_negative(value: Any) -> float:
+    if number(value) < 0:
+        raise ValueError(f"must be 0 or more, not {value}.")
+    return abs(number(value))
+
+
 def whole(least: int, most: int = 2**63 - 1) -> Reader:
     """Reads whole numbers, also written as 1e6. The default bound is TOML's."""
 

@@ -1,4 +1,4 @@
-"""Run files: settings, and either an input file or the components to make. Written ones read back equal."""
+"""Run files: settings, and either an input file or the bodies to make. Written ones read back equal."""
 
 import os
 import shlex
@@ -10,10 +10,12 @@ from typing import Any
 import tomli_w
 
 from pnbody.errors import InputError
-from pnbody.keys import key, keys_of, read_table, respell, suggestion, text
-from pnbody.models import Component
+from pnbody.keys import key, keys_of, one_of, read_table, respell, suggestion, text
+from pnbody.models import MODELS, Body, Component, names
 from pnbody.scenarios import SCENARIOS
 from pnbody.settings import NOT_RECORDED, Settings
+
+MOST_NAMES = 1000  # a snapshot lists them in one HDF5 attribute, which holds 64 kB
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class RunFile:
     input: Path | None = None
     checksum: str | None = None
     components: tuple[Component, ...] = ()
+    listed: tuple[Body, ...] = ()
 
     def parts(self) -> dict[str, tuple]:
         """The run file's arrays of tables."""
-        return {"component": self.components}
+        return {"body": self.listed, "component": self.components}
 
     def as_table(self) -> dict[str, Any]:
         """What `from_table` reads."""
@@ -44,7 +47,7 @@ class RunFile:
         settings = {name: value for name, value in asdict(self.settings).items() if name not in NOT_RECORDED}
         if isinstance(self.settings.softening, dict):
             settings["softening"] = ",".join(f"{kind}={eps}" for kind, eps in self.settings.softening.items())
-        parts = {name: [_given(asdict(each)) for each in part] for name, part in self.parts().items() if part}
+        parts = {name: [_as_table(each) for each in part] for name, part in self.parts().items() if part}
         return _given(table | settings) | parts
 
     def as_toml(self) -> str:
@@ -53,6 +56,10 @@ class RunFile:
         return "\n".join(
             [tomli_w.dumps(table), *(f"[[{name}]]\n{tomli_w.dumps(each)}" for name, each in parts)]
         )
+
+
+def _as_table(part: Body | Component) -> dict[str, Any]:
+    return ({"model": part.model} if isinstance(part, Component) else {}) | _given(asdict(part))
 
 
 def _given(table: dict[str, Any]) -> dict[str, Any]:
@@ -90,19 +97,28 @@ def read(path: Path) -> RunFile:
 
 def from_table(table: dict[str, Any], path: Path) -> RunFile:
     place = str(path)
-    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), "component"], place)
-    components = _components(table.pop("component", []), place)
+    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), "body", "component"], place)
+    listed = tuple(_part(Body, *each) for each in _tables(table.pop("body", []), "body", place))
+    components = tuple(
+        _component(*each, listed) for each in _tables(table.pop("component", []), "component", place)
+    )
     about_input = {name: table.pop(name) for name in keys_of(InputFile) if name in table}
     file = InputFile(**read_table(InputFile, about_input, place))
-    if bool(file.input) == bool(components):
+    if bool(file.input) == bool(components or listed):
         raise InputError(
-            f'{place}: give the bodies either as input = "FILE" or as [[component]] tables. '
-            "`pnbody scenarios plummer` prints an example."
+            f'{place}: give the bodies either as input = "FILE" or as [[body]] and [[component]] tables. '
+            "`pnbody scenarios kepler-disk` prints an example."
         )
     if file.checksum and not file.input:
         raise InputError(f"{place}: there is a checksum but no input. Remove it.")
     input_path = path.parent / os.path.expanduser(file.input) if file.input else None  # noqa: PTH111
-    return RunFile(path, Settings().updated(table, place), input_path, file.checksum, components)
+    if "softening" in table and any(part.softening is not None for part in listed + components):
+        raise InputError(
+            f"{place}: the softening at the top would replace those in the tables. Give one or the other."
+        )
+    if len(names(components, listed)) > MOST_NAMES:
+        raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
+    return RunFile(path, Settings().updated(table, place), input_path, file.checksum, components, listed)
 
 
 def _toml(path: Path) -> dict[str, Any]:
@@ -116,16 +132,36 @@ def _toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}.") from error
 
 
-def _components(tables: Any, place: str) -> tuple[Component, ...]:
+def _tables(tables: Any, name: str, place: str) -> list[tuple[dict[str, Any], str]]:
+    """Each table of an array, with its place."""
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise InputError(f"{place}: start each component with the line [[component]], in double brackets.")
-    components = []
-    for number, table in enumerate(tables, 1):
-        where = f"{place}, component {number}"
-        # TOML puts a line that is added at the end of a file into the last table.
-        if strays := [name for name in table if name in keys_of(Settings)]:
-            raise InputError(
-                f'{where}: "{strays[0]}" is a key of the run. Move it above the first [[component]].'
-            )
-        components.append(Component(**read_table(Component, table, where)))
-    return tuple(components)
+        raise InputError(f"{place}: start each {name} with the line [[{name}]], in double brackets.")
+    return [(table, f"{place}, {name} {number}") for number, table in enumerate(tables, 1)]
+
+
+def _part(declaration: type, table: dict[str, Any], place: str) -> Any:
+    # TOML puts a line that is added at the end of a file into the last table.
+    if strays := [name for name in table if name in keys_of(Settings).keys() - keys_of(declaration).keys()]:
+        raise InputError(f'{place}: "{strays[0]}" is a key of the run. Move it above the first [[table]].')
+    values = read_table(declaration, table, place)
+    try:
+        return declaration(**values)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _component(table: dict[str, Any], place: str, listed: tuple[Body, ...]) -> Component:
+    spelling = next((name for name in table if name.lower() == "model"), None)
+    if spelling is None:
+        raise InputError(f'{place}: the key "model" is missing. Choose from {", ".join(MODELS)}.')
+    try:
+        model = MODELS[one_of(MODELS)(table[spelling])]
+    except ValueError as error:
+        raise InputError(f"{place}: model {error}") from None
+    component = _part(model, {name: value for name, value in table.items() if name != spelling}, place)
+    if (host := component.host_name) and (count := sum(body.name == host for body in listed)) != 1:
+        raise InputError(
+            f'{place}: it is around "{host}", but {count or "no"} [[body]] tables have that name. '
+            "Give it to exactly one."
+        )
+    return component

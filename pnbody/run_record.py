@@ -45,7 +45,7 @@ class RunRecord:
         """How `run` differs from the recorded one, and the mend; None if only in what may change."""
         kept = self.resolved.settings
         if run.checksum != self.resolved.checksum:
-            origin = self.resolved.input or "its components"
+            origin = self.resolved.input or "its run file"
             return f"the input is not the same as when the run started from {origin}. Restore it"
         for name, part in run.parts().items():
             if part != self.resolved.parts()[name]:

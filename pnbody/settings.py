@@ -64,11 +64,19 @@ class Settings:
     resume: bool = key(
         switch, "", "Go on from the folder's newest state; start afresh if there is none.", default=False
     )
-    bodies: int | None = key(whole(1), "N", "How many bodies a scenario makes; 1e6 is valid.")
-    seed: int | None = key(whole(0), "S", "The random seed of a scenario. Default: 1.")
-    nudge: float | None = key(number, "DV", "Add this to the first body's vx at the start.")
+    bodies: int | None = key(
+        whole(1), "N", "How many bodies the components share, besides any listed ones; 1e6 is valid."
+    )
+    seed: int | None = key(
+        whole(0), "S", "The random seed of components and of the perturbation. Default: 1."
+    )
+    nudge: float | None = key(
+        number, "DV", "Add this to the vx of the body with the lowest id, at the start."
+    )
     perturbation: float | None = key(
-        _length, "PERCENT", "Add to each body a random velocity of this part of its own at the start."
+        _length,
+        "PERCENT",
+        "Kick each body but a sun in a random direction by this part of its speed, at the start.",
     )
     t_end: float | None = key(number, "T", "The time at which to stop. Default: 10 dynamical times on.")
     steps: int | None = key(whole(0), "K", "Stop after K steps instead; 0 writes only the start.")

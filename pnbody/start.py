@@ -1,17 +1,19 @@
 """The bodies that a run starts from: made or read, in known units, with their softenings."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pnbody import formats, models
+from pnbody import defaults, formats, models
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.formats.gadget_header import TYPES
 from pnbody.memory_limit import check_memory
+from pnbody.models import Body, Component, kicks
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.run_file import RunFile
@@ -25,13 +27,23 @@ DEFAULT_SEED = 1
 def completed(world: World, run: RunFile) -> RunFile:
     """The run with all that fixes its bodies: an input's checksum, or a count and a seed. Collective."""
     settings = run.settings
-    if run.input is None:
-        seed = DEFAULT_SEED if settings.seed is None else settings.seed
-        return replace(run, settings=replace(settings, bodies=settings.bodies or DEFAULT_BODIES, seed=seed))
-    if settings.bodies is not None or settings.seed is not None:
+    origin = f"come from {run.input}" if run.input else f"are listed one by one in {run.source.name}"
+    if settings.bodies is not None and not run.components:
         raise InputError(
-            f"bodies and seed are for scenarios, but these bodies come from {run.input}. Leave them out."
+            f"bodies is for scenarios and run files with a [[component]], but these bodies {origin}. "
+            "Leave it out."
         )
+    if run.components or settings.perturbation is not None:
+        settings = replace(settings, seed=DEFAULT_SEED if settings.seed is None else settings.seed)
+    elif settings.seed is not None:
+        raise InputError(
+            f"seed would change nothing, since these bodies {origin}. Leave it out, or add a perturbation."
+        )
+    if run.components:
+        settings = replace(settings, bodies=settings.bodies or DEFAULT_BODIES)
+    run = replace(run, settings=settings)
+    if run.input is None:
+        return run if settings.softening is None else _with_softening(run, lambda _: None)
     if settings.resume and run.checksum and not on_root(world, run.input.exists):
         return run  # scratch disks are purged, and a run that has a state no longer needs its input
     checksum = on_root(world, _checksum, run.input)
@@ -41,6 +53,14 @@ def completed(world: World, run: RunFile) -> RunFile:
             "Restore it, or remove the checksum from the run file to use it as it is."
         )
     return replace(run, checksum=checksum)
+
+
+def _with_softening(run: RunFile, length: Callable[[Body | Component], float | None]) -> RunFile:
+    return replace(
+        run,
+        listed=tuple(replace(body, softening=length(body)) for body in run.listed),
+        components=tuple(replace(component, softening=length(component)) for component in run.components),
+    )
 
 
 def _checksum(path: Path) -> str:
@@ -57,19 +77,42 @@ def _checksum(path: Path) -> str:
 
 def contents(world: World, run: RunFile) -> Contents:
     """This rank's share of the bodies of a `completed` run. Collective."""
-    if run.input:
-        found = formats.read(world, run.input)
-        check_memory(world, int(world.sum(len(found.bodies))))
-        return found
-    count, seed = run.settings.bodies, run.settings.seed
-    assert count is not None and seed is not None
-    check_memory(world, count)
-    units = _chosen_units(run.settings, SYSTEMS["nbody"])
-    bodies = models.make(world, run.components, count, seed, units.G)
-    formats.check_bodies(world, bodies, str(run.source))
-    names = [component.label for component in run.components]
+    settings, found = run.settings, _read(world, run.input) if run.input else _made(world, run)
+    if settings.perturbation:
+        kicks.perturb(world, found.bodies, settings.perturbation, settings.seed or 0)
+    if settings.nudge:
+        kicks.nudge(world, found.bodies, settings.nudge)
+    return found
+
+
+def _read(world: World, path: Path) -> Contents:
+    found = formats.read(world, path)
+    check_memory(world, int(world.sum(len(found.bodies))))
+    return found
+
+
+def _made(world: World, run: RunFile) -> Contents:
+    settings, count = run.settings, run.settings.bodies or 0
+    check_memory(world, count + len(run.listed))
+    units = _chosen_units(settings, SYSTEMS["nbody"])
+
+    def make(run: RunFile) -> Bodies:
+        bodies = models.make(world, run.components, count, settings.seed or 0, units.G, run.listed)
+        formats.check_bodies(world, bodies, str(run.source))
+        return bodies
+
+    # Orbits about a body depend on the softening, so it must be known before they are drawn.
+    own = [part.softening for part in run.listed + run.components]
+    has_softening = any(length is not None for length in own)
+    has_orbits = any(component.host_name for component in run.components)
+    if (given := settings.softening) is not None:
+        run = _with_softening(run, lambda part: given.get(part.type) if isinstance(given, dict) else given)
+    elif None in own and (has_softening or has_orbits):
+        usual = defaults.softening(world, make(run), settings.tolerance)
+        run = _with_softening(run, lambda part: usual if part.softening is None else part.softening)
+    names = models.names(run.components, run.listed)
     return Contents(
-        bodies, 0.0, units, units_declared=False, has_softening=False, components=names, format=""
+        make(run), 0.0, units, units_declared=False, has_softening=has_softening, components=names, format=""
     )
 
 

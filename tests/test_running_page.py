@@ -7,12 +7,10 @@ from ranks import TESTS
 from runs import run, table
 
 from pnbody.keys import keys_of
-from pnbody.models import Component
 from pnbody.run_file import InputFile
-from pnbody.scenarios import SCENARIOS, description
 from pnbody.settings import Settings, option_name
 
-PAGE = (TESTS.parent / "docs/running.md").read_text(encoding="utf-8")
+PAGE = "".join((TESTS.parent / f"docs/{name}.md").read_text("utf-8") for name in ("running", "scenarios"))
 
 
 def rows(declaration, spelling):
@@ -24,8 +22,6 @@ def rows(declaration, spelling):
     [
         rows(Settings, lambda name, key: f"{option_name(name)} {key.placeholder}"),
         rows(InputFile, lambda name, _: name),
-        rows(Component, lambda name, _: name),
-        [f"| `{name}` | {description(name)} |" for name in SCENARIOS],
     ],
 )
 def test_the_tables_match_the_declarations(expected):

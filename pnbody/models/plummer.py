@@ -1,8 +1,25 @@
 """The Plummer sphere, sampled as by Aarseth, Hénon and Wielen (1974, A&A 37, 183)."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
+from pnbody.keys import key, positive
+from pnbody.models.parts import Body, Component
+
 MASS_KEPT = 0.999  # the usual cut, at 38.7 scale radii: bodies beyond it would drag the centre of mass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plummer(Component):
+    radius: float = key(positive, "R", "Its scale radius. Default: 1.", default=1.0)
+
+    def draw(
+        self, random: np.random.Generator, count: int, G: float, host: Body | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        position, velocity = plummer(random, count)
+        return position * self.radius, velocity * math.sqrt(G * self.mass / self.radius)
 
 
 def plummer(random: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -12,9 +29,9 @@ def plummer(random: np.random.Generator, count: int) -> tuple[np.ndarray, np.nda
     escape_speed = np.sqrt(2 / np.sqrt(1 + radius**2))
     # The fraction q of the escape speed has the density q² (1 − q²)^(7/2), so q² follows a beta law.
     speed = escape_speed * np.sqrt(random.beta(3 / 2, 9 / 2, count))
-    return _in_any_direction(random, radius), _in_any_direction(random, speed)
+    return in_any_direction(random, radius), in_any_direction(random, speed)
 
 
-def _in_any_direction(random: np.random.Generator, length: np.ndarray) -> np.ndarray:
+def in_any_direction(random: np.random.Generator, length: np.ndarray) -> np.ndarray:
     vector = random.standard_normal((len(length), 3))
     return vector * (length / np.linalg.norm(vector, axis=1))[:, None]

@@ -25,8 +25,9 @@ def test_the_version_is_the_installed_one():
 def test_a_listed_scenario_prints_a_run_file_that_runs_the_same(name, tmp_path):
     assert name in pnbody("scenarios").stdout
     (tmp_path / "mine.toml").write_text(pnbody("scenarios", name).stdout)
-    run(name, tmp_path / "theirs", "--bodies 50 --steps 2")
-    run(tmp_path / "mine.toml", tmp_path / "mine", "--bodies 50 --steps 2")
+    options = "--steps 2" + " --bodies 50" * ("[[component]]" in SCENARIOS[name].read_text())
+    run(name, tmp_path / "theirs", options)
+    run(tmp_path / "mine.toml", tmp_path / "mine", options)
     assert bits(tmp_path / "mine") == bits(tmp_path / "theirs")
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from pnbody.errors import InputError
-from pnbody.models import BLOCK, Component, make
+from pnbody.models import BLOCK, Plummer, make
 
 PAIR = [
-    Component("plummer", mass=3, position=(1, 2, 3), velocity=(0, 0, -1)),
-    Component("plummer", name="small", mass=1, radius=2, type=4),
+    Plummer(mass=3, position=(1, 2, 3), velocity=(0, 0, -1)),
+    Plummer(name="small", mass=1, radius=2, type=4),
 ]
 
 
@@ -22,7 +22,7 @@ def test_each_component_is_exactly_where_it_was_put_and_shares_bodies_by_mass(wo
 
 
 def test_no_two_seeds_components_or_blocks_share_a_stream(world):
-    twins = [Component("plummer")] * 2
+    twins = [Plummer()] * 2
     x = np.concatenate([make(world, twins, 4 * BLOCK, seed, G=1).position[:, 0] for seed in (0, 1)])
     assert len(np.unique(x)) == len(x)
 
@@ -39,4 +39,4 @@ def test_a_component_without_bodies_is_refused(world):
 
 def test_masses_whose_sum_overflows_are_refused(world):
     with pytest.raises(InputError, match="add up"):
-        make(world, [Component("plummer", mass=1e308)] * 2, 10, 1, 1.0)
+        make(world, [Plummer(mass=1e308)] * 2, 10, 1, 1.0)
