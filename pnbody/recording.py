@@ -9,12 +9,13 @@ from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
+from pnbody.collisions import COLUMNS
 from pnbody.durations import seconds
 from pnbody.formats.contents import Memory
 from pnbody.formats.snapshot import write_snapshot
 from pnbody.integrators.state import State
 from pnbody.parallel.root import on_root
-from pnbody.run_folder import RunFolder
+from pnbody.run_folder import COLLISIONS, RunFolder
 from pnbody.simulation import Simulation
 
 STEPS_IN_HAND, WRITES_IN_HAND = 2, 3  # of the slowest so far: a step, its snapshot, a checkpoint, and noise
@@ -45,11 +46,15 @@ class Recorder:
             on_root(self.world, self.folder.drop_snapshots_from, simulation.snapshots)
         else:
             self._record()
+        if simulation.collisions:
+            on_root(self.world, self.folder.extend, COLLISIONS, COLUMNS, [])
         while simulation.progress < 1:
             began = time.monotonic()
             for between in simulation.snapshots_in_next_step():
                 self._write_side_step(between)
             simulation.step()
+            if simulation.collisions and (events := simulation.collisions.latest_rows()) is not None:
+                on_root(self.world, self.folder.extend, COLLISIONS, COLUMNS, events)
             slowest_step = max(slowest_step, time.monotonic() - began)
             reason, is_due = self._agree(watch, slowest_step)
             if simulation.is_row_due():

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from pnbody.collisions import Ledger
 from pnbody.errors import InputError
 from pnbody.formats.contents import Contents, Memory
 from pnbody.formats.states import read_state
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.run_folder import RunFolder
+from pnbody.run_folder import COLLISIONS, RunFolder
 
 
 class Saved(NamedTuple):
@@ -31,8 +32,11 @@ def newest_state(world: World, folder: RunFolder, say: Callable[[str], None]) ->
             for fault in faults:
                 say(f"Passing over {fault}")
             saved = Saved(path, *state)
+            ledger = Ledger(**saved.memory.values.get("collisions", {}))
             for name, count in rows.items():
-                if count < saved.memory.values["rows"]:
+                if count < (
+                    ledger.merges + ledger.bounces if name == COLLISIONS else saved.memory.values["rows"]
+                ):
                     say(f"Note: {folder.path / name} has lost rows, and the run will not write them again.")
             return saved
     if paths or max(rows.values()) > 1:  # a state precedes the first step, so they were moved or purged

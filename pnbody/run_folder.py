@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pnbody import disk
 
 RECORD = "resume.json"  # also the mark of a folder that pnbody made
 TABLES = ("diagnostics.csv", "timings.csv")
+COLLISIONS = "collisions.csv"  # a table too, but with a row for each event, and only in some runs
 STATE = re.compile(r"snapshot_(\d{4,})\.hdf5|checkpoint_(\d{4,})_(\d+)\.hdf5")
 PARTIAL = re.compile(r"\.(.+)\.partial")
 
@@ -56,20 +57,23 @@ class RunFolder:
                     file.unlink()
 
     def append(self, name: str, rows: Sequence[Mapping[str, float]]) -> None:
+        self.extend(name, list(rows[0]), [row.values() for row in rows])
+
+    def extend(self, name: str, header: Sequence[str], rows: Iterable[Iterable]) -> None:
         """Add rows to a CSV file, after a header if they are the first. Floats keep every digit."""
         path = self.path / name
         with disk.writing(path), path.open("a", newline="") as file:
-            table = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+            table = csv.writer(file, lineterminator="\n")
             if file.tell() == 0:
-                table.writeheader()
+                table.writerow(header)
             table.writerows(rows)
 
     def tables(self) -> list[Path]:
-        return [path for name in TABLES if (path := self.path / name).exists()]
+        return [path for name in (*TABLES, COLLISIONS) if (path := self.path / name).exists()]
 
     def rows(self) -> dict[str, int]:
         """How many whole rows each table has."""
-        counts = dict.fromkeys(TABLES, 0)
+        counts = dict.fromkeys((*TABLES, COLLISIONS), 0)
         for path in self.tables():
             with disk.writing(path), path.open("rb") as file:
                 counts[path.name] = sum(line[:1].isdigit() and line.endswith(b"\n") for line in file)
@@ -97,4 +101,4 @@ class RunFolder:
 def _is_used(name: str) -> bool:
     if partial := PARTIAL.fullmatch(name):
         name = partial[1]
-    return name in ("run.toml", RECORD, *TABLES) or bool(STATE.fullmatch(name))
+    return name in ("run.toml", RECORD, *TABLES, COLLISIONS) or bool(STATE.fullmatch(name))

@@ -9,6 +9,7 @@ import numpy as np
 from pnbody import defaults, start
 from pnbody.bodies import Bodies
 from pnbody.clock import Clock, exact
+from pnbody.collisions import Collisions, Ledger
 from pnbody.diagnostics import Totals, measure
 from pnbody.errors import InputError, RunError
 from pnbody.formats.contents import Contents, Memory
@@ -40,6 +41,7 @@ class Simulation:
         self.units = start.units(settings, contents)
         self.gravity = Gravity.of(world, self.units.G, settings, int(world.sum(len(contents.bodies))))
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
+        self.collisions = Collisions.of(self.settings, self.gravity, self._forces)
         if memory:
             self._recall(contents.bodies, memory)
         else:
@@ -71,6 +73,8 @@ class Simulation:
             self.clock.follow(first_step)
         self.stepper = self._new_stepper()
         self.stepper.adopt(self.state)
+        if self.collisions:
+            self.collisions.check(self.state, self.stepper, self.clock)
         self.snapshots = self.rows = 0  # written so far
         self.worst_error = 0.0
 
@@ -91,6 +95,8 @@ class Simulation:
             "worst_error": self.worst_error,
             "provenance": provenance(),
         }
+        if self.collisions:
+            values["collisions"] = self.collisions.ledger._asdict()
         columns = {"acceleration": forces.acceleration, "potential": forces.potential} | stepper.columns
         return Memory(values, columns | ({"strength": forces.guide.strength} if forces.guide else {}))
 
@@ -118,6 +124,11 @@ class Simulation:
             values["rows"],
             values["worst_error"],
         )
+        if self.collisions:
+            self.collisions.ledger = Ledger(**values["collisions"])
+            if self.gravity.method != "direct":  # the search for neighbours wants the bodies in their domains
+                forces.route = self.gravity(bodies, guide).route
+                migrate(bodies, forces)
 
     def step(self) -> None:
         """Take the next step towards the end in the settings. A few bodies take all up to the next row."""
@@ -134,7 +145,10 @@ class Simulation:
     def side_step(self, time: Fraction) -> State:
         """The state at a time inside the next step. It is a copy, so asking does not change the run."""
         with self.timings.phase("snapshot"):
-            return self.stepper.side_step(self.state, float(time - self.clock.now))
+            state = self.state
+            if self.collisions:
+                state = self.collisions.preview(state, self.stepper.coming_step(self.clock, self._end))
+            return self.stepper.side_step(state, float(time - self.clock.now))
 
     @property
     def _steps_per_row(self) -> int:
@@ -178,7 +192,14 @@ class Simulation:
 
     @property
     def energy_error(self) -> float:
-        return float((self.totals.energy - self.first_totals.energy) / self._energy_scale)
+        return float(
+            (self.totals.energy - self.first_totals.energy + self.ledger.energy) / self._energy_scale
+        )
+
+    @property
+    def ledger(self) -> Ledger:
+        """What collisions have taken from the bodies."""
+        return self.collisions.ledger if self.collisions else Ledger()
 
     @property
     def _energy_scale(self) -> float:
@@ -199,10 +220,14 @@ class Simulation:
             "energy_error": self.energy_error,
             **dict(zip(("px", "py", "pz"), map(float, totals.momentum), strict=True)),
             **dict(zip(("lx", "ly", "lz"), map(float, totals.angular_momentum), strict=True)),
+            **(self.ledger.columns if self.collisions else {}),
         }
 
     def _advance(self, end: Fraction | None, most: int) -> None:
         before, began = self.totals, self.clock.now
+        if self.collisions:
+            end, taken = self.collisions.before_step(self.state, self.stepper, self.clock, end)
+            before, most = replace(before, kinetic=before.kinetic - taken), 1  # so the brake ignores it
         self.stepper.advance(self.state, self.clock, end, most)
         with self.timings.phase("diagnostics"):
             self.totals = measure(self.world, self.state.bodies, self.state.forces)

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from pnbody.clock import Clock, collapse
 from pnbody.formats.contents import Memory
+from pnbody.integrators.foresight import coming_radau_step
 from pnbody.integrators.radau import Radau, radau_steps
 from pnbody.integrators.state import State
 from pnbody.stepping.compiled import StepsOnRoot
@@ -16,6 +17,7 @@ CARRIED = ("position_low", "velocity_low", "change")
 
 class AdaptiveSteps(StepsOnRoot):
     evaluations_per_step = 32
+    stops_anywhere = True
 
     def adopt(self, state: State) -> None:
         super().adopt(state)
@@ -31,6 +33,11 @@ class AdaptiveSteps(StepsOnRoot):
         self._radau.times[2] = memory.values["last_step"]
         for name in CARRIED:
             getattr(self._radau, name).flat = self._route.send(memory.columns[name])
+
+    def coming_step(self, clock: Clock, end: Fraction | None) -> float:
+        target = clock.next_stop(end)
+        natural = self._on_root(lambda: coming_radau_step(self._few, self._masses, self._radau))
+        return min(natural, float(LONGEST * clock.longest if target is None else target - clock.now))
 
     def snapshots_in_next_step(self, clock: Clock, end: Fraction | None) -> list[Fraction]:
         return []

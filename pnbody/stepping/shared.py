@@ -16,6 +16,7 @@ from pnbody.settings import Settings
 
 class Stepper(ABC):
     longest_stride = 1  # the most steps that `advance` may take at once, and still return within a moment
+    stops_anywhere = False  # whether a step can be cut short at no loss of accuracy
 
     def __init__(self, world: World, settings: Settings, G: float, gravity: Gravity, brake: Brake) -> None:
         self.world, self.settings, self.G, self.gravity, self.brake = world, settings, G, gravity, brake
@@ -39,6 +40,9 @@ class Stepper(ABC):
 
     def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:  # noqa: B027
         """Choose the next step, given what `advance` did to the totals."""
+
+    def coming_step(self, clock: Clock, end: Fraction | None) -> float:
+        return float(clock.next_time(end) - clock.now)
 
     def snapshots_in_next_step(self, clock: Clock, end: Fraction | None) -> list[Fraction]:
         return list(clock.snapshots_before(clock.next_time(end)))

@@ -1,0 +1,81 @@
+"""Settling, at the start of a step, the collisions that would happen within it."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from pnbody.collisions import outcomes
+from pnbody.collisions.ledger import Ledger
+from pnbody.collisions.rules import Rules
+from pnbody.collisions.search import Search
+from pnbody.gravity import Guide
+from pnbody.integrators.state import Gravity, State
+from pnbody.parallel.reductions import exact_sum
+from pnbody.parallel.world import World
+
+
+@dataclass(frozen=True)
+class Collider:
+    """Every method is collective."""
+
+    world: World
+    rules: Rules
+    G: float
+    exact_gravity: Gravity | None  # for fresh forces after a merger, where those are exact
+
+    def time_to_contact(self, state: State, span: float) -> float:
+        """Infinite if there is none in this span."""
+        delays = Search(self.world, state, self.rules, span).first_contacts()["delay"]
+        return float(self.world.minimum(delays.min(initial=math.inf)))
+
+    def settle(self, state: State, span: float) -> tuple[np.ndarray, Ledger]:
+        """Change the state for the contacts in this span. Return this rank's events, and what all took."""
+        world, search = self.world, Search(self.world, state, self.rules, span)
+        before = _potential_energies(state) if self.exact_gravity else None
+        events = self._take_in_turn(search)
+        merges, bounces = world.sum([events["merges"].sum(), (~events["merges"]).sum()]).tolist()
+        if not merges + bounces:
+            return events, Ledger()
+        terms = np.column_stack([events["kinetic"], events["potential"], events["spin"]])
+        kinetic, potential, *spin = exact_sum(world, terms).tolist()
+        if merges:
+            _keep(state, np.flatnonzero(~search.is_gone))
+            if self.exact_gravity and before is not None:
+                state.forces = self.exact_gravity(state.bodies, None)
+                potential = float(exact_sum(world, np.concatenate([before, -_potential_energies(state)])))
+        return events, Ledger(merges, bounces, kinetic + potential, *spin)
+
+    def _take_in_turn(self, search: Search) -> np.ndarray:
+        """In each round, a contact happens if it is the first for both its bodies. Then they look again."""
+        contacts, events = search.first_contacts(), [np.empty(0, outcomes.EVENT)]
+        for number in count():
+            if not self.world.sum(len(contacts)):
+                break
+            due = contacts[search.are_mutual(contacts)]
+            events.append(outcomes.apply(search.state, due, self.G))
+            events[-1]["round"], rows = number, due["one"]["row"]
+            search.is_gone[rows] = due["merges"] & ~outcomes.is_keeper(due)
+            search.bounces[rows] += ~due["merges"] & (due["other"]["mass"] > 0)
+            involved = contacts["one"]["row"]
+            contacts = search.first_contacts(involved[~search.is_gone[involved]])
+        return np.concatenate(events)
+
+
+def _potential_energies(state: State) -> np.ndarray:
+    return 0.5 * state.bodies.mass * state.forces.potential
+
+
+def _keep(state: State, rows: np.ndarray) -> None:
+    def kept(column: np.ndarray) -> np.ndarray:
+        return column.take(rows, axis=0)
+
+    forces, state.bodies = state.forces, state.bodies.map(kept)
+    state.forces = replace(
+        forces,
+        acceleration=kept(forces.acceleration),
+        potential=kept(forces.potential),
+        guide=forces.guide and Guide(*map(kept, forces.guide)),
+        route=None,
+    )

@@ -1,0 +1,92 @@
+"""When two bodies touch, and whether they then merge. Swapping the two changes no bit of the answer."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pnbody.integrators.state import State
+from pnbody.settings import Settings
+
+MOST_BOUNCES = 8  # of one body in one step: caught between heavy ones, it would never finish
+
+# All that a collision needs to know of a body, and where it is kept.
+PARTY = np.dtype(
+    [(name, "f8", 3) for name in ("position", "velocity", "acceleration")]
+    + [(name, "f8") for name in ("potential", "mass", "softening")]
+    + [("id", "u8"), ("rank", "i8"), ("row", "i8"), ("bounces", "i8")]
+)
+CONTACT = np.dtype(
+    [
+        ("one", PARTY),
+        ("other", PARTY),
+        ("delay", "f8"),  # from now until they touch
+        ("offset", "f8", 3),  # from the other to the one, at that time
+        ("distance2", "f8"),  # now
+        ("merges", "?"),
+    ],
+    align=True,
+)
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By rows, in an order that does not depend on their count."""
+    return a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1] + a[:, 2] * b[:, 2]
+
+
+def parties(state: State, rows: np.ndarray, rank: int, bounces: np.ndarray) -> np.ndarray:
+    table = np.empty(len(rows), PARTY)
+    for name in ("position", "velocity", "mass", "softening", "id"):
+        table[name] = getattr(state.bodies, name)[rows]
+    table["acceleration"], table["potential"] = state.acceleration[rows], state.forces.potential[rows]
+    table["rank"], table["row"], table["bounces"] = rank, rows, bounces[rows]
+    return table
+
+
+class Rules(NamedTuple):
+    merge: float  # distances, which are 0 if not set
+    bounce: float
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(float(settings.merge_distance or 0), float(settings.bounce_distance or 0))
+
+    @property
+    def reach(self) -> float:
+        return max(self.merge, self.bounce)
+
+    def contacts(self, one: np.ndarray, other: np.ndarray, span: float) -> np.ndarray:
+        """What happens to pairs whose paths come within reach in this time. To some, nothing does."""
+        offset, velocity = one["position"] - other["position"], one["velocity"] - other["velocity"]
+        drift = velocity + (one["acceleration"] - other["acceleration"]) * (span / 2)
+        distance2, closing, speed2 = dot(offset, offset), -dot(offset, drift), dot(drift, drift)
+        with np.errstate(all="ignore"):  # those at rest are not closing
+            nearest = offset + drift * np.where(closing > 0, closing / speed2, 0)[:, None]
+            nearest2, reach2 = dot(nearest, nearest), self.reach * self.reach
+            delay = (distance2 - reach2) / (closing + np.sqrt(speed2 * np.maximum(reach2 - nearest2, 0)))
+        delay = np.where((distance2 > reach2) & (closing > 0), np.minimum(delay, span), 0)
+        offset += drift * delay[:, None]
+        merges = nearest2 < self.merge * self.merge
+        may_bounce = (np.maximum(one["bounces"], other["bounces"]) < MOST_BOUNCES) & (
+            self.bounce > self.merge
+        )
+        happens = merges | (may_bounce & (dot(offset, velocity) < 0))
+        found = np.empty(np.count_nonzero(happens), CONTACT)
+        for name, column in zip(
+            CONTACT.names or (), (one, other, delay, offset, distance2, merges), strict=True
+        ):
+            found[name] = column[happens]
+        return found
+
+
+def mirrored(contacts: np.ndarray) -> np.ndarray:
+    """The same contacts, as the other bodies see them."""
+    seen = contacts.copy()
+    seen["one"], seen["other"], seen["offset"] = contacts["other"], contacts["one"], -contacts["offset"]
+    return seen
+
+
+def earliest(contacts: np.ndarray) -> np.ndarray:
+    """The first contact of each `one`: by time, then by distance, then by ids."""
+    own, other = contacts["one"]["id"], contacts["other"]["id"]
+    order = np.lexsort((other, contacts["distance2"], contacts["delay"], own))
+    return contacts[order[np.unique(own[order], return_index=True)[1]]]
