@@ -74,11 +74,84 @@ def run(source: str | None, **options: Any) -> None:
     with all_or_none(world):
         from pnbody.cli.running import simulate
 
-        given = {name: value for name, value in options.items() if value is not None}
         try:
-            simulate(world, source, given, stop_watch)
+            simulate(world, source, _given(options), stop_watch)
         finally:
             stop_watch.ignore_requests()
+
+
+# What only a run's folder and its schedule need; and what `chaos` takes only to say why it cannot.
+FOR_RUNS = ("out", "overwrite", "resume", "snapshot_every", "check_forces", "wall_time", "checkpoint_every")
+COLLISIONS = ("merge_distance", "bounce_distance")
+STEPPING = ("steps", "dt", "integrator", "gravity", "tolerance", "theta", "threads")
+
+
+def _physics(without: Sequence[str], hidden: Sequence[str], **helps: str) -> list[click.Parameter]:
+    """An experiment's share of the options of `run`."""
+    return [
+        click.Option(
+            [option_name(name), name],
+            metavar=key.placeholder,
+            help=helps.get(name, key.help),
+            hidden=name in hidden,
+        )
+        for name, key in keys_of(Settings).items()
+        if name in helps or name not in without
+    ]
+
+
+@commands.command(
+    params=_physics(
+        (*FOR_RUNS, "integrator"),
+        COLLISIONS,
+        out="A new or empty folder for the results. Default: runs/NAME-compare.",
+        dt="The fixed step. Default: about half of a run's first.",
+    )
+)
+@click.argument("source")
+@click.option("--integrators", metavar="A,B,C", help="Which to compare. Default: all that suit the bodies.")
+@click.option("--equal-cost", is_flag=True, help="Give each the same force evaluations, not the same step.")
+def compare(source: str, integrators: str | None, equal_cost: bool, **options: Any) -> None:
+    """Run several integrators from SOURCE, and chart their errors."""
+    world = launcher.join()
+
+    from pnbody.cli.failure import all_or_none
+
+    with all_or_none(world):
+        from pnbody.cli.comparing import compare
+
+        compare(world, source, _given(options), integrators, equal_cost)
+
+
+@commands.command(
+    params=_physics(
+        FOR_RUNS,
+        (*COLLISIONS, *STEPPING),
+        out="A new or empty folder for the results. Default: runs/NAME-chaos.",
+        t_end="The time at which to stop. Default: SOURCE's, but at least 200 crossing times on.",
+    )
+)
+@click.argument("source")
+@click.option(
+    "--copies", type=click.IntRange(1, 10_000), default=16, metavar="K", help="Nudged copies. Default: 16."
+)
+@click.option(
+    "--spread", default=1e-6, metavar="D", help="Their nudge, in the system's size and speed. Default: 1e-6."
+)
+def chaos(source: str, copies: int, spread: float, **options: Any) -> None:
+    """Measure the Lyapunov exponent of SOURCE, its escapes, and how copies part."""
+    world = launcher.join()
+
+    from pnbody.cli.failure import all_or_none
+
+    with all_or_none(world):
+        from pnbody.cli.chaos import chaos
+
+        chaos(world, source, _given(options), copies, spread)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 @commands.command()
@@ -99,8 +172,9 @@ def doctor() -> None:
 def scenarios(name: str | None) -> None:
     """List the scenarios, or print one's run file to edit."""
     if name is None:
+        width = max(map(len, SCENARIOS)) + 2
         for each in SCENARIOS:
-            click.echo(f"{each:12}{description(each)}{' (default)' * (each == DEFAULT)}")
+            click.echo(f"{each:{width}}{description(each)}{' (default)' * (each == DEFAULT)}")
     elif name in SCENARIOS:
         click.echo(SCENARIOS[name].read_text(encoding="utf-8"), nl=False)
     else:

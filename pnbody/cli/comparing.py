@@ -1,0 +1,132 @@
+"""`pnbody compare`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pnbody import start
+from pnbody.cli import experiment, summary
+from pnbody.cli.terminal import Terminal
+from pnbody.clock import exact
+from pnbody.errors import InputError
+from pnbody.integrators.schemes import SCHEMES
+from pnbody.keys import suggestion
+from pnbody.laboratory.comparison import Trial, angular_momentum_scale, common_step, try_out
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
+from pnbody.settings import Settings
+from pnbody.simulation import Simulation
+from pnbody.stepping import choose_integrator
+from pnbody.warm_up import warm_up
+
+BY_ORDER = ("euler", "symplectic-euler", "leapfrog", "rk4")
+MOST_STEPS = 10**10  # more is a slip of the keyboard
+HEADER = (
+    *("integrator", "dt", "steps", "evaluations", "seconds", "reached"),
+    *("energy_error", "worst_energy_error", "worst_angular_momentum_error"),
+)
+
+
+@np.errstate(all="ignore")  # an integrator may well overflow here
+def compare(
+    world: World, source: str, options: Mapping[str, Any], listed: str | None, equal_cost: bool
+) -> None:
+    """Collective."""
+    terminal, names = Terminal(silent=not world.is_root), None if listed is None else _names(listed)
+    run = experiment.read_start(world, "compare", source, options)
+    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
+
+    def begin(settings: Settings) -> Simulation:
+        return Simulation(world, start.contents(world, run), settings)
+
+    probe = begin(replace(run.settings, integrator="leapfrog"))
+    plans = _plans(probe, names, equal_cost)
+    folder = on_root(world, experiment.new_folder, run, "compare")
+    terminal.say(_opening(probe, source, plans[0], equal_cost))
+    trials = [try_out(partial(begin, settings)) for settings in plans]
+    terminal.say(f"\n{_table(trials)}\n")
+    title = f"{run.source.stem}: integrators at equal {'cost' if equal_cost else 'step'}"
+    on_root(world, _write, folder, trials, title, probe.units.time)
+    terminal.say(experiment.facts({"Wrote": f"compare.png, compare.csv and errors.csv in {folder}"}))
+
+
+def _names(listed: str) -> list[str]:
+    names, known = [name.strip().lower() for name in listed.split(",")], [*SCHEMES, "adaptive"]
+    for name in names:
+        if name not in known:
+            raise InputError(f'--integrators: there is no integrator "{name}". {suggestion(name, known)}')
+    return list(dict.fromkeys(names))
+
+
+def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool) -> list[Settings]:
+    """Each integrator's settings. Collective."""
+    settings, begun = probe.settings, probe.clock.start
+    dt = settings.dt or common_step(probe)
+    end = float(begun + (settings.steps or 0) * exact(dt)) if settings.t_end is None else settings.t_end
+    duration = end - float(begun)
+    if not 0 < duration / dt <= MOST_STEPS:
+        raise InputError(
+            f"A time of {duration:g} in steps of {dt:g} makes {duration / dt:.3g} steps, and a comparison "
+            f"takes from 1 to {MOST_STEPS:.0e}. Change --t-end, --steps or --dt."
+        )
+    common = replace(settings, t_end=end, steps=None, dt=None, snapshot_every=duration)
+
+    def chosen(name: str) -> str:
+        return choose_integrator(probe.world, probe.state.bodies, replace(common, integrator=name))
+
+    def step(name: str) -> float | None:
+        return None if name == "adaptive" else dt * (SCHEMES[name].evaluations if equal_cost else 1)
+
+    names = names or list(dict.fromkeys([*BY_ORDER, chosen("auto")]))
+    return [replace(common, integrator=chosen(name), dt=step(name)) for name in names]
+
+
+def _opening(probe: Simulation, source: str, plan: Settings, equal_cost: bool) -> str:
+    _, is_own = angular_momentum_scale(probe)
+    energy = "K + |W|" if probe.is_nearly_unbound else "|E|"
+    spin = "|L|" if is_own else "sqrt(I |W|), since L is near 0"
+    softening = "the file's" if plan.softening is None else plan.softening
+    return experiment.facts(
+        {
+            "Source": source,
+            "Bodies": f"{probe.totals.bodies:,}, with {plan.gravity} forces and softening {softening}",
+            "Time": f"from {float(probe.clock.start):.9g} to {plan.t_end:.9g} {probe.units.time}".rstrip(),
+            "Fixed steps": "of equal cost in force evaluations" if equal_cost else "of equal length",
+            "Errors": f"relative to the first {energy}, and to {spin}",
+        }
+    )
+
+
+def _row(trial: Trial) -> tuple:
+    errors = trial.energy_error[-1], np.abs(trial.energy_error).max(), trial.angular_momentum_error.max()
+    return trial.integrator, trial.dt, trial.steps, trial.evaluations, trial.seconds, trial.times[-1], *errors
+
+
+def _table(trials: list[Trial]) -> str:
+    rows = [("Integrator", "Step", "Steps", "Forces", "Seconds", "Final dE", "Worst dE", "Worst dL", "")]
+    for trial in trials:
+        name, dt, steps, evaluations, seconds, reached, final, worst, spin = _row(trial)
+        cost = f"{dt:g}" if dt else "its own", f"{steps:,}", f"{evaluations:,}", f"{seconds:.4f}"
+        note = f"broke down after t = {reached:.6g}" if trial.broke_down else ""
+        rows.append((name, *cost, f"{final:+.1e}", f"{worst:.1e}", f"{spin:.1e}", note))
+    return experiment.columns(rows)
+
+
+def _write(folder: Path, trials: list[Trial], title: str, time_unit: str) -> None:
+    from pnbody.laboratory.charts import comparison_chart
+
+    experiment.write_table(folder / "compare.csv", HEADER, map(_row, trials))
+    experiment.write_table(
+        folder / "errors.csv",
+        ("integrator", "time", "energy_error", "angular_momentum_error"),
+        (
+            (trial.integrator, *sample)
+            for trial in trials
+            for sample in zip(trial.times, trial.energy_error, trial.angular_momentum_error, strict=True)
+        ),
+    )
+    experiment.write_chart(folder / "compare.png", comparison_chart(trials, title, time_unit))

@@ -1,0 +1,65 @@
+"""What `pnbody compare` and `pnbody chaos` share: their start, their tables, and a folder of their own."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pnbody import claiming, disk, run_file, start
+from pnbody.errors import InputError
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
+from pnbody.run_file import RunFile
+
+
+def read_start(world: World, command: str, source: str, options: Mapping[str, Any]) -> RunFile:
+    """The run that SOURCE and the options describe, less its own folder and snapshots. Collective."""
+    run = on_root(world, run_file.find, source)
+    settings = replace(run.settings, out=None, resume=False, snapshot_every=None, check_forces=None)
+    settings = settings.updated(options, "command line")
+    if settings.merge_distance or settings.bounce_distance:
+        raise InputError(
+            f"{source}: pnbody {command} follows the same bodies throughout, so they cannot collide. "
+            "Leave out merge_distance and bounce_distance, or use pnbody run."
+        )
+    return start.completed(world, replace(run, settings=settings))
+
+
+def new_folder(run: RunFile, command: str) -> Path:
+    out = run.settings.out
+    try:
+        folder = Path(out) if out else claiming._new_folder(f"{run.source.stem}-{command}")
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty, and nothing is ever replaced. Choose another --out.")
+    except OSError as error:
+        raise InputError(
+            f"{out or claiming.RUNS}: cannot hold the results ({error.strerror}). Choose another --out."
+        ) from error
+    return folder
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    with disk.writing(path), path.open("x", encoding="utf-8") as file:
+        file.write(text.getvalue())
+
+
+def write_chart(path: Path, figure: Any) -> None:
+    with disk.writing(path), path.open("xb") as file:
+        figure.savefig(file, format="png")
+
+
+def facts(rows: Mapping[str, str]) -> str:
+    return "\n".join(f"{name:14}{text}" for name, text in rows.items())
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """The first to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )

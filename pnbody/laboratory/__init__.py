@@ -1,0 +1,1 @@
+"""The classic experiments on small systems: integrators side by side, and chaos. Nothing here prints."""
