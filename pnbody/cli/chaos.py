@@ -63,7 +63,8 @@ def _check_options(options: Mapping[str, Any], spread: float) -> None:
     for name, value in FIXED.items():
         if name in options and options[name] not in (value, "auto"):
             raise InputError(
-                f"pnbody chaos takes adaptive steps with direct forces up to --t-end. Leave out {option_name(name)}."
+                "pnbody chaos takes adaptive steps with direct forces, up to --t-end. "
+                f"Leave out {option_name(name)}."
             )
     if not 1e-14 <= spread <= 1:
         raise InputError(
@@ -76,8 +77,8 @@ def _begin(world: World, source: str, run: RunFile, terminal: Terminal) -> Simul
     contents = start.contents(world, run)
     if (count := world.sum(len(contents.bodies))) > defaults.FEW_BODIES:
         raise InputError(
-            f"{source}: pnbody chaos follows every close pass, so it takes {defaults.FEW_BODIES} bodies at most, "
-            f"and these are {count:,}. Choose a smaller system, or lower --bodies."
+            f"{source}: pnbody chaos follows every close pass, so it takes {defaults.FEW_BODIES} bodies at "
+            f"most, and these are {count:,}. Choose a smaller system, or lower --bodies."
         )
     warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
     return Simulation(world, contents, replace(run.settings, **FIXED))
@@ -89,8 +90,8 @@ def _duration(system: System, begun: float, end: float | None, is_typed: bool) -
         duration = max(duration, defaults.rounded(CROSSINGS * system.crossing_time))
     if not 1e-3 <= duration / system.crossing_time <= MOST_CROSSINGS:
         raise InputError(
-            f"A time of {duration:g} is {duration / system.crossing_time:.3g} crossing times, and pnbody chaos "
-            f"takes from 0.001 to {MOST_CROSSINGS:.0e}. Change --t-end."
+            f"A time of {duration:g} is {duration / system.crossing_time:.3g} crossing times, and "
+            f"pnbody chaos takes from 0.001 to {MOST_CROSSINGS:.0e}. Change --t-end."
         )
     return duration
 
@@ -119,10 +120,11 @@ def _results(findings: Findings, begun: float, spread: float, simulation: Simula
         return f"t = {begun + time:.6g}{periods}"
 
     assert closest is not None
-    until = "the first escape" if escape else "the end"
+    last, until = findings.last_bound, "the first escape" if escape else "the end"
     times = sorted(copy.escape.time for copy in copies if copy.escape)
     rows = {
-        "Lyapunov": f"{findings.exponents[findings.last_bound]:.4g} per {unit or 'unit of time'}, up to {until}",
+        "Lyapunov": f"{findings.exponents[last]:.4g} per {unit or 'unit of time'}, up to {until}; "
+        f"a regular orbit would give about {findings.regular_exponents[last]:.1g}",
         "First escape": f"body {escape.id}, at {when(escape.time)}" if escape else "none",
         "Closest pass": f"{closest.distance:.4e} at t = {begun + closest.time:.7g}, "
         f"of bodies {closest.ids[0]} and {closest.ids[1]}",

@@ -43,6 +43,12 @@ class Findings(NamedTuple):
         return self.reference.growth / np.where(self.times > 0, self.times, np.nan)
 
     @property
+    def regular_exponents(self) -> np.ndarray:
+        """What a distance that grows only in proportion to time would give: a guide, not a bound."""
+        times = np.where(self.times > 0, self.times, np.nan)
+        return np.log1p(times / self.system.crossing_time) / times
+
+    @property
     def last_bound(self) -> int:
         """The last sample before an escape. What is left is often regular, and dilutes the estimate."""
         escape = self.reference.escape

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from pnbody.laboratory.chaos import Findings
 from pnbody.laboratory.comparison import Trial
@@ -13,18 +14,18 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # 
 GREY = "#555555"
 ROUNDING = 1e-16  # smaller errors are drawn here
 LONGEST_HOP = 0.25  # of the view: between samples further apart, a line would cut the orbit's corners
-WIDEST_VIEW = 3  # times the tightest orbit's reach, or the start's: an escaper must not shrink all the rest
+WIDEST_VIEW = 2  # times the bodies' usual reach: an escaper must not shrink all the rest
 
 
 def comparison_chart(trials: list[Trial], title: str, time_unit: str) -> Figure:
     figure = _figure(title)
-    left, right = figure.subfigures(1, 2, width_ratios=(1.15, 1))
+    halves = figure.add_gridspec(1, 2, width_ratios=(1.15, 1))
+    left, right = map(figure.add_subfigure, (halves[0], halves[1]))
     energy, spin = left.subplots(2, sharex=True)
     rows = 1 if len(trials) < 3 else 2
     orbits = right.subplots(rows, math.ceil(len(trials) / rows), squeeze=False).ravel()
     centre = trials[0].path[0].mean(axis=0)
-    reaches = [np.abs(trial.path - centre)[..., :2].max() for trial in trials]
-    reach = min(max(reaches), WIDEST_VIEW * min(reaches))
+    reach = _reach([trial.path - centre for trial in trials])
     for trial, colour, axes in zip(trials, COLOURS, orbits, strict=False):
         for errors, chart in ((trial.energy_error, energy), (trial.angular_momentum_error, spin)):
             size = np.maximum(np.abs(errors), ROUNDING)
@@ -37,8 +38,8 @@ def comparison_chart(trials: list[Trial], title: str, time_unit: str) -> Figure:
         axes.set_title(trial.integrator, color=colour, fontsize=10)
     for axes in orbits[len(trials) :]:
         axes.remove()
-    _label(energy, "", "Relative energy error")
-    _label(spin, _with_unit("Time", time_unit), "Relative angular momentum error")
+    _label(energy, "", "Energy error")
+    _label(spin, _with_unit("Time", time_unit), "Angular momentum error")
     energy.legend(
         loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize=9, columnspacing=1
     )
@@ -50,8 +51,7 @@ def chaos_chart(findings: Findings, title: str, time_unit: str) -> Figure:
     panels = figure.subplot_mosaic([["paths", "distance"], ["paths", "exponent"]])
     paths, distance, exponent = panels["paths"], panels["distance"], panels["exponent"]
     drawn = [copy.path for copy in findings.copies if len(copy.path)]
-    reach = max(np.abs(path[..., :2]).max() for path in (reference.path, *drawn))
-    reach = min(reach, WIDEST_VIEW * np.linalg.norm(reference.path[0], axis=1).max())
+    reach = _reach([path[: findings.last_bound + 1] for path in (reference.path, *drawn)])
     for path in drawn:
         _draw_paths(paths, path, COLOURS, reach, 0.3)
     _draw_paths(paths, reference.path, COLOURS, reach, 1.0)
@@ -64,10 +64,10 @@ def chaos_chart(findings: Findings, title: str, time_unit: str) -> Figure:
 
     for copy in findings.copies:
         distance.semilogy(times, copy.distance, color=GREY, linewidth=0.6, alpha=0.4)
-    _label(distance, "", "Copies' distance from the orbit")
+    _label(distance, _with_unit("Time from the start", time_unit), "Distance of the copies")
     exponent.loglog(times[1:], findings.exponents[1:], color=COLOURS[0], label="estimate")
-    regular = np.log1p(times[1:] / findings.system.crossing_time) / times[1:]
-    exponent.loglog(times[1:], regular, "--", color=GREY, linewidth=1, label="a regular orbit's slope")
+    regular = findings.regular_exponents[1:]
+    exponent.loglog(times[1:], regular, "--", color=GREY, linewidth=1, label="typical of a regular orbit")
     exponent.set_ylim(bottom=regular[-1] / 3)
     _label(exponent, _with_unit("Time from the start", time_unit), "Lyapunov exponent")
     if reference.escape:
@@ -78,7 +78,7 @@ def chaos_chart(findings: Findings, title: str, time_unit: str) -> Figure:
 
 
 def _figure(title: str) -> Figure:
-    figure = Figure(figsize=(11.5, 5.6), dpi=90, layout="constrained")
+    figure = Figure(figsize=(11.5, 5.6), dpi=90, layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.06))
     figure.suptitle(title, parse_math=False)
     return figure
 
@@ -89,6 +89,13 @@ def _draw_paths(axes: Axes, path: np.ndarray, colours: list | tuple, reach: floa
         style = "." if len(hops) and np.median(hops) > LONGEST_HOP * reach else "-"
         axes.plot(*body.T[:2], style, color=colour, linewidth=0.6, markersize=1, alpha=alpha)
         axes.plot(*body[-1, :2], "o", color=colour, markersize=4, alpha=alpha)
+
+
+def _reach(paths: list[np.ndarray]) -> float:
+    """Half the width of a view about the origin."""
+    farthest = [np.linalg.norm(path[..., :2], axis=2).max(axis=1) for path in paths]
+    usual = min(max(each[0], np.quantile(each, 0.75)) for each in farthest)
+    return min(max(each.max() for each in farthest), WIDEST_VIEW * usual)
 
 
 def _frame(axes: Axes, centre: np.ndarray, reach: float) -> None:

@@ -1,13 +1,14 @@
-"""The largest Lyapunov exponent, from a shadow copy that is pulled back whenever it has drifted off."""
+"""The largest Lyapunov exponent, from a shadow copy that is pulled back about once a crossing time."""
 
 import math
+from collections import deque
 
 import numpy as np
 
 from pnbody.laboratory.orbit import Orbit, System
 
 SHADOW_DISTANCE = 1e-8  # in sizes and speeds: far over rounding, and far under where growth is not linear
-PULLS_PER_CROSSING = 4  # at the least
+LOOKS_PER_CROSSING = 4  # at the least
 
 
 class ShadowedOrbit(Orbit):
@@ -16,6 +17,8 @@ class ShadowedOrbit(Orbit):
     def __init__(self, system: System) -> None:
         super().__init__(system, system.start, system.start)
         self.growth = 0.0  # the logarithm of all the stretching so far
+        self._banked = 0.0  # that up to the last pull
+        self._calmest: deque[tuple[float, float]] = deque()  # times and accelerations, both rising
         self._place_shadow(system.nudge(0, SHADOW_DISTANCE))
 
     @property
@@ -24,13 +27,28 @@ class ShadowedOrbit(Orbit):
         return self.growth / self.time if self.time else 0.0
 
     def advance(self, duration: float) -> None:
-        pieces = math.ceil(PULLS_PER_CROSSING * duration / self.system.crossing_time)
+        pieces = math.ceil(LOOKS_PER_CROSSING * duration / self.system.crossing_time)
         for _ in range(pieces):
             super().advance(duration / pieces)
             offset = self._offset()
             stretch = self.system.length(offset) / SHADOW_DISTANCE
-            self.growth += math.log(stretch)
-            self._place_shadow(offset / stretch)
+            self.growth = self._banked + math.log(stretch)
+            if self._is_calm():
+                self._banked = self.growth
+                self._place_shadow(offset / stretch)
+
+    def _is_calm(self) -> bool:
+        """Note the largest acceleration, and say whether it is the least of the last crossing time.
+
+        In a close pass even this shadow's offset is not linear, and scaling it would change the pair's energy.
+        """
+        calmest, pull = self._calmest, float((self._few.acceleration**2).sum(axis=1).max())
+        while calmest and calmest[0][0] < self.time - self.system.crossing_time:
+            calmest.popleft()
+        while calmest and calmest[-1][1] >= pull:
+            calmest.pop()
+        calmest.append((self.time, pull))
+        return len(calmest) == 1
 
     def _tables(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Positions and velocities, each with its rounding errors, as views indexed by copy."""

@@ -1,4 +1,4 @@
-"""A few bodies followed to round-off on one rank, a little at a time, with their closest pass and first escape.
+"""A few bodies on one rank, followed a little at a time, with their closest pass and first escape.
 
 Times count from the start, and positions from the centre of mass.
 """
