@@ -56,8 +56,9 @@ class Search:
     def are_mutual(self, contacts: np.ndarray) -> np.ndarray:
         """Which of the `first_contacts` are the first for both their bodies."""
         ids = np.column_stack([contacts["other"]["id"], contacts["one"]["id"]])
-        wanted, by = Route.to(self.world, contacts["other"]["rank"]).send(ids).T
-        places = np.searchsorted(contacts["one"]["id"], wanted)
+        wishes = Route.to(self.world, contacts["other"]["rank"]).send(ids)
+        wanted, by = wishes[:, 0], wishes[:, 1]
+        places = np.asarray(np.searchsorted(contacts["one"]["id"], wanted))
         mutual = np.zeros(len(contacts), bool)
         mutual[places[contacts["other"]["id"][places] == by]] = True
         return mutual

@@ -1,0 +1,44 @@
+"""What collisions add to a step of the `accretion` scenario."""
+
+import time
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.report import Entry, table
+from pnbody import run_file, start
+from pnbody.integrators.state import State
+from pnbody.parallel.world import World
+from pnbody.simulation import Simulation
+
+STEPS = 12
+
+
+def report(count: int) -> str:
+    world, run = World.alone(), run_file.find("accretion")
+    run = start.completed(world, replace(run, settings=replace(run.settings, bodies=count, threads=1)))
+    running = Simulation(world, start.contents(world, run), run.settings)
+    rows: list[list[Entry]] = []
+    for stage, steps in (("First", 1), (f"Next {STEPS}", STEPS), (f"{STEPS} more", STEPS)):
+        began, plain, colliding = running.ledger, 0.0, 0.0
+        for _ in range(steps):
+            plain += _seconds_of_step(_without_collisions(running))
+            colliding += _seconds_of_step(running)
+        events = running.ledger.merges + running.ledger.bounces - began.merges - began.bounces
+        rows.append([stage, events // steps, 1e3 * plain / steps, 1e3 * colliding / steps, colliding / plain])
+    caption = f"A step of `accretion` with {count:,} bodies, from the same state, on one core."
+    return table(caption, ["Steps", "Events a step", "CPU ms without", "CPU ms with", "Ratio"], rows)
+
+
+def _without_collisions(running: Simulation) -> Simulation:
+    twin = copy(running)
+    twin.collisions, twin.state = None, State(running.state.bodies.map(np.copy), copy(running.state.forces))
+    twin.clock, twin.stepper = copy(running.clock), copy(running.stepper)
+    return twin
+
+
+def _seconds_of_step(running: Simulation) -> float:
+    began = time.process_time()
+    running.step()
+    return time.process_time() - began
