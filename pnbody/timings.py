@@ -42,4 +42,6 @@ class Timings:
             "imported_cells": int(cells.sum()),
             "imported_bodies": int(bodies.sum()),
             "imported_per_owned": round(float(bodies.sum() / owned.sum()), 4),
+            **effort.census._asdict(),
+            "interactions_per_pair": float(f"{effort.census.per_pair(int(owned.sum())):.4g}"),
         }

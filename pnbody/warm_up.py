@@ -12,6 +12,7 @@ from pnbody.diagnostics import measure
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity
 from pnbody.gravity.accuracy import Accuracy
+from pnbody.gravity.solver import THETA
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import safe_step
 from pnbody.kernels.compiling import CACHE, UNSAVED
@@ -19,9 +20,12 @@ from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
 
-def warm_up(world: World, tolerance: float, announce: Callable[[], None]) -> None:
-    """If the cache lacks this tolerance's kernels, say so and fill it while most ranks sleep. Collective."""
-    done = CACHE / f"order-{Accuracy.of(tolerance).order}"
+def warm_up(world: World, tolerance: float, announce: Callable[[], None], cubes: bool = False) -> None:
+    """If the cache lacks this tolerance's kernels, say so and fill it while most ranks sleep. Collective.
+
+    `cubes` asks for those of barnes-hut too.
+    """
+    done = CACHE / f"order-{Accuracy.of(tolerance).order}{'-cubes' * cubes}"
     is_lacking = not os.path.exists(done)  # noqa: PTH110, since Path.exists can raise
     if not world.maximum(int(is_lacking)):
         return
@@ -32,7 +36,7 @@ def warm_up(world: World, tolerance: float, announce: Callable[[], None]) -> Non
             TemporaryFile(dir=CACHE).close()
     announce()
     if compiles:
-        _call_every_kernel(tolerance)
+        _call_every_kernel(tolerance, cubes)
     world.rest()
     with world.together(), _caching():
         if compiles:
@@ -52,10 +56,12 @@ def _caching() -> Iterator[None]:
         ) from error
 
 
-def _call_every_kernel(tolerance: float) -> None:
+def _call_every_kernel(tolerance: float, cubes: bool) -> None:
     alone, bodies = World.alone(), Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
     exact_sum(alone, bodies.mass)
     for method in ("direct", "tree"):
         forces = Gravity(alone, 1.0, method, tolerance)(bodies)
+    if cubes:
+        Gravity(alone, 1.0, "barnes-hut", theta=THETA)(bodies)
     measure(alone, bodies, forces)
     safe_step(alone, State(bodies, forces))

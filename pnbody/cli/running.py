@@ -13,6 +13,8 @@ from pnbody.cli import summary
 from pnbody.cli.terminal import Terminal
 from pnbody.errors import StoppedEarly
 from pnbody.folder_lock import FolderLock
+from pnbody.gravity.checking import ForceErrors, force_errors
+from pnbody.integrators.state import State
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.provenance import changes_since
@@ -43,6 +45,7 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
         if world.is_root:
             stop_watch.limit(run.settings.wall_time)
         stop_watch.defer_interrupt()
+        checks = _check_forces(recorder, terminal)
         with terminal.following(simulation) as show:
 
             def watch(needed: float) -> str | None:
@@ -53,7 +56,21 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
             reason = recorder.run(watch)
     if reason:
         raise StoppedEarly(summary.stopped(simulation, folder, reason))
-    terminal.say(summary.closing(simulation, folder, terminal.seconds))
+    terminal.say(summary.closing(simulation, folder, terminal.seconds, checks))
+
+
+def _check_forces(recorder: Recorder, terminal: Terminal) -> list[ForceErrors]:
+    """If the settings ask, have each snapshot's force errors said, and added to the list that is returned."""
+    simulation, checks = recorder.simulation, []
+    if count := simulation.settings.check_forces:
+
+        def check(state: State, at: float) -> None:
+            world, G = simulation.world, simulation.units.G
+            checks.append(force_errors(world, G, state.bodies, state.forces.acceleration, count))
+            terminal.say(summary.force_check(simulation, at, checks[-1]))
+
+        recorder.on_snapshot = check
+    return checks
 
 
 def _find(source: str | None, options: Mapping[str, Any]) -> tuple[str, RunFile]:
@@ -68,7 +85,8 @@ def _find(source: str | None, options: Mapping[str, Any]) -> tuple[str, RunFile]
 def _prepare(world: World, run: RunFile, lock: FolderLock, terminal: Terminal) -> Recorder:
     """The run at its start or at its newest state, with its folder claimed."""
     folder, record = on_root(world, claiming.earlier, run, lock) or (None, None)
-    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
+    cubes = run.settings.gravity == "barnes-hut" or run.settings.theta is not None
+    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING), cubes)
     if not (folder and record and (saved := newest_state(world, folder, terminal.say))):
         simulation = Simulation(world, start.contents(world, run), run.settings)
         record = RunRecord(run, run).with_settings(simulation.settings)

@@ -1,9 +1,11 @@
 """What a run says before and after its steps."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from pnbody import defaults
+from pnbody.gravity.checking import ForceErrors
 from pnbody.kernels import threaded
 from pnbody.run_folder import RunFolder
 from pnbody.settings import Settings
@@ -55,13 +57,15 @@ def opening(
     energy = f"K = {totals.kinetic:.7g}, W = {totals.potential:.7g}"
     if simulation.is_nearly_unbound:
         energy += "; E is near 0, so its error is relative to K + |W|"
-    tolerance = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
+    accuracy = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
+    if settings.theta is not None:
+        accuracy = f", theta {settings.theta:g}"
     threads = f" of {threaded.TEAM.size} threads" if threaded.TEAM.size > 1 else ""
     return _table(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {_with(totals.mass, units.mass)}",
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
-        gravity=f"{settings.gravity}{tolerance}, on {_count(simulation.world.size, 'rank')}{threads}",
+        gravity=f"{settings.gravity}{accuracy}, on {_count(simulation.world.size, 'rank')}{threads}",
         softening=softening,
         step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
@@ -72,15 +76,46 @@ def opening(
     )
 
 
-def closing(simulation: Simulation, folder: RunFolder, seconds: float) -> str:
+def closing(
+    simulation: Simulation, folder: RunFolder, seconds: float, checks: Sequence[ForceErrors] = ()
+) -> str:
     worst_error = simulation.worst_error
     table = _table(
         finished=f"{_moment(simulation)}, in {seconds:.1f} s",
         energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
+        **_tree(simulation),
+        **_forces(simulation, checks),
         written=f"{_count(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
         movie=f"pnbody-render {_quoted(folder)}",
     )
     return f"{table}\n{warning(simulation, worst_error)}" if worst_error > LARGE_ENERGY_ERROR else table
+
+
+def _tree(simulation: Simulation) -> dict[str, str]:
+    census, bodies = simulation.state.forces.effort.census, simulation.totals.bodies
+    if not census.cells:
+        return {}
+    return {
+        "tree": f"{_count(census.interactions, 'interaction')}, {100 * census.per_pair(int(bodies)):.3g}% of "
+        f"n(n - 1); {_count(census.cells, 'cell')}, depth {census.depth}, at the end"
+    }
+
+
+def _forces(simulation: Simulation, checks: Sequence[ForceErrors]) -> dict[str, str]:
+    if not checks:
+        return {}
+    largest = ForceErrors._make(map(max, zip(*checks, strict=True)))
+    return {"forces": f"{_errors(largest)}, at most in {_count(len(checks), 'check')}"}
+
+
+def force_check(simulation: Simulation, time: float, errors: ForceErrors) -> str:
+    count = min(simulation.settings.check_forces or 0, simulation.totals.bodies)
+    at = _with(time, simulation.units.time)
+    return _table(forces=f"{_errors(errors)}, for {count:,} of the bodies at t = {at}")
+
+
+def _errors(errors: ForceErrors) -> str:
+    return "error {:.1e} median, {:.1e} 99th percentile, {:.1e} worst".format(*errors)
 
 
 def already_finished(simulation: Simulation, folder: RunFolder) -> str:
@@ -112,6 +147,8 @@ def warning(simulation: Simulation, error: float) -> str:
         )
     if settings.gravity == "tree":
         mends.append("a smaller --tolerance")
+    if settings.theta:
+        mends.append("a smaller --theta")
     return f"Warning: the energy error reached {error:.1e}, too large to trust. Try {', or '.join(mends)}."
 
 

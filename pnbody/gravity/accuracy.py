@@ -16,6 +16,11 @@ class Accuracy:
     order: int
     threshold: float  # the error that one interaction may make, relative to the acceleration
     stretch2: float  # see `Tree`; a cell's mean softening then errs by under a fifth of the tolerance
+    theta: float | None = None  # asks for the textbook's tree, where the threshold plays no part
+
+    @classmethod
+    def textbook(cls, theta: float) -> Self:
+        return cls(1, 1.0, 1.0, theta)
 
     @classmethod
     def of(cls, tolerance: float) -> Self:

@@ -14,6 +14,18 @@ from pnbody.parallel.routing import Route
 PHASES = ("domains", "build", "exchange", "walk", "return")
 
 
+class Census(NamedTuple):
+    """The whole tree's counts, the same on any number of ranks. A tracer is in no cell that is counted."""
+
+    interactions: int = 0  # pulls of a body or a cell, on a body or a cell
+    cells: int = 0
+    depth: int = 0  # levels below the root
+
+    def per_pair(self, bodies: int) -> float:
+        """The interactions as a share of the n (n - 1) of direct sums."""
+        return self.interactions / max(bodies * (bodies - 1), 1)
+
+
 @dataclass
 class Effort:
     """What the evaluation cost this rank. Unlike the forces, it depends on the rank count."""
@@ -23,6 +35,7 @@ class Effort:
     bodies: int = 0
     imported_cells: int = 0
     imported_bodies: int = 0
+    census: Census = field(default_factory=Census)
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:

@@ -22,12 +22,15 @@ class Domain:
     bodies: np.ndarray
     route: Route
     stretch2: float
+    theta: float | None = None  # with one, the cells are cubes
 
 
-def split_domains(world: World, columns: Columns, cost: np.ndarray, stretch2: float) -> Domain:
+def split_domains(
+    world: World, columns: Columns, cost: np.ndarray, stretch2: float, theta: float | None = None
+) -> Domain:
     """Collective."""
     table, sources = threaded.pack(columns)
-    top = split_top(world, table, sources, stretch2)
+    top = split_top(world, table, sources, stretch2, theta)
     rows = table["row"].astype(np.int32)
     owners = choose_owners(world, top, np.take(cost, rows))
 
@@ -39,7 +42,7 @@ def split_domains(world: World, columns: Columns, cost: np.ndarray, stretch2: fl
     leaving = np.concatenate([as_numbers(table[: kept.start]), as_numbers(table[kept.stop :])])
     arrived = world.exchange(leaving, route.sending, route.receiving).view(BODY)[:, 0]
     table = threaded.regrouped(table, arrived, *_runs(pieces, world.rank, kept))
-    return Domain(top, owners, table, route, stretch2)
+    return Domain(top, owners, table, route, stretch2, theta)
 
 
 def _runs(pieces: np.ndarray, rank: int, kept: range) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +63,9 @@ def build_tree(world: World, domain: Domain, order: int) -> GrowingTree:
     """Collective."""
     top, own = domain.top, domain.owners == world.rank
     mine = top.branches[own]
-    tree, used = threaded.grow(order, domain.stretch2, domain.bodies, _owned_top(world, domain), mine)
+    tree, used = threaded.grow(
+        order, domain.stretch2, domain.bodies, _owned_top(world, domain), mine, domain.theta
+    )
 
     shares = np.bincount(domain.owners, minlength=world.size)
     branches = world.concatenate(tree.cells[mine], shares)
@@ -71,7 +76,8 @@ def build_tree(world: World, domain: Domain, order: int) -> GrowingTree:
 
     above_branches = np.flatnonzero(top.cells["child"])[::-1].copy()
     summarise(tree, top.boxes, above_branches, np.empty(tree.moments.shape[1]))
-    temper(tree, used)
+    if domain.theta is None:
+        temper(tree, used)
     return GrowingTree(tree, used, len(domain.bodies))
 
 

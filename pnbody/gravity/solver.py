@@ -10,12 +10,13 @@ from pnbody.errors import InputError
 from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.direct import direct_forces
 from pnbody.gravity.forces import Forces, Guide
-from pnbody.gravity.tree import tree_forces
+from pnbody.gravity.tree import barnes_hut_forces, tree_forces
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
 
 MOST_FOR_DIRECT = 1000  # exact, and here still twice as fast as the tree
 THETA = 0.5
+ERROR_AT_THETA_1 = 0.04  # as a tolerance; it goes as theta²
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,15 @@ class Gravity:
     @property
     def error(self) -> float:
         """The relative error of a force, roughly."""
+        if self.theta is not None:
+            return ERROR_AT_THETA_1 * min(self.theta, 1) ** 2
         return self.tolerance if self.method == "tree" else 0.0
 
     def __call__(self, bodies: Bodies, guide: Guide | None = None) -> Forces:
         """The forces on the bodies. `guide` is that of the last result for the same rows. Collective."""
-        if self.method == "tree":
+        if self.theta is not None:
+            forces = barnes_hut_forces(self.world, bodies, float(self.G), float(self.theta), guide)
+        elif self.method == "tree":
             forces = tree_forces(self.world, bodies, float(self.G), Accuracy.of(self.tolerance), guide)
         else:
             forces = direct_forces(self.world, bodies, self.G * bodies.mass)

@@ -1,4 +1,4 @@
-"""Gravity to a given tolerance from a tree shared among the ranks."""
+"""Gravity to a given tolerance, or at a given opening angle, from a tree shared among the ranks."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,10 +9,11 @@ import numpy as np
 from pnbody.bodies import Bodies
 from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.dominant import add_dominant, dominant_bodies
-from pnbody.gravity.forces import Effort, Forces, Guide
+from pnbody.gravity.forces import Census, Effort, Forces, Guide
 from pnbody.gravity.local_tree import build_tree, split_domains
 from pnbody.kernels import threaded
 from pnbody.kernels.tree import Columns
+from pnbody.kernels.walk import DEPTH
 from pnbody.parallel.essential import import_essential
 from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
@@ -35,6 +36,16 @@ def tree_forces(world: World, bodies: Bodies, G: float, accuracy: Accuracy, guid
     return forces
 
 
+def barnes_hut_forces(world: World, bodies: Bodies, G: float, theta: float, guide: Guide | None) -> Forces:
+    """The guide only balances the domains. Collective."""
+    guide = guide or _blank_guide(bodies.mass)
+    return _evaluate(world, bodies, G, Accuracy.textbook(theta), Effort(), guide, 1.0)
+
+
+def _blank_guide(column: np.ndarray) -> Guide:
+    return Guide(np.zeros_like(column), np.zeros_like(column, np.float32))
+
+
 def _floor(world: World, guide: Guide) -> float:
     return max(FLOOR * quantile(world, guide.strength, 0.5), LEAST_FLOOR)
 
@@ -44,7 +55,7 @@ def _without_guide(world: World, evaluate: Callable, column: np.ndarray) -> Forc
 
     That takes two passes, or more where pulls cancel, as on a lattice.
     """
-    guide, floor = Guide(np.zeros_like(column), np.zeros_like(column, np.float32)), np.inf
+    guide, floor = _blank_guide(column), np.inf
     for _ in range(MOST_PASSES - 1):
         forces = evaluate(guide, floor)
         assumed = np.maximum(guide.strength, floor)
@@ -70,7 +81,7 @@ def _evaluate(
             floor,
             accuracy.threshold,
         )
-        domain = split_domains(world, columns, guide.cost, accuracy.stretch2)
+        domain = split_domains(world, columns, guide.cost, accuracy.stretch2, accuracy.theta)
     with effort.timing("build"):
         local = build_tree(world, domain, accuracy.order)
         route, cells, owned = domain.route, local.cells, local.bodies
@@ -78,7 +89,7 @@ def _evaluate(
     with effort.timing("exchange"):
         import_essential(world, local)
     with effort.timing("walk"):
-        field, tide = threaded.walk(local.tree, owned)
+        field, tide, tallies = threaded.walk(local.tree, owned)
     effort.work, effort.bodies = float(field.cost.sum(dtype=np.float64)), owned
     effort.imported_cells, effort.imported_bodies = local.cells - cells, local.bodies - owned
     with effort.timing("return"):
@@ -88,4 +99,8 @@ def _evaluate(
         acceleration, potential, cost = map(route.back().send, field)
         x, y, z = acceleration.T
         guide = Guide(np.sqrt(x * x + y * y + z * z), cost)
-        return Forces(acceleration, potential, float(world.maximum(tide)), effort, guide, route)
+        counts, (tide, depth) = world.sum_and_maximum(
+            tallies[:, :DEPTH].sum(axis=0), np.array([tide, tallies[:, DEPTH].max()])
+        )
+        effort.census = Census._make([*counts.tolist(), int(depth)])
+        return Forces(acceleration, potential, float(tide), effort, guide, route)

@@ -10,13 +10,18 @@ from typing import Any
 import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
+from pnbody.kernels.cubes import cube_of
 from pnbody.kernels.lanes import larger, smaller
 from pnbody.kernels.tree import LEAF, Columns, Tree
 
 
 @inlined
-def _cut_of(box: np.ndarray, stretch2: float) -> tuple[int, float]:
-    """The axis and the place at which to halve a box. The axis is -1 if the box is a point."""
+def _cut_of(box: np.ndarray, stretch2: float, theta: float | None) -> tuple[int, float]:
+    """The axis and the place at which to halve a box, or its cube. The axis is -1 if the box is a point."""
+    if theta is not None:
+        _, axis, middle = cube_of(box)
+        if axis >= 0:
+            return axis, middle
     axis, longest = -1, 0.0
     for k in range(4):
         side = box[k] + box[k + 4]
@@ -57,13 +62,12 @@ def _swap(table: np.ndarray, i: int, j: int) -> None:
 
 @inlined
 def _partition(
-    table: np.ndarray, first: int, count: int, box: np.ndarray, stretch2: float, rows: np.ndarray, halves: Any
+    table: np.ndarray, first: int, count: int, axis: int, cut: float, rows: np.ndarray, halves: Any
 ) -> int:
-    """Put the lower half of the box's bodies first, and count them. Listing the sides first avoids branches.
+    """Put the bodies up to the cut first, and count them. Listing the sides first avoids branches.
 
     If given two boxes as `halves`, it widens them on the way, which saves a large cell a pass through memory.
     """
-    axis, cut = _cut_of(box, stretch2)
     low, high = first, first + count - 1
     for i in range(np.uint32(first), np.uint32(first + count)):
         above = table[i, np.uint32(axis)] > cut
@@ -96,13 +100,15 @@ def halve(
     count: np.ndarray,
     boxes: np.ndarray,
     stretch2: float,
+    theta: float | None,
     rows: np.ndarray,
     lower: np.ndarray,
     halves: np.ndarray,
 ) -> None:
     """Cut each run of bodies where its box says. Count the `lower` half, and widen the boxes of both."""
     for k in range(len(first)):
-        lower[k] = _partition(table, first[k], count[k], boxes[k], stretch2, rows, halves[k])
+        axis, cut = _cut_of(boxes[k], stretch2, theta)
+        lower[k] = _partition(table, first[k], count[k], axis, cut, rows, halves[k])
 
 
 @kernel
@@ -115,12 +121,13 @@ def grow(
         cell, box = tree.cells[index], boxes[index]
         index, cell.child = cell.child, 0
         _bound(table, cell.first, cell.held, box)
-        if cell.count <= LEAF:
+        axis, cut = _cut_of(box, tree.stretch2, tree.theta)
+        if cell.count <= LEAF and (tree.theta is None or axis < 0):
             _sort_leaf(tree.bodies, table, cell.first, cell.held, rows)
-        elif _cut_of(box, tree.stretch2)[0] >= 0:
+        elif axis >= 0:
             if free + 2 > end:
                 return -1
-            lower = _partition(table, cell.first, cell.held, box, tree.stretch2, rows, None)
+            lower = _partition(table, cell.first, cell.held, axis, cut, rows, None)
             _start_cell(tree.cells[free], cell.first, lower, cell.owner, free + 1)
             _start_cell(tree.cells[free + 1], cell.first + lower, cell.held - lower, cell.owner, index)
             index = cell.child = free

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
+from pnbody.kernels.cubes import outline_cube
 from pnbody.kernels.lanes import larger
 from pnbody.kernels.opening import caution
 from pnbody.kernels.tree import LEAF, Tree, distance2, inverse, offset
@@ -16,7 +17,7 @@ MEASURED = 256
 
 
 @inlined
-def _outline(tree: Tree, cell: Any, box: np.ndarray) -> None:
+def _outline(tree: Tree, theta: float | None, cell: Any, box: np.ndarray) -> None:
     """Set a cell's mass, centre, weight, softening and radius."""
     if cell.child:
         _weigh(cell, tree.cells, cell.child, 2, box)
@@ -25,6 +26,8 @@ def _outline(tree: Tree, cell: Any, box: np.ndarray) -> None:
         if cell.count > LEAF:
             cell.mass = _mass_in_any_order(tree.bodies[cell.first : cell.first + cell.count])
     cell.softening2 = 0.5 * (box[3] - box[7])
+    if theta is not None:
+        outline_cube(tree, cell, box)
     cell.radius = larger(_radius(tree, cell, box), math.sqrt((box[3] + box[7]) * tree.stretch2))
 
 
@@ -94,8 +97,9 @@ def _expand(tree: Tree, index: int, sums: np.ndarray) -> None:
 def summarise(tree: Tree, boxes: np.ndarray, cells: np.ndarray, sums: np.ndarray) -> None:
     """Finish the listed cells, children before parents."""
     for index in cells:
-        _outline(tree, tree.cells[index], boxes[index])
-        _expand(tree, index, sums)
+        _outline(tree, tree.theta, tree.cells[index], boxes[index])
+        if tree.theta is None:
+            _expand(tree, index, sums)
 
 
 @kernel

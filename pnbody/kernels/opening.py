@@ -1,7 +1,7 @@
 """The opening rule: what to do with a pair of nodes.
 
-The verdict does not change when sink and source change places, so the forces are equal and opposite. The
-real walk and the scout that fetches remote cells both ask here, so they cannot disagree.
+The real walk and the scout that fetches remote cells both ask here, so they cannot disagree. Without a theta,
+the verdict does not change when sink and source change places, so the forces are equal and opposite.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnbody.kernels.compiling import inlined
+from pnbody.kernels.cubes import accepts, all_accept, all_open
 from pnbody.kernels.lanes import larger, smaller
 from pnbody.kernels.tree import LEAF, Node, distance2, inverse
 from pnbody.kernels.unrolling import Order
@@ -37,7 +38,35 @@ class Verdict(NamedTuple):
 
 
 @inlined
-def judge(order: Order, sink: Node, source: Node, same: bool) -> Verdict:
+def judge(order: Order, theta: float | None, sink: Node, source: Node, same: bool) -> Verdict:
+    if theta is not None:
+        return _by_angle(theta, sink, source, same)
+    return _by_error(order, sink, source, same)
+
+
+@inlined
+def foresee(order: Order, theta: float | None, sink: Node, source: Node, same: bool) -> Verdict:
+    """The scout's verdict. With a theta, it spares asking every body by opening what a few of them might."""
+    if theta is not None:
+        if all_accept(theta, sink, source):
+            return Verdict(True, False, False, False)
+        if sink.count <= LEAF or sink.child == 0:
+            return Verdict(False, False, False, True)
+    return judge(order, theta, sink, source, same)
+
+
+@inlined
+def _by_angle(theta: float, sink: Node, source: Node, same: bool) -> Verdict:
+    """Only a leaf accepts. The cells above it open, once, what each of their bodies would."""
+    if sink.child:
+        opens = all_open(theta, sink, source)
+        return Verdict(False, False, not opens, opens)
+    accepted = accepts(theta, sink, source)
+    return Verdict(accepted & (not same), same, False, not accepted)
+
+
+@inlined
+def _by_error(order: Order, sink: Node, source: Node, same: bool) -> Verdict:
     """Accept if the error, (size / d)^order mass / d², is within what both allow (after Dehnen 2014, §4).
 
     The radii add in quadrature, because the outermost bodies of two cells seldom face each other.

@@ -28,7 +28,12 @@ def bound(bodies: np.ndarray, first: np.ndarray, count: np.ndarray) -> np.ndarra
 
 
 def halve(
-    bodies: np.ndarray, first: np.ndarray, count: np.ndarray, boxes: np.ndarray, stretch2: float
+    bodies: np.ndarray,
+    first: np.ndarray,
+    count: np.ndarray,
+    boxes: np.ndarray,
+    stretch2: float,
+    theta: float | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut each run of bodies where its box says. Return the lower halves' counts, and all halves' boxes."""
     table, listed = as_numbers(bodies), np.empty(len(bodies), np.int32)
@@ -36,7 +41,7 @@ def halve(
 
     def cut(runs: slice) -> None:
         building.halve(
-            table, first[runs], count[runs], boxes[runs], stretch2, listed, lower[runs], halves[runs]
+            table, first[runs], count[runs], boxes[runs], stretch2, theta, listed, lower[runs], halves[runs]
         )
 
     TEAM.map(cut, TEAM.share_runs(count))
@@ -55,15 +60,21 @@ def regrouped(
 
 
 def grow(
-    order: int, stretch2: float, bodies: np.ndarray, top: np.ndarray, branches: np.ndarray
+    order: int,
+    stretch2: float,
+    bodies: np.ndarray,
+    top: np.ndarray,
+    branches: np.ndarray,
+    theta: float | None = None,
 ) -> tuple[Tree, int]:
     """The top with all the cells below these branches, summarised, and the rows in use. Gaps are zeros."""
     shares = [branches[runs] for runs in TEAM.share_runs(top["count"][branches])]
-    room = np.array([16 + 8 * top["count"][share].sum() // LEAF for share in shares])
+    cells_per_body = 8 / LEAF if theta is None else 2
+    room = np.array([16 + int(cells_per_body * top["count"][share].sum()) for share in shares])
     while True:
         ends = len(top) + np.cumsum(room)
         table = np.zeros((ends[-1], moment_columns(order)), np.float32)
-        tree = Tree(as_type(order), stretch2, bodies, np.zeros(ends[-1], CELL), table)
+        tree = Tree(as_type(order), stretch2, bodies, np.zeros(ends[-1], CELL), table, theta)
         tree.cells[: len(top)] = top
         grow_share = partial(_grow_share, tree, np.empty((ends[-1], 8)), np.empty(len(bodies), np.int32))
         free = TEAM.map(grow_share, shares, ends - room, ends)
@@ -96,20 +107,23 @@ def scout(tree: Tree, pairs: np.ndarray) -> np.ndarray:
         room *= 4
 
 
-def walk(tree: Tree, owned: int) -> tuple[Field, float]:
-    """The field at the first bodies, and the largest mass / distance³ of a near pair."""
+def walk(tree: Tree, owned: int) -> tuple[Field, float, np.ndarray]:
+    """The field at the first bodies, the largest mass / distance³ of a near pair, and each share's tally."""
     room, roots = 1 << 16, (SOURCES, TRACERS) if tree.cells[SOURCES]["count"] else ()
     while True:
         field = Field(np.zeros((owned, 3)), np.zeros(owned), np.zeros(owned, np.float32))
-        tides = sum(TEAM.map(partial(_walk_share, tree, roots, room, field), TEAM.share_rows(owned)), [0.0])
+        shares = TEAM.map(partial(_walk_share, tree, roots, room, field), TEAM.share_rows(owned))
+        tides = sum((tides for tides, _ in shares), [0.0])
         if all(map(finished, tides)):
-            return field, max(tides)
+            return field, max(tides), np.array([tally for _, tally in shares])
         room *= 8
 
 
-def _walk_share(tree: Tree, roots: tuple, room: int, field: Field, rows: slice) -> list[float]:
+def _walk_share(
+    tree: Tree, roots: tuple, room: int, field: Field, rows: slice
+) -> tuple[list[float], np.ndarray]:
     work = walking.scratch(len(tree.order), room)
-    return [walking.walk(tree, root, rows.start, rows.stop, work, field) for root in roots]
+    return [walking.walk(tree, root, rows.start, rows.stop, work, field) for root in roots], work.tally
 
 
 def sum_pairs(

@@ -5,6 +5,7 @@ the bodies inside it, so every rank count builds the same cells. There are two r
 and the tracers, which are never sources.
 
 A cell without children is a leaf of up to `LEAF` bodies in id order, or any number of bodies at one point.
+A tree with a `theta` follows the rules in `cubes` instead, and its leaves are all points.
 """
 
 from typing import Any, NamedTuple
@@ -75,6 +76,9 @@ class Tree(NamedTuple):
     bodies: np.ndarray
     cells: np.ndarray
     moments: np.ndarray  # (cells, terms), float32
+    theta: float | None = (
+        None  # None is a type, so neither kind of tree is compiled with the other's branches
+    )
 
 
 class Node(NamedTuple):

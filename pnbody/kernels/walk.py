@@ -5,11 +5,12 @@ bodies gives them the same bits as walking them all.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
+from pnbody.kernels.cubes import add_masses
 from pnbody.kernels.far import FarBatch, add_far_field, far_batch
 from pnbody.kernels.lanes import larger
 from pnbody.kernels.multipoles import local_terms
@@ -27,9 +28,13 @@ LEVEL = np.dtype(
         ("start", "i8"),  # of the sources that it hands down
         ("end", "i8"),
         ("cost", "f8"),  # for each of its bodies, so far
+        ("interactions", "i8"),  # these two are not yet in the tally
+        ("cells", "i8"),
+        ("depth", "i8"),
     ],
     align=True,
 )
+INTERACTIONS, CELLS, DEPTH = range(3)  # of a tally
 
 
 class Scratch(NamedTuple):
@@ -42,13 +47,15 @@ class Scratch(NamedTuple):
     far_batch: FarBatch
     near_batch: NearBatch
     point: np.ndarray  # psi and the acceleration at one body
+    tally: np.ndarray
 
 
 def scratch(order: int, room: int) -> Scratch:
     depth = room // ROOM_PER_LEVEL
     handed, queue, far, near = np.empty((4, room), np.int32)
     path, local = np.empty(depth, LEVEL), np.empty((depth, len(local_terms(order))))
-    return Scratch(path, local, handed, queue, far, near, far_batch(order), near_batch(), np.empty(4))
+    batches = far_batch(order), near_batch()
+    return Scratch(path, local, handed, queue, far, near, *batches, np.empty(4), np.zeros(3, np.int64))
 
 
 @kernel
@@ -59,6 +66,7 @@ def walk(tree: Tree, root: int, first: int, last: int, work: Scratch, field: Fie
     """
     above = work.path[0]
     above.start, above.end, above.cost, work.handed[0] = 0, 1, 0.0, SOURCES
+    above.interactions = above.cells = above.depth = above.visited = 0
     index, depth, tide = root, 1, 0.0
     while True:
         sink, above, level = node(tree, index), work.path[depth - 1], work.path[depth]
@@ -66,15 +74,14 @@ def walk(tree: Tree, root: int, first: int, last: int, work: Scratch, field: Fie
             far, near, end = sort_sources(tree, index, above.start, above.end, work)
             if end < 0 or depth + 1 == len(work.path):
                 return float(min(end, NO_ROOM))
-            local = work.local[depth]
-            _inherit(tree, sink, index >= 0 and depth > 1, above.sink, work.local[depth - 1], local)
-            add_far_field(tree, sink, work.far[:far], work.far_batch, local)
-            pairs, steepest = add_near_field(tree, sink, work.near[:near], work.near_batch, field)
-            tide = larger(steepest, tide)
             level.sink, level.visited, level.start, level.end = index, 0, above.end, end
-            level.cost = (above.cost if index >= 0 else 0.0) + pairs + far * len(local) / sink.count
-            if sink.child == 0:
-                _evaluate(tree, sink, local, level.cost, work, field)
+            if tree.theta is None:
+                interactions, steepest = _add_expansions(tree, sink, depth, far, near, work, field)
+            else:
+                interactions, steepest = _add_cubes(tree, tree.theta, sink, far, near, work, field)
+            tide = larger(steepest, tide)
+            is_cell = index >= 0 and (tree.theta is None or depth == 1 or sink.weight < np.inf)
+            _count(sink, interactions, is_cell and root == SOURCES, above, level, work.tally)
             if sink.child or end > above.end:
                 depth += 1
         while depth > 1 and work.path[depth - 1].visited == parts(node(tree, work.path[depth - 1].sink)):
@@ -84,6 +91,46 @@ def walk(tree: Tree, root: int, first: int, last: int, work: Scratch, field: Fie
         above = work.path[depth - 1]
         index = part(node(tree, above.sink), above.visited)
         above.visited += 1
+
+
+@inlined
+def _add_expansions(
+    tree: Tree, sink: Node, depth: int, far: int, near: int, work: Scratch, field: Field
+) -> tuple[int, float]:
+    """Return the number of expansions and pair forces, and the largest tide."""
+    above, level, local = work.path[depth - 1], work.path[depth], work.local[depth]
+    _inherit(tree, sink, level.sink >= 0 and depth > 1, above.sink, work.local[depth - 1], local)
+    add_far_field(tree, sink, work.far[:far], work.far_batch, local)
+    pairs, steepest = add_near_field(tree, sink, work.near[:near], work.near_batch, field)
+    level.cost = (above.cost if level.sink >= 0 else 0.0) + pairs + far * len(local) / sink.count
+    if sink.child == 0:
+        _evaluate(tree, sink, local, level.cost, work, field)
+    meets_itself = pairs > 0 and level.sink >= 0 and work.path[1].sink == SOURCES
+    return far + (pairs - meets_itself) * sink.count, steepest
+
+
+@inlined
+def _add_cubes(
+    tree: Tree, theta: float | None, sink: Node, far: int, near: int, work: Scratch, field: Field
+) -> tuple[int, float]:
+    """As `_add_expansions`. All that is near is the leaf itself, whose other bodies are one mass."""
+    if theta is not None:  # noqa: SIM102, since numba drops only a plain test for None
+        if sink.child == 0:
+            steepest = add_masses(tree, sink, work.far[:far], near > 0, field)
+            return (far + near * (sink.count > 1)) * sink.count, steepest
+    return 0, 0.0
+
+
+@inlined
+def _count(sink: Node, interactions: int, is_cell: bool, above: Any, level: Any, tally: np.ndarray) -> None:
+    """Many ranks and threads may pass through a cell, so its counts go down to its first leaf."""
+    inherits = level.sink >= 0 and above.visited == 1
+    level.interactions = interactions + above.interactions * inherits
+    level.cells, level.depth = is_cell + above.cells * inherits, above.depth + is_cell
+    if sink.child == 0:
+        tally[INTERACTIONS] += level.interactions
+        tally[CELLS] += level.cells
+        tally[DEPTH] = max(level.depth - 1, tally[DEPTH])
 
 
 @inlined

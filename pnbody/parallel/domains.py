@@ -27,7 +27,9 @@ class Top:
     branches: np.ndarray  # in depth-first order
 
 
-def split_top(world: World, bodies: np.ndarray, sources: int, stretch2: float) -> Top:
+def split_top(
+    world: World, bodies: np.ndarray, sources: int, stretch2: float, theta: float | None = None
+) -> Top:
     """Build the top, a level at a time, sorting this rank's bodies by branch. Collective."""
     first, held = np.array([0, sources]), np.array([sources, len(bodies) - sources])
     levels: list[tuple[np.ndarray, ...]] = []
@@ -43,7 +45,7 @@ def split_top(world: World, bodies: np.ndarray, sources: int, stretch2: float) -
         made += len(first)
         levels.append((first, held, count, np.where(cut, made + 2 * (np.cumsum(cut) - 1), 0), boxes, start))
         first, held, start = first[cut], held[cut], start[cut]
-        lower, own_boxes = threaded.halve(bodies, first, held, boxes[cut], stretch2)
+        lower, own_boxes = threaded.halve(bodies, first, held, boxes[cut], stretch2, theta)
         first = np.column_stack([first, first + lower]).ravel()
         held = np.column_stack([lower, held - lower]).ravel()
     cells = np.zeros(made, CELL)

@@ -1,0 +1,51 @@
+"""The true error of a run's forces, from float64 direct sums for a sample of its bodies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.gravity.tree import FLOOR, LEAST_FLOOR
+from pnbody.kernels import threaded
+from pnbody.kernels.direct import as_sources
+from pnbody.parallel.reductions import exact_sum
+from pnbody.parallel.world import World
+
+BATCH = 4096  # bodies at a time, since an exact sum takes 500 bytes a number
+
+
+class ForceErrors(NamedTuple):
+    """Relative to each body's acceleration, or to a tenth of the sample's median where that is larger."""
+
+    median: float
+    percentile_99: float
+    worst: float
+
+
+def force_errors(world: World, G: float, bodies: Bodies, acceleration: np.ndarray, count: int) -> ForceErrors:
+    """Over `count` bodies, or all if there are fewer. The sample travels, and not the sources. Collective."""
+    rows = sample(world, bodies.id, count)
+    counts = np.array(world.collect(len(rows)))
+    position, softening, found = (
+        world.concatenate(column[rows], counts)
+        for column in (bodies.position, bodies.softening, acceleration)
+    )
+    sources, own = as_sources(bodies.position, bodies.softening, G * bodies.mass), np.full(len(found), -1)
+    sources.softening2[: len(bodies)][bodies.mass == 0] = np.inf  # two tracers may share a point
+    own[counts[: world.rank].sum() :][: len(rows)] = rows
+    pull = threaded.sum_pairs(position, softening, own, sources)[0]
+    exact = np.concatenate([exact_sum(world, pull[None, k : k + BATCH]) for k in range(0, len(pull), BATCH)])
+
+    strength = np.linalg.norm(exact, axis=1)
+    floor = max(FLOOR * float(np.median(strength)), LEAST_FLOOR)
+    errors = np.linalg.norm(found - exact, axis=1) / np.maximum(strength, floor)
+    return ForceErrors(*np.percentile(errors, [50, 99, 100]).tolist())
+
+
+def sample(world: World, ids: np.ndarray, count: int) -> np.ndarray:
+    """This rank's rows among the `count` bodies whose scrambled ids are lowest. Collective."""
+    keys = ids.astype(np.uint64)
+    for shift, odd in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):  # SplitMix64: one to one
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(odd)
+    lowest = np.sort(world.concatenate(np.sort(keys)[:count]))[:count]
+    return np.flatnonzero(keys <= lowest[-1])
