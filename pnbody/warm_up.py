@@ -25,8 +25,8 @@ def warm_up(world: World, tolerance: float, announce: Callable[[], None], cubes:
 
     `cubes` asks for those of barnes-hut too.
     """
-    done = CACHE / f"order-{Accuracy.of(tolerance).order}{'-cubes' * cubes}"
-    is_lacking = not os.path.exists(done)  # noqa: PTH110, since Path.exists can raise
+    marks = [CACHE / f"order-{Accuracy.of(tolerance).order}"] + [CACHE / "cubes"] * cubes
+    is_lacking = not all(map(os.path.exists, marks))  # Path.exists can raise
     if not world.maximum(int(is_lacking)):
         return
     compiles = world.on_this_host().rank == 0 and is_lacking
@@ -42,7 +42,8 @@ def warm_up(world: World, tolerance: float, announce: Callable[[], None], cubes:
         if compiles:
             if UNSAVED:
                 raise UNSAVED[0]
-            done.touch()
+            for mark in marks:
+                mark.touch()
 
 
 @contextmanager

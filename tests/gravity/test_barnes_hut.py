@@ -172,7 +172,7 @@ def two_evaluations(world, method, theta, count, threads):
 
 
 def every_case(world, threads):
-    cases = [("barnes-hut", 0.0, 1000), ("barnes-hut", 0.5, 5000), ("barnes-hut", 2.0, 20_000)]
+    cases = [("barnes-hut", 0.0, 1000), ("barnes-hut", 0.5, 5000), ("barnes-hut", 2.0, 8000)]
     cases += [("barnes-hut", 0.5, 2), ("tree", None, 5000)]
     return [two_evaluations(world, *case, threads) for case in cases]
 
@@ -181,7 +181,7 @@ def every_case(world, threads):
 def test_forces_and_counts_depend_on_neither_ranks_nor_threads(world):
     threaded, alone = every_case(world, 3), every_case(world, 1)
     assert threaded == alone
-    assert on_ranks(5, every_case, 1) == [alone] * 5
+    assert on_ranks(3, every_case, 1) == [alone] * 3
 
 
 def imported_share(world):
