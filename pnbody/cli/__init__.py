@@ -80,10 +80,9 @@ def run(source: str | None, **options: Any) -> None:
             stop_watch.ignore_requests()
 
 
-# What only a run's folder and its schedule need; and what `chaos` takes only to say why it cannot.
 FOR_RUNS = ("out", "overwrite", "resume", "snapshot_every", "check_forces", "wall_time", "checkpoint_every")
-COLLISIONS = ("merge_distance", "bounce_distance")
-STEPPING = ("steps", "dt", "integrator", "gravity", "tolerance", "theta", "threads")
+# It takes these only to say why it cannot honour them.
+NOT_FOR_CHAOS = ("steps", "dt", "integrator", "gravity", "theta", "merge_distance", "bounce_distance")
 
 
 def _physics(without: Sequence[str], hidden: Sequence[str], **helps: str) -> list[click.Parameter]:
@@ -103,7 +102,7 @@ def _physics(without: Sequence[str], hidden: Sequence[str], **helps: str) -> lis
 @commands.command(
     params=_physics(
         (*FOR_RUNS, "integrator"),
-        COLLISIONS,
+        (),
         out="A new or empty folder for the results. Default: runs/NAME-compare.",
         dt="The fixed step. Default: about half of a run's first.",
     )
@@ -125,8 +124,8 @@ def compare(source: str, integrators: str | None, equal_cost: bool, **options: A
 
 @commands.command(
     params=_physics(
-        FOR_RUNS,
-        (*COLLISIONS, *STEPPING),
+        (*FOR_RUNS, "tolerance", "threads"),
+        NOT_FOR_CHAOS,
         out="A new or empty folder for the results. Default: runs/NAME-chaos.",
         t_end="The time at which to stop. Default: SOURCE's, but at least 200 crossing times on.",
     )

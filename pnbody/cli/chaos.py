@@ -39,7 +39,7 @@ def chaos(world: World, source: str, options: Mapping[str, Any], copies: int, sp
     """Collective."""
     terminal = Terminal(silent=not world.is_root)
     _check_options(options, spread)
-    run = experiment.read_start(world, "chaos", source, options)
+    run = experiment.read_start(world, source, options)
     simulation = _begin(world, source, run, terminal)
     system = System.of(world.broadcast(simulation.state.bodies), simulation.units.G)
     begun, unit = float(simulation.clock.start), simulation.units.time
@@ -74,6 +74,11 @@ def _check_options(options: Mapping[str, Any], spread: float) -> None:
 
 def _begin(world: World, source: str, run: RunFile, terminal: Terminal) -> Simulation:
     """It checks and softens the bodies as a run does, and brings them to rank 0. Collective."""
+    if run.settings.merge_distance or run.settings.bounce_distance:
+        raise InputError(
+            f"{source}: pnbody chaos compares the same bodies in every copy, so they cannot collide. "
+            "Leave out merge_distance and bounce_distance, or use pnbody run."
+        )
     contents = start.contents(world, run)
     if (count := world.sum(len(contents.bodies))) > defaults.FEW_BODIES:
         raise InputError(

@@ -37,7 +37,7 @@ def compare(
 ) -> None:
     """Collective."""
     terminal, names = Terminal(silent=not world.is_root), None if listed is None else _names(listed)
-    run = experiment.read_start(world, "compare", source, options)
+    run = experiment.read_start(world, source, options)
     warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
 
     def begin(settings: Settings) -> Simulation:

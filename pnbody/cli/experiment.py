@@ -14,16 +14,11 @@ from pnbody.parallel.world import World
 from pnbody.run_file import RunFile
 
 
-def read_start(world: World, command: str, source: str, options: Mapping[str, Any]) -> RunFile:
+def read_start(world: World, source: str, options: Mapping[str, Any]) -> RunFile:
     """The run that SOURCE and the options describe, less its own folder and snapshots. Collective."""
     run = on_root(world, run_file.find, source)
     settings = replace(run.settings, out=None, resume=False, snapshot_every=None, check_forces=None)
     settings = settings.updated(options, "command line")
-    if settings.merge_distance or settings.bounce_distance:
-        raise InputError(
-            f"{source}: pnbody {command} follows the same bodies throughout, so they cannot collide. "
-            "Leave out merge_distance and bounce_distance, or use pnbody run."
-        )
     return start.completed(world, replace(run, settings=settings))
 
 

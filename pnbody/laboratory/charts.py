@@ -13,6 +13,8 @@ from pnbody.laboratory.comparison import Trial
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # told apart by the colour-blind
 GREY = "#555555"
 ROUNDING = 1e-16  # smaller errors are drawn here
+PARTED = 0.1  # sizes: copies this far apart are told apart by eye
+PARTING_CROSSINGS = 10  # that are drawn from then on: more would make a tangle
 LONGEST_HOP = 0.25  # of the view: between samples further apart, a line would cut the orbit's corners
 WIDEST_VIEW = 2  # times the bodies' usual reach: an escaper must not shrink all the rest
 
@@ -29,16 +31,18 @@ def comparison_chart(trials: list[Trial], title: str, time_unit: str) -> Figure:
     for trial, colour, axes in zip(trials, COLOURS, orbits, strict=False):
         for errors, chart in ((trial.energy_error, energy), (trial.angular_momentum_error, spin)):
             size = np.maximum(np.abs(errors), ROUNDING)
-            chart.semilogy(trial.times[1:], size[1:], color=colour, linewidth=0.9, label=trial.integrator)
+            worst = np.maximum.accumulate(size)
+            chart.semilogy(trial.times[1:], size[1:], color=colour, linewidth=0.5, alpha=0.25)
+            chart.semilogy(trial.times[1:], worst[1:], color=colour, label=trial.integrator, zorder=3)
             if trial.broke_down:
-                chart.plot(trial.times[-1], size[-1], "x", color=colour)
+                chart.plot(trial.times[-1], worst[-1], "x", color=colour)
         _draw_paths(axes, trial.path, [colour] * len(COLOURS), reach, 0.9)
         _frame(axes, centre, reach)
         axes.set(xticks=[], yticks=[])
         axes.set_title(trial.integrator, color=colour, fontsize=10)
     for axes in orbits[len(trials) :]:
         axes.remove()
-    _label(energy, "", "Energy error")
+    _label(energy, "", "Energy error (bold: worst yet)")
     _label(spin, _with_unit("Time", time_unit), "Angular momentum error")
     energy.legend(
         loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize=9, columnspacing=1
@@ -50,14 +54,17 @@ def chaos_chart(findings: Findings, title: str, time_unit: str) -> Figure:
     figure, times, reference = _figure(title), findings.times, findings.reference
     panels = figure.subplot_mosaic([["paths", "distance"], ["paths", "exponent"]])
     paths, distance, exponent = panels["paths"], panels["distance"], panels["exponent"]
-    drawn = [copy.path for copy in findings.copies if len(copy.path)]
-    reach = _reach([path[: findings.last_bound + 1] for path in (reference.path, *drawn)])
+    shown = _parting(findings)
+    drawn = [copy.path[shown] for copy in findings.copies if len(copy.path)]
+    reach = _reach([reference.path[shown], *drawn])
     for path in drawn:
-        _draw_paths(paths, path, COLOURS, reach, 0.3)
-    _draw_paths(paths, reference.path, COLOURS, reach, 1.0)
+        _draw_paths(paths, path, COLOURS, reach, 0.4)
+    _draw_paths(paths, reference.path[shown], COLOURS, reach, 1.0)
     _frame(paths, np.zeros(3), reach)
     paths.set(xlabel="x", ylabel="y")
-    paths.set_title(f"The orbit, and {len(drawn)} nudged copies (faint)", fontsize=10)
+    paths.set_title(
+        f"The orbit and its copies (faint), from {times[shown][0]:.4g} to {times[shown][-1]:.4g}", fontsize=10
+    )
     for body, colour in zip(findings.system.bodies.id, COLOURS, strict=False):
         paths.plot([], [], color=colour, label=f"body {body}")
     paths.legend(loc="upper left", fontsize=9)
@@ -77,6 +84,16 @@ def chaos_chart(findings: Findings, title: str, time_unit: str) -> Figure:
     return figure
 
 
+def _parting(findings: Findings) -> slice:
+    """The samples in which the copies go their own ways, or all of them if they never do."""
+    together = np.flatnonzero(np.median([copy.distance for copy in findings.copies], axis=0) < PARTED)
+    first = together[-1] if len(together) else 0
+    if first == len(findings.times) - 1:
+        return slice(None)
+    samples = math.ceil(PARTING_CROSSINGS * findings.system.crossing_time / findings.times[1])
+    return slice(first, first + samples + 1)
+
+
 def _figure(title: str) -> Figure:
     figure = Figure(figsize=(11.5, 5.6), dpi=90, layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.06))
     figure.suptitle(title, parse_math=False)
@@ -93,7 +110,7 @@ def _draw_paths(axes: Axes, path: np.ndarray, colours: list | tuple, reach: floa
 
 def _reach(paths: list[np.ndarray]) -> float:
     """Half the width of a view about the origin."""
-    farthest = [np.linalg.norm(path[..., :2], axis=2).max(axis=1) for path in paths]
+    farthest = [np.linalg.norm(np.nan_to_num(path[..., :2]), axis=2).max(axis=1) for path in paths]
     usual = min(max(each[0], np.quantile(each, 0.75)) for each in farthest)
     return min(max(each.max() for each in farthest), WIDEST_VIEW * usual)
 

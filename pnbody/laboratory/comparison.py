@@ -60,6 +60,7 @@ def try_out(begin: Callable[[], Simulation]) -> Trial:
         for stop in stops:
             _advance_to(simulation, stop)
             turned = simulation.totals.angular_momentum - simulation.first_totals.angular_momentum
+            turned += [simulation.ledger.lx, simulation.ledger.ly, simulation.ledger.lz]
             place = _positions(simulation, drawn[:DRAWN_BODIES])
             samples.append((float(stop), simulation.energy_error, math.hypot(*turned) / scale, place))
     broke_down = len(samples) < len(stops)
@@ -94,8 +95,8 @@ def _advance_to(simulation: Simulation, stop: Fraction) -> None:
 
 
 def _positions(simulation: Simulation, ids: np.ndarray) -> np.ndarray:
-    """Of the bodies with the lowest ids, which are `ids`."""
+    """Of the bodies with the lowest ids, which are `ids`. NaN for one that has merged into another."""
     bodies, position = simulation.state.bodies, np.full((len(ids), 3), -np.inf)
     here = bodies.id <= ids[-1]
     position[np.searchsorted(ids, bodies.id[here])] = bodies.position[here]
-    return simulation.world.maximum(position)
+    return np.nan_to_num(simulation.world.maximum(position), neginf=np.nan)

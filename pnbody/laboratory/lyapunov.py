@@ -40,7 +40,7 @@ class ShadowedOrbit(Orbit):
     def _is_calm(self) -> bool:
         """Note the largest acceleration, and say whether it is the least of the last crossing time.
 
-        In a close pass even this shadow's offset is not linear, and scaling it would change the pair's energy.
+        In a close pass even this shadow's offset is not linear, and scaling it would spoil its energy.
         """
         calmest, pull = self._calmest, float((self._few.acceleration**2).sum(axis=1).max())
         while calmest and calmest[0][0] < self.time - self.system.crossing_time:

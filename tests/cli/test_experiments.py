@@ -40,6 +40,15 @@ def test_equal_cost_is_equal_force_evaluations(tmp_path):
     assert costs == [("10", "40"), ("40", "40")]
 
 
+def test_what_collisions_take_is_no_error_of_the_integrator(tmp_path):
+    place, velocity = [[0, 0, 0], [1, 0.1, 0], [0, 9, 0]], [[0, 0, 0], [-1, 0, 0], [0.3, 0, 0]]
+    meeting = file_of(tmp_path / "meeting.hdf5", place, velocity=velocity, mass=0.5)
+    experiment(f"compare {meeting} --merge-distance 0.3 --t-end 1 --integrators leapfrog", tmp_path / "out")
+    row = rows(tmp_path / "out/compare.csv")["leapfrog"]
+    assert float(row["worst_angular_momentum_error"]) < 1e-13 and float(row["worst_energy_error"]) < 1e-2
+    assert Image.open(tmp_path / "out/compare.png").width > 1000
+
+
 def test_an_integrator_that_breaks_down_is_a_row(tmp_path):
     falling = file_of(tmp_path / "falling.hdf5", [[0, 0, 0], [1, 0, 0]], mass=0.5)
     said = experiment(f"compare {falling} --t-end 2 --integrators adaptive,euler", tmp_path / "out")
@@ -80,7 +89,7 @@ def test_nothing_is_ever_replaced(tmp_path, monkeypatch):
     ("line", "message"),
     [
         ("chaos accretion", "cannot collide"),
-        ("compare kepler --merge-distance 0.1", "cannot collide"),
+        ("chaos kepler --merge-distance 0.1", "cannot collide"),
         ("chaos plummer --bodies 101", "100 bodies at most"),
         ("chaos plummer --bodies 1", "at least two places"),
         ("chaos kepler --dt 0.1", "Leave out --dt"),
