@@ -43,9 +43,12 @@ def test_equal_cost_is_equal_force_evaluations(tmp_path):
 def test_what_collisions_take_is_no_error_of_the_integrator(tmp_path):
     place, velocity = [[0, 0, 0], [1, 0.1, 0], [0, 9, 0]], [[0, 0, 0], [-1, 0, 0], [0.3, 0, 0]]
     meeting = file_of(tmp_path / "meeting.hdf5", place, velocity=velocity, mass=0.5)
-    experiment(f"compare {meeting} --merge-distance 0.3 --t-end 1 --integrators leapfrog", tmp_path / "out")
+    experiment(
+        f"compare {meeting} --merge-distance 0.3 --t-end 1 --dt 0.002 --integrators leapfrog",
+        tmp_path / "out",
+    )
     row = rows(tmp_path / "out/compare.csv")["leapfrog"]
-    assert float(row["worst_angular_momentum_error"]) < 1e-13 and float(row["worst_energy_error"]) < 1e-2
+    assert float(row["worst_angular_momentum_error"]) < 1e-13 and float(row["worst_energy_error"]) < 1e-3
     assert Image.open(tmp_path / "out/compare.png").width > 1000
 
 
