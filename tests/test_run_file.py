@@ -12,6 +12,8 @@ from pnbody.scenarios import SCENARIOS
 from pnbody.settings import Settings
 
 COMPONENT = '[[component]]\nmodel = "plummer"\n'
+SUN = '[[body]]\nname = "sun"\nmass = 1\n'
+DISC = '[[component]]\nmodel = "disc"\naround = "sun"\ninner_radius = 1\nouter_radius = 2\n'
 
 
 def read(folder, text):
@@ -38,7 +40,7 @@ def test_a_written_run_file_reads_back_equal(scenario, settings):
     run = replace(run_file.find(scenario), settings=settings)
     with tempfile.TemporaryDirectory() as folder:
         again = read(folder, run.as_toml())
-    assert (again.settings, again.components) == (run.settings, run.components)
+    assert (again.settings, again.parts()) == (run.settings, run.parts())
 
 
 def test_windows_text_and_other_spellings_of_keys_mean_the_same(tmp_path):
@@ -62,6 +64,17 @@ def test_an_input_is_found_beside_its_run_file(tmp_path):
         (COMPONENT + "mass = -1", "mass must be above 0"),
         ("[[component]]\nmass = 1", '"model" is missing'),
         ('[component]\nmodel = "plummer"', "double brackets"),
+        (COMPONENT + "inner_radius = 1", 'unknown key "inner_radius"'),
+        ('[[component]]\nmodel = "disk"', 'Did you mean "disc"'),
+        ("[[body]]\nposition = [1, 0, 0]", 'body 1: the key "mass" is missing'),
+        (SUN + "nudge = 1", "Move it above"),
+        ("softening = 1\n" + SUN + "softening = 2", "one or the other"),
+        ('input = "a"\n' + SUN, "either as input"),
+        (DISC, r"but no \[\[body"),
+        (SUN + SUN + DISC, r"but 2 \[\[body"),
+        (SUN + DISC.replace("= 1", "= 3"), "component 1: inner_radius is larger"),
+        (SUN + DISC + "speed_spread = 10", "write 0.1"),
+        pytest.param("".join(SUN.replace("sun", str(i)) for i in range(1001)), "share a name", id="names"),
         ("", "either as input"),
         ('input = "a"\n' + COMPONENT, "either as input"),
         ("dt = 1\nunits = si", "line 2"),

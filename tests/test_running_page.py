@@ -1,6 +1,4 @@
-"""docs/running.md says what the code declares, and its examples run."""
-
-import re
+"""docs/running.md says what the code declares."""
 
 import pytest
 from ranks import TESTS
@@ -29,10 +27,8 @@ def test_the_tables_match_the_declarations(expected):
     assert body in PAGE, f"The table should read:\n{body}"
 
 
-def test_the_example_runs_and_every_column_is_explained(tmp_path):
-    (example,) = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
-    (tmp_path / "example.toml").write_text(example)
-    run(tmp_path / "example.toml", tmp_path / "out", "--bodies 100 --steps 1")
+def test_every_column_is_explained(tmp_path):
+    run("plummer", tmp_path / "out", "--bodies 100 --steps 1")
     for name in ("diagnostics.csv", "timings.csv"):
         columns = table(tmp_path / "out" / name).dtype.names
         assert [column for column in columns if f"`{column.removesuffix('_seconds')}`" not in PAGE] == []

@@ -117,3 +117,16 @@ def test_bodies_at_rest_in_one_place_are_drawn(tmp_path, count):
         write(tmp_path, time, time, np.ones((count, 3)), mass=0.0)
     render(tmp_path, f"{SMALL} --time 0.5 --follow densest")
     assert pixels(tmp_path / "picture.png")[44:46, 79:81].min() > 100
+
+
+def test_a_few_hundred_bodies_are_dots_on_a_dark_sky_that_grow_with_their_mass(tmp_path):
+    x, y = np.mgrid[-9.5:10, -4.5:5].reshape(2, -1)
+    write(tmp_path, 0, 0.0, np.column_stack([x, y, 0 * x]), mass=np.where(x > 8, 2, 1))
+    image = picture(tmp_path, "--centre 0,0,0 --width 20 --size 1920x1080").max(axis=2)
+    assert image[108:1000:96, 48::96].min() > 200 and image[156::96, 96::96].max() < 10
+    assert (image[:, -96:] > 128).sum() / (image[:, :96] > 128).sum() == pytest.approx(2 ** (2 / 3), rel=0.2)
+
+
+def test_a_picture_of_a_few_bodies_shows_their_whole_paths(tmp_path):
+    image = picture(planet(tmp_path, np.linspace(0, 4, 9)), "--centre 0,0,0 --width 4 --size 640x360")
+    assert image[int(180 - 160 * np.sin(1)), int(320 + 160 * np.cos(1))].max() > 25

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 FEW = 100  # up to this many bodies, an eye can follow each one
+SPARSE = 1500  # up to this many are too sparse to show a density, and are dots
 HEAVY = 0.01  # among more, a body with this share of the mass is a sun or a black hole
 
 

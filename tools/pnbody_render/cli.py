@@ -59,7 +59,10 @@ FACTOR = number(1e-6, 1e6)
 )
 @click.option("--brightness", type=FACTOR, metavar="F", help="Multiply the light of many bodies by this.")
 @click.option(
-    "--trail", type=number(0, 1), metavar="SHARE", help="Of the run that a trail covers. Default: 0.25."
+    "--trail",
+    type=number(0, 1),
+    metavar="SHARE",
+    help="Of the run that a trail covers. Default: 0.25; 1 in a picture of up to ten bodies.",
 )
 @click.option("--energy", is_flag=True, help="Add a strip chart of the energy error.")
 @click.option("--labels/--no-labels", default=True, help="The time, the scale bar and the legend.")

@@ -27,6 +27,7 @@ DISTINCT = to_rgba_array(
 UNGROUPED = 0.6, 0.6, 0.68
 SLOW_TO_FAST = "#ff3d2e", "#ff9a2e", "#ffe9b8", "#62c4ff", "#4a5cff"
 SHADES = 256
+STAR = 0.6, 0.75, 1.0  # a dot that nothing else colours
 
 
 class Key(NamedTuple):
@@ -62,7 +63,9 @@ class Colouring:
             self.legend = [Key(names[each], self.palette[each]) for each in survey.components]
         else:  # the tone curve colours the density, and each disc has a colour of its own
             self._discs = np.sort(survey.discs.id)
-            self.palette, self.legend = _distinct(len(self._discs) + 1), []
+            self.palette, self.legend = _distinct(len(self._discs) + 2), []
+            if not survey.is_of_few:  # azure would be lost in the starlight
+                self.palette = self.palette[1:]
 
     def shades(self, motion: Motion, time: float, rows: Rows) -> np.ndarray:
         if self.by == "speed":
@@ -82,7 +85,8 @@ def _chosen(survey: Survey, settings: Settings) -> str:
     if settings.groups:
         return "group"
     if settings.colour == "auto":
-        return "component" if len(survey.components) > 1 else "density"
+        kinds = len(survey.components) if survey.is_of_few else survey.crowds  # a sun is told by its disc
+        return "component" if kinds > 1 else "density"
     return settings.colour
 
 

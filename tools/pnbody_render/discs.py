@@ -13,6 +13,9 @@ from pnbody_render.snapshots import Run
 TICKS = 4800  # points of a trail over the whole run: eight to a frame of the usual movie
 LARGEST, SMALLEST = 18.0, 4.0  # radii in pixels
 TRAIL_RADIUS = 2.8
+TRAIL = 0.25  # the share of the run that a trail usually covers
+UNTANGLED = 10  # bodies whose whole paths can be told apart in one picture
+DOT, LARGEST_DOT = 3.0, 12.0  # radii in pixels, for a usual body among a thousand and for the heaviest
 
 
 class Mark(NamedTuple):
@@ -50,6 +53,15 @@ def radii(mass: np.ndarray, heaviest: float, count: int) -> np.ndarray:
     largest = LARGEST * min((4 / count) ** 0.25, 1)
     relative = mass / heaviest if heaviest else np.ones_like(mass)
     return np.maximum(largest * np.cbrt(relative), SMALLEST)
+
+
+def draw_dots(
+    picture: np.ndarray, camera: Camera, position: np.ndarray, weight: np.ndarray, colours: np.ndarray
+) -> None:
+    """Small discs without trails. `weight` is 1 for a usual body, so that one which grows stands out."""
+    usual = DOT * (1000 / max(len(position), 100)) ** 0.2
+    sizes = np.minimum(usual * np.cbrt(weight), LARGEST_DOT) * camera.magnification
+    strokes.dots(picture, camera.project(position), np.asarray(colours, float), sizes)
 
 
 def draw(

@@ -8,7 +8,7 @@ from PIL import Image, ImageChops
 
 from pnbody_render import density, discs, overlays
 from pnbody_render.camera import Camera
-from pnbody_render.colours import UNGROUPED, Colouring
+from pnbody_render.colours import STAR, UNGROUPED, Colouring
 from pnbody_render.framing import Framing
 from pnbody_render.interpolation import Motion, Timeline
 from pnbody_render.settings import Settings
@@ -34,7 +34,11 @@ class Scene:
         self._framing = framing = Framing(run, seen, settings)
         self._colouring = Colouring(seen, run.components, settings)
         views = [(each, framing.camera(framing.usual_centre(each.time))) for each in seen.glimpses]
-        if not seen.is_of_few:
+        is_portrait = len(times) == 1 and seen.stars + seen.halo <= discs.UNTANGLED
+        self._trail = (1.0 if is_portrait else discs.TRAIL) if settings.trail is None else settings.trail
+        if seen.is_sparse:
+            self._usual_mass = float(np.median(seen.glimpses[0].stars.mass)) or np.inf
+        else:
             self._stars = Exposure(
                 [(each.stars, view) for each, view in views], seen.stars, settings.brightness
             )
@@ -42,7 +46,7 @@ class Scene:
             self._halo = Exposure([(each.halo, view) for each, view in views], seen.halo, settings.brightness)
 
     def shots(self) -> Iterator[Shot]:
-        timeline, trails = Timeline(self._run), discs.Trails(self._run, self._settings.trail)
+        timeline, trails = Timeline(self._run), discs.Trails(self._run, self._trail)
         for frame, time in enumerate(self._times.tolist()):
             if len(self._survey.discs):
                 for tick in trails.due(time):
@@ -50,7 +54,7 @@ class Scene:
             yield self._shot(time, timeline.around(time), frame / len(self._times), trails)
 
     def draw(self, shot: Shot) -> Image.Image:
-        picture = self._sky(shot.camera) if self._survey.is_of_few else self._draw_stars(shot)
+        picture = self._draw_dots(shot) if self._survey.is_sparse else self._draw_stars(shot)
         if shot.marks:
             self._draw_discs(picture, shot)
         image = Image.fromarray(picture)
@@ -75,6 +79,18 @@ class Scene:
 
     def _sky(self, camera: Camera) -> np.ndarray:
         return np.array(Image.new("RGB", (camera.width, camera.height), tuple(round(255 * c) for c in SKY)))
+
+    def _draw_dots(self, shot: Shot) -> np.ndarray:
+        picture, bodies = self._sky(shot.camera), shot.motion.bodies
+        rows = np.arange(bodies.dark if self._survey.halo else 0, len(bodies))
+        rows = rows[~np.isin(bodies.id[rows], self._survey.discs.id)]
+        if self._colouring.by == "density":
+            colours = np.tile(STAR, (len(rows), 1))
+        else:
+            colours = self._colouring.palette[self._colouring.shades(shot.motion, shot.time, rows)]
+        weight = np.maximum(bodies.mass[rows] / self._usual_mass, 0.3) * self._settings.brightness**1.5
+        discs.draw_dots(picture, shot.camera, shot.motion.position(shot.time, rows), weight, colours)
+        return picture
 
     def _draw_stars(self, shot: Shot) -> np.ndarray:
         rows = slice(shot.motion.bodies.dark if self._survey.halo else 0, None)
@@ -103,9 +119,7 @@ class Scene:
         )
         colours = self._colouring.palette[self._colouring.shades(shot.motion, shot.time, rows)]
         colours[~is_there] = UNGROUPED
-        discs.draw(
-            picture, shot.camera, shot.marks, self._settings.trail * self._run.duration, sizes, colours
-        )
+        discs.draw(picture, shot.camera, shot.marks, self._trail * self._run.duration, sizes, colours)
 
 
 def _plain(position: np.ndarray, light: np.ndarray) -> density.Lamps:

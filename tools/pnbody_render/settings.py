@@ -21,7 +21,7 @@ class Settings:
     groups: tuple[Group, ...] = ()
     halo: str = "dim"
     brightness: float = 1.0
-    trail: float = 0.25
+    trail: float | None = None
     azimuth: float = 0.0
     elevation: float = 90.0
     orbit: float = 0.0

@@ -30,6 +30,14 @@ def line(picture: np.ndarray, points: np.ndarray, colours: np.ndarray, radii: np
 
 
 @kernel
+def dots(picture: np.ndarray, points: np.ndarray, colours: np.ndarray, radii: np.ndarray) -> None:
+    """Each is a line of no length, so a crowd of them keeps its colour and does not burn out to white."""
+    for dot in range(len(points)):
+        twice = np.full(2, dot)
+        line(picture, points[twice], colours[twice], radii[twice])
+
+
+@kernel
 def disc(picture: np.ndarray, x: float, y: float, radius: float, colour: np.ndarray) -> None:
     """White at its heart, with a coloured rim and a glow."""
     reach = DISC_REACH * radius

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnbody_render.bodies import FEW, Bodies, sample
+from pnbody_render.bodies import FEW, SPARSE, Bodies, sample
 from pnbody_render.errors import InputError
 from pnbody_render.interpolation import Timeline
 from pnbody_render.settings import Settings
@@ -33,10 +33,15 @@ class Survey:
     halo: int
     discs: Bodies  # those that are drawn one by one
     components: np.ndarray  # those that have stars
+    crowds: int  # how many of those have stars that are not discs
 
     @property
     def is_of_few(self) -> bool:
         return self.stars + self.halo <= FEW
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.stars <= SPARSE
 
 
 def survey(run: Run, times: np.ndarray, settings: Settings) -> Survey:
@@ -46,14 +51,15 @@ def survey(run: Run, times: np.ndarray, settings: Settings) -> Survey:
     _check_ids(run.paths[nearest], bodies.id, settings)
     halo = _halo(bodies, settings)
     discs = bodies.take(np.arange(len(bodies)) if bodies.are_few else bodies.heavy_rows())
-    components = np.flatnonzero(np.bincount(bodies.component[halo:]))
+    members = np.bincount(bodies.component[halo:], minlength=bodies.component.max() + 1)
+    crowds = int(np.count_nonzero(members > np.bincount(discs.component, minlength=len(members))))
     count, has_halo = len(bodies), halo > 0
     looks = run.times[run.spread(GLIMPSES_OF_FEW if bodies.are_few else GLIMPSES)]
     if len(times) == 1 and not bodies.are_few:
         looks = times
     del bodies
     glimpses = [_glimpse(run, time, has_halo, settings) for time in looks.tolist()]
-    return Survey(glimpses, count - halo, halo, discs, components)
+    return Survey(glimpses, count - halo, halo, discs, np.flatnonzero(members), crowds)
 
 
 def _check_ids(path: Path, ids: np.ndarray, settings: Settings) -> None:

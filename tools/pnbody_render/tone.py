@@ -14,7 +14,7 @@ LEVELS = 4096  # spaced by the fourth root of the light, which is quick to take 
 NEIGHBOURS = 16
 FAINT, BRIGHT = 0.08, 0.99  # quantiles of the density around bodies, at the curve's knee and near its top
 HEADROOM = 1.5
-LEAST_RANGE, MOST_RANGE = 40, 3000  # from the knee to white
+LEAST_RANGE, MOST_RANGE = 3, 3000  # from the knee to white
 LIGHT_RANGE = 0.1, 10  # of the median body's, so that tracers show and a sun does not blind
 SPARKLE = 0.3  # the share of a body's light that stays in its point
 
