@@ -83,6 +83,7 @@ def closing(
     table = _table(
         finished=f"{_moment(simulation)}, in {seconds:.1f} s",
         energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
+        **({"collisions": simulation.ledger.summary} if simulation.collisions else {}),
         **_tree(simulation),
         **_forces(simulation, checks),
         written=f"{_count(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",

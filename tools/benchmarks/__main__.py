@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-PARTS = ("peers", "direct", "few", "growth", "scaling", "counts", "startup", "render")
+PARTS = ("peers", "direct", "few", "collisions", "growth", "scaling", "counts", "startup", "render")
 SYSTEMS = ("plummer", "hernquist", "galaxy")
 
 
@@ -55,6 +55,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     peers    time against force error, beside the peers that are installed (N = 1e6)
     direct   the float64 direct sum, beside REBOUND's (N = 4096)
     few      the adaptive integrator and leapfrog on a few bodies, beside REBOUND's
+    collisions  what they add to a step of the accretion disc (N = 1e5)
     growth   time and memory per body, from N / 1000 to N = 1e7
     scaling  strong and weak scaling over ranks and threads (N = 1e6)
     counts   imports, messages and the shared top of the tree, from 2 ranks up (N = 1e6)
@@ -63,7 +64,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     """
     # Libraries read these as they load, and their idle threads would count as CPU time.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    from benchmarks import counts, direct, few, growth, peers, render, scaling, startup
+    from benchmarks import collisions, counts, direct, few, growth, peers, render, scaling, startup
     from benchmarks.report import hardware
     from pnbody.errors import InputError
 
@@ -71,6 +72,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         "peers": lambda: peers.report(bodies or 10**6, systems, out),
         "direct": lambda: direct.report(min(bodies or 4096, 4096)),
         "few": few.report,
+        "collisions": lambda: collisions.report(bodies or 10**5),
         "growth": lambda: growth.report(bodies or 10**7),
         "scaling": lambda: scaling.report(bodies or 10**6),
         "counts": lambda: counts.report(bodies or 10**6, most_ranks),
