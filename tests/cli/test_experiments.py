@@ -44,7 +44,7 @@ def test_what_collisions_take_is_no_error_of_the_integrator(tmp_path):
     place, velocity = [[0, 0, 0], [1, 0.1, 0], [0, 9, 0]], [[0, 0, 0], [-1, 0, 0], [0.3, 0, 0]]
     meeting = file_of(tmp_path / "meeting.hdf5", place, velocity=velocity, mass=0.5)
     experiment(
-        f"compare {meeting} --merge-distance 0.3 --t-end 1 --dt 0.002 --integrators leapfrog",
+        f"compare {meeting} --merge-distance 0.3 --t-end 1 --dt 0.001 --integrators leapfrog",
         tmp_path / "out",
     )
     row = rows(tmp_path / "out/compare.csv")["leapfrog"]
