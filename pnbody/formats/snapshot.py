@@ -70,18 +70,17 @@ def write_snapshot(
             "Columns": np.bytes_(json.dumps(list(memory.columns))),
             "Checksums": np.bytes_(seal(world, bodies, units, components, memory)),
         }
+
+    def pieces(offsets: Offsets) -> Iterator[tuple[int, np.ndarray]]:
+        for name, dataset in datasets.items():  # one at a time, to keep memory small
+            slabs = np.split(route.send(np.asarray(columns[name], dataset.dtype)), np.cumsum(mine)[:-1])
+            for kind in np.flatnonzero(mine).tolist():
+                yield offsets[kind, name] + int(before[kind]) * dataset.row_bytes, slabs[kind]
+
     with _whole_or_absent(world, path) as partial:
         with world.together(), disk.writing(path):
             offsets = _lay_out(partial, groups, datasets, totals, units) if world.is_root else {}
-        offsets = world.broadcast(offsets)
-        for name, dataset in datasets.items():  # one at a time, to keep memory small
-            slabs = np.split(route.send(np.asarray(columns[name], dataset.dtype)), np.cumsum(mine)[:-1])
-            pieces = [
-                (offsets[kind, name] + int(before[kind]) * dataset.row_bytes, slab)
-                for kind, slab in enumerate(slabs)
-                if len(slab)
-            ]
-            world.write_at(partial, pieces)
+        world.write_at(partial, pieces(world.broadcast(offsets)))
 
 
 def _file_order(world: World, bodies: Bodies) -> Route:

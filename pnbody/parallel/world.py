@@ -8,7 +8,7 @@ import ctypes
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self
@@ -124,23 +124,30 @@ class World:
             self._comm.Alltoallv([_bytes(rows), sending, row], [_bytes(received), receiving, row])
         return received
 
-    def write_at(self, path: Path, pieces: list[tuple[int, np.ndarray]]) -> None:
-        """Write this rank's arrays at their byte offsets in an existing file, and flush it to disk."""
+    def write_at(self, path: Path, pieces: Iterable[tuple[int, np.ndarray]]) -> None:
+        """Write this rank's arrays at their byte offsets in an existing file, and flush it to disk.
+
+        Making the pieces may be collective: a rank draws them all, even after a write has failed.
+        """
         with self.together(), _writing(path):
             # In full, because MPI-IO takes the start of "nfs:run/file" for the name of a file system.
             file = MPI.File.Open(self._comm, str(path.absolute()), MPI.MODE_WRONLY)
         with self.together(), _writing(path):
-            try:
-                # Independent writes: Open MPI's collective ones report success on a full disk.
-                for offset, rows in pieces:
-                    data = _bytes(rows)
+            failures = []
+            for offset, rows in pieces:
+                data = _bytes(rows)
+                try:
+                    # Independent writes: Open MPI's collective ones report success on a full disk.
                     for start in range(0, len(data), LARGEST_WRITE):
                         file.Write_at(offset + start, data[start : start + LARGEST_WRITE])
+                except MPI.Exception as error:
+                    failures.append(error)
+            try:
+                file.Sync()
             finally:
-                try:
-                    file.Sync()
-                finally:
-                    file.Close()
+                file.Close()
+            if failures:
+                raise failures[0]
 
     def rest(self) -> None:
         """A barrier that sleeps, leaving the cores to ranks that still have work."""
