@@ -85,6 +85,14 @@ class Settings:
     softening: Softening | None = key(
         _softening, "EPS", "The Plummer length, or one for each type: 1=1.0,2=0.4. Default: from the bodies."
     )
+    kernel: str | None = key(
+        one_of(["plummer", "spline"]),
+        "NAME",
+        "plummer, or GADGET's spline, which is Newtonian beyond 2.8 EPS. Default: the file's, or plummer.",
+    )
+    columns: str | None = key(
+        text, "A,B,C", "The columns of a table with no header, as in id,m,x,y,z,vx,vy,vz."
+    )
     units: str | None = key(
         one_of(SYSTEMS),
         "NAME",

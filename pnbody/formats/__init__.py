@@ -22,7 +22,7 @@ FORMATS = (gadget_binary, gadget_hdf5)
 HEAD_BYTES = 4096  # enough to tell any of the formats
 
 
-def read(world: World, path: str | Path) -> Contents:
+def read(world: World, path: str | Path, columns: str | None = None) -> Contents:
     """This rank's share of a file's bodies, checked. Collective."""
     with world.together():
         try:

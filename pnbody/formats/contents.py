@@ -18,6 +18,9 @@ class Contents:
     has_softening: bool  # otherwise the bodies' softenings are 0
     components: list[str]  # the names that `bodies.component` indexes
     format: str
+    notes: tuple[str, ...] = ()  # sentences for the summary, on how the file was read
+    cosmology: str | None = None  # if it is a cosmological snapshot, which no run takes: what shows that
+    kernel: str | None = None  # that the softenings are meant for, if the file says
 
 
 class Memory(NamedTuple):
