@@ -21,10 +21,11 @@ def exact(time: float) -> Fraction:
     return Fraction(repr(float(time)))
 
 
-def collapse(time: Fraction, step: float) -> RunError:
+def collapse(time: Fraction, step: float, may_merge: bool = True) -> RunError:
     return RunError(
         f"At t = {float(time):.9g} the step collapsed to {step:.2g}: two bodies are all but colliding. "
-        "Give them a softening length with --softening, or a larger one; or let them merge: --merge-distance."
+        "Give them a softening length with --softening, or a larger one"
+        + ("; or let them merge: --merge-distance." if may_merge else ".")
     )
 
 

@@ -26,8 +26,8 @@ class Collider:
     exact_gravity: Gravity | None  # for fresh forces after a merger, where those are exact
 
     def time_to_contact(self, state: State, span: float) -> float:
-        """Infinite if there is none in this span."""
-        delays = Search(self.world, state, self.rules, span).first_contacts()["delay"]
+        """At the earliest. Infinite if no paths meet in this span."""
+        delays = Search(self.world, state, self.rules._replace(foresees=True), span).first_contacts()["delay"]
         return float(self.world.minimum(delays.min(initial=math.inf)))
 
     def settle(self, state: State, span: float) -> tuple[np.ndarray, Ledger]:

@@ -54,7 +54,8 @@ class Collisions:
                 delay = self.collider.time_to_contact(state, span)
         except InputError as error:
             raise RunError(f"In the step from t = {float(clock.now):.9g}: {error}") from error
-        return clock.now + Fraction(max(APPROACH * delay, ARRIVED * span)) if delay <= span else end, taken
+        step = max(APPROACH * delay, ARRIVED * span)
+        return clock.now + Fraction(step) if step < span else end, taken
 
     def preview(self, state: State, span: float) -> State:
         """A copy of the state as a step of this length will leave from it. Nothing is booked."""

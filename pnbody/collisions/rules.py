@@ -8,6 +8,7 @@ from pnbody.integrators.state import State
 from pnbody.settings import Settings
 
 MOST_BOUNCES = 8  # of one body in one step: caught between heavy ones, it would never finish
+BRIEFEST_HOP = 1e-3  # of a step: a pair that would rebound more often is at rest, and is not followed
 
 # All that a collision needs to know of a body, and where it is kept.
 PARTY = np.dtype(
@@ -45,6 +46,7 @@ def parties(state: State, rows: np.ndarray, rank: int, bounces: np.ndarray) -> n
 class Rules(NamedTuple):
     merge: float  # distances, which are 0 if not set
     bounce: float
+    foresees: bool = False  # whether to time contacts along curved paths, for a stepper that closes in
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -64,18 +66,39 @@ class Rules(NamedTuple):
             nearest2, reach2 = dot(nearest, nearest), self.reach * self.reach
             delay = (distance2 - reach2) / (closing + np.sqrt(speed2 * np.maximum(reach2 - nearest2, 0)))
         delay = np.where((distance2 > reach2) & (closing > 0), np.minimum(delay, span), 0)
+        falls_in = np.zeros(len(one), bool)
+        if self.foresees:
+            fall, hop = _fall(offset, velocity, one["acceleration"] - other["acceleration"], self.reach)
+            falls_in = hop > BRIEFEST_HOP * span
+            delay = np.where(falls_in, np.maximum(fall, delay), delay)
         offset += drift * delay[:, None]
         merges = nearest2 < self.merge * self.merge
         may_bounce = (np.maximum(one["bounces"], other["bounces"]) < MOST_BOUNCES) & (
             self.bounce > self.merge
         )
-        happens = merges | (may_bounce & (dot(offset, velocity) < 0))
+        happens = merges | (may_bounce & (falls_in | (dot(offset, velocity) < 0)))
         found = np.empty(np.count_nonzero(happens), CONTACT)
         for name, column in zip(
             CONTACT.names or (), (one, other, delay, offset, distance2, merges), strict=True
         ):
             found[name] = column[happens]
         return found
+
+
+def _fall(
+    offset: np.ndarray, velocity: np.ndarray, pull: np.ndarray, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The time until a pair falls to `reach` along its line of centres, and that between two such rebounds.
+
+    Motion across that line only puts the contact off. Both are NaN unless it is outside and pulled inwards.
+    """
+    with np.errstate(all="ignore"):
+        distance = np.sqrt(dot(offset, offset))
+        rising, inwards = dot(offset, velocity) / distance, -dot(offset, pull) / distance
+        gap = np.where((distance > reach) & (inwards > 0), distance - reach, np.nan)
+        impact = np.sqrt(rising * rising + 2 * inwards * gap)
+        fall = np.where(rising > 0, (impact + rising) / inwards, 2 * gap / (impact - rising))
+        return fall, 2 * impact / inwards
 
 
 def mirrored(contacts: np.ndarray) -> np.ndarray:

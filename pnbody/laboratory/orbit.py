@@ -96,7 +96,7 @@ class Orbit:
         arrived = watched_steps(self._few, self._masses, self._radau, self._watch, end, shortest)
         self.time = end - float(self._radau.times[0])
         if not arrived:
-            raise collapse(Fraction(self.time), shortest)
+            raise collapse(Fraction(self.time), shortest, may_merge=False)
 
     @property
     def state(self) -> np.ndarray:

@@ -67,3 +67,12 @@ def test_mergers_under_the_tree_are_booked_as_with_exact_forces(tmp_path):
     )
     rows = table(tmp_path / "run/diagnostics.csv")
     assert abs(rows["energy_error"]).max() < 1e-3 * abs(rows["collision_energy"][-1] / rows["energy"][0])
+
+
+@pytest.mark.parametrize("height", [1e-3, 1e-2])
+def test_adaptive_finds_each_rebound_of_a_hop_that_is_shorter_than_its_step(tmp_path, height):
+    top = 1 + height
+    source = file_of(tmp_path / "in.hdf5", [[0, 0, 0], [top, 0, 0]], mass=[1, 0])
+    fall = np.sqrt(top**3 / 2) * (np.sqrt(height) / top + np.arccos(top**-0.5))  # from rest, to r = 1
+    run(source, tmp_path / "run", f"--bounce-distance 1 --t-end {6 * fall} --snapshot-every 1")
+    assert table(tmp_path / "run/collisions.csv")["time"] == pytest.approx(fall * np.array([1, 3, 5]), 1e-4)

@@ -123,7 +123,7 @@ def test_a_body_that_comes_in_from_afar_has_not_escaped():
 
 
 def test_a_head_on_collision_is_an_error():
-    with pytest.raises(RunError, match=r"At t = 1\.1107"):
+    with pytest.raises(RunError, match=r"At t = 1\.1107.* or a larger one\.$"):
         Orbit(System.of(Bodies.of([[0, 0, 0], [1, 0, 0]], mass=0.5), 1.0)).advance(2)
 
 
