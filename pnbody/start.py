@@ -18,7 +18,7 @@ from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.run_file import RunFile
 from pnbody.settings import Settings, Softening
-from pnbody.units import SYSTEMS, Units
+from pnbody.units import SYSTEMS, Units, ratio
 
 DEFAULT_BODIES = 10_000
 DEFAULT_SEED = 1
@@ -126,6 +126,28 @@ def units(settings: Settings, contents: Contents) -> Units:
             "pnbody does not convert units: leave that setting out."
         )
     return chosen
+
+
+def converted(contents: Contents, units: Units) -> Contents:
+    """The same bodies, on the same orbits, in other units."""
+    own, bodies = contents.units, contents.bodies
+    if units == own:
+        return contents
+    if not (own.length and units.length):
+        raise InputError(
+            f"The file declares {own.name} units, which cannot be converted to {units.name} units: "
+            f"{units.name if own.length else own.name} units have no physical size. Leave --units out."
+        )
+    factor = {name: ratio(size, units.sizes[name]) for name, size in own.sizes.items()}
+    bodies = replace(
+        bodies,
+        position=bodies.position * factor["length"],
+        velocity=bodies.velocity * factor["velocity"],
+        mass=bodies.mass * factor["mass"],
+        softening=bodies.softening * factor["length"],
+    )
+    notes = (*contents.notes, f"The bodies were converted from {own.name} to {units.name} units.")
+    return replace(contents, bodies=bodies, time=contents.time * factor["time"], units=units, notes=notes)
 
 
 def _chosen_units(settings: Settings, otherwise: Units) -> Units:

@@ -10,6 +10,7 @@ from math import isclose
 PARSEC = 3.085678e18
 SOLAR_MASS = 1.989e33
 GADGET_G = 6.672e-8
+CODATA_G = 6.6743e-8  # 2018
 AU = 1.495978707e13  # IAU 2012
 YEAR = 365.25 * 86400  # Julian
 GIGAYEAR = 1e9 * YEAR
@@ -34,6 +35,13 @@ class Units:
     def time_s(self) -> float:
         return self.length_cm / self.velocity_cm_per_s
 
+    @property
+    def sizes(self) -> dict[str, float]:
+        """In cgs, for conversions. The mass is the one that pulls as this G says, so orbits stay the same."""
+        length, velocity = self.length_cm, self.velocity_cm_per_s
+        mass = self.G * length * velocity**2 / CODATA_G
+        return {"length": length, "mass": mass, "velocity": velocity, "time": self.time_s}
+
     @staticmethod
     def from_cgs(length: float, mass: float, velocity: float) -> "Units":
         """The named system with units of these sizes, or else a custom one."""
@@ -52,6 +60,11 @@ class Units:
     def with_G(self, value: float) -> "Units":
         """These units if `value` is another code's rounding of their G; otherwise units with no size."""
         return replace(self, G=value) if self.length and _same(value, self.G) else _scale_free(value)
+
+
+def ratio(size: float, other: float) -> float:
+    """Without the rounding errors of the sizes, so that a kpc is exactly 1000 pc."""
+    return float(f"{size / other:.14g}")
 
 
 def _same(one: float, other: float) -> bool:

@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats import gadget_binary, gadget_hdf5
+from pnbody.formats import gadget_binary, gadget_hdf5, table
 from pnbody.formats.checks import check_bodies
 from pnbody.formats.contents import Contents
 from pnbody.parallel.world import World
 
 __all__ = ["Contents", "check_bodies", "read"]
 
-FORMATS = (gadget_binary, gadget_hdf5)
+FORMATS = (gadget_binary, gadget_hdf5, table)
 HEAD_BYTES = 4096  # enough to tell any of the formats
 
 
@@ -26,7 +26,7 @@ def read(world: World, path: str | Path, columns: str | None = None) -> Contents
     """This rank's share of a file's bodies, checked. Collective."""
     with world.together():
         try:
-            contents = _read_share(world, Path(path))
+            contents = _read_share(world, Path(path), columns)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         except OSError as error:
@@ -37,14 +37,14 @@ def read(world: World, path: str | Path, columns: str | None = None) -> Contents
     return contents
 
 
-def _read_share(world: World, path: Path) -> Contents:
+def _read_share(world: World, path: Path, columns: str | None) -> Contents:
     head = _head(path)
     reader = next((reader for reader in FORMATS if reader.recognises(head)), None)
     if reader is None:
         known = " or ".join(reader.NAME for reader in FORMATS)
         raise InputError(f"not in a format that pnbody reads. Convert it to {known}.")
     with np.errstate(invalid="ignore"):  # widening a NaN can warn, and `check_bodies` says it better
-        contents = reader.read(world, path)
+        contents = table.read(world, path, columns) if reader is table else reader.read(world, path)
     if not math.isfinite(contents.time):
         raise InputError(f"its time is {contents.time}. Correct the file's header.")
     return contents

@@ -39,7 +39,7 @@ def outcomes(world, paths):
         (lambda path: path.mkdir(), "folder"),
         (lambda path: path.touch(), "empty"),
         (os.mkfifo, "pipe"),
-        (lambda path: path.write_text("1 0 0 0 0 0 0\n"), "not in a format"),
+        (lambda path: path.write_text("some words\n"), "not in a format"),
         (lambda path: path.write_bytes(b"\x08\0\0\0HEAD"), "format 2"),
     ],
 )
