@@ -125,7 +125,7 @@ def text(value: Any) -> str:
     return str(value)
 
 
-def vector(value: Any) -> tuple[float, ...]:
+def vector(value: Any, read: Reader = number) -> tuple[float, ...]:
     if not isinstance(value, list | tuple) or len(value) != 3:
         raise ValueError(f"must be three numbers, as in [1, 0, 0], not {value!r}.")
-    return tuple(map(number, value))
+    return tuple(map(read, value))

@@ -2,12 +2,16 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from pnbody.keys import Reader
+from pnbody.errors import InputError
+from pnbody.keys import Reader, number, vector
 from pnbody.units import AU, CODATA_G, GIGAYEAR, PARSEC, SOLAR_MASS, YEAR, Units, ratio
+
+Keys = TypeVar("Keys", bound=Any)  # a dataclass of keys
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 SUN = 1.32712440018e26 / CODATA_G  # in g. Only the products GM of the Sun and planets are known well.
@@ -122,16 +126,33 @@ def measured(dimension: str, read: Reader) -> Reader:
     return read_quantity
 
 
+def measured_vector(dimension: str) -> Reader:
+    return partial(vector, read=measured(dimension, number))
+
+
 def has_quantity(value: Any) -> bool:
     if isinstance(value, dict | tuple):
         return any(map(has_quantity, value.values() if isinstance(value, dict) else value))
     return isinstance(value, Quantity)
 
 
-def plain(value: Any, units: Units) -> Any:
-    """A key's value, with numbers in place of its quantities."""
+def in_numbers(keys: Keys, units: Units, place: str) -> Keys:
+    """Settings, a body or a component, with numbers in place of its quantities."""
+    values = {}
+    for name in (field.name for field in fields(keys)):
+        try:
+            values[name] = _plain(getattr(keys, name), units)
+        except ValueError as error:
+            raise InputError(f"{place}: {name} {error}") from None
+    try:
+        return replace(keys, **values)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _plain(value: Any, units: Units) -> Any:
     if isinstance(value, dict):
-        return {name: plain(each, units) for name, each in value.items()}
+        return {name: _plain(each, units) for name, each in value.items()}
     if isinstance(value, tuple):
-        return tuple(plain(each, units) for each in value)
+        return tuple(_plain(each, units) for each in value)
     return value.within(units) if isinstance(value, Quantity) else value

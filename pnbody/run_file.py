@@ -3,19 +3,20 @@
 import os
 import shlex
 import tomllib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from pnbody.errors import InputError
+from pnbody.formats.table_cells import MOST_NAMES
 from pnbody.keys import key, keys_of, one_of, read_table, respell, suggestion, text
 from pnbody.models import MODELS, Body, Component, names
+from pnbody.quantities import has_quantity, in_numbers
 from pnbody.scenarios import SCENARIOS
 from pnbody.settings import NOT_RECORDED, Settings
-
-MOST_NAMES = 1000  # a snapshot lists them in one HDF5 attribute, which holds 64 kB
+from pnbody.units import Units
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,18 @@ class RunFile:
     def parts(self) -> dict[str, tuple]:
         """The run file's arrays of tables."""
         return {"body": self.listed, "component": self.components}
+
+    @property
+    def has_quantity(self) -> bool:
+        return any(has_quantity(vars(keys)) for keys in (self.settings, *self.listed, *self.components))
+
+    def in_numbers(self, units: Units) -> "RunFile":
+        listed, components = (
+            tuple(in_numbers(each, units, f"{self.source}, {name} {at}") for at, each in enumerate(part, 1))
+            for name, part in self.parts().items()
+        )
+        settings = in_numbers(self.settings, units, str(self.source))
+        return replace(self, settings=settings, listed=listed, components=components)
 
     def as_table(self) -> dict[str, Any]:
         """What `from_table` reads."""
@@ -144,6 +157,10 @@ def _part(declaration: type, table: dict[str, Any], place: str) -> Any:
     if strays := [name for name in table if name in keys_of(Settings).keys() - keys_of(declaration).keys()]:
         raise InputError(f'{place}: "{strays[0]}" is a key of the run. Move it above the first [[table]].')
     values = read_table(declaration, table, place)
+    if has_quantity(values):  # its keys cannot be checked against each other until `in_numbers` remakes it
+        part: Any = object.__new__(declaration)
+        vars(part).update(values)
+        return part
     try:
         return declaration(**values)
     except ValueError as error:

@@ -1,7 +1,8 @@
 """The options of a run, declared once.
 
 The command line, the run file and the reference table all follow from `Settings`. None stands for
-"not given": the run derives that value from its bodies. This module must stay light enough for `--help`.
+"not given": the run derives that value from its bodies. A `measured` option may hold a `Quantity`, until
+`start.completed` makes it a number. This module must stay light enough for `--help`.
 """
 
 from collections.abc import Mapping
@@ -10,7 +11,8 @@ from typing import Any, Self
 
 from pnbody.durations import duration
 from pnbody.errors import InputError
-from pnbody.keys import key, number, one_of, positive, read_table, switch, text, whole
+from pnbody.keys import key, not_negative, number, one_of, positive, read_table, switch, text, whole
+from pnbody.quantities import measured
 from pnbody.units import SYSTEMS
 
 Softening = float | dict[int, float]  # one length, or a length for each type
@@ -23,10 +25,9 @@ INTEGRATORS = ("auto", "leapfrog", "adaptive", "euler", "symplectic-euler", "rk4
 body_type = whole(0, 5)
 
 
-def _length(value: Any) -> float:
-    if number(value) < 0:
-        raise ValueError(f"must be 0 or more, not {value}.")
-    return abs(number(value))
+_length = measured("length", not_negative)
+_distance = measured("length", positive)
+_interval = measured("time", positive)
 
 
 def _softening(value: Any) -> Softening:
@@ -71,17 +72,23 @@ class Settings:
         whole(0), "S", "The random seed of components and of the perturbation. Default: 1."
     )
     nudge: float | None = key(
-        number, "DV", "Add this to the vx of the body with the lowest id, at the start."
+        measured("velocity", number), "DV", "Add this to the vx of the body with the lowest id, at the start."
     )
     perturbation: float | None = key(
-        _length,
+        not_negative,
         "PERCENT",
         "Kick each body but a sun in a random direction by this part of its speed, at the start.",
     )
-    t_end: float | None = key(number, "T", "The time at which to stop. Default: 10 dynamical times on.")
+    t_end: float | None = key(
+        measured("time", number),
+        "T",
+        "The time at which to stop, as in 3 or 2Gyr. Default: 10 dynamical times on.",
+    )
     steps: int | None = key(whole(0), "K", "Stop after K steps instead; 0 writes only the start.")
-    dt: float | None = key(positive, "DT", "A fixed step. Default: the step follows the system.")
-    snapshot_every: float | None = key(positive, "T", "The time between snapshots. Default: about 50 in all.")
+    dt: float | None = key(_interval, "DT", "A fixed step. Default: the step follows the system.")
+    snapshot_every: float | None = key(
+        _interval, "T", "The time between snapshots. Default: about 50 in all."
+    )
     softening: Softening | None = key(
         _softening, "EPS", "The Plummer length, or one for each type: 1=1.0,2=0.4. Default: from the bodies."
     )
@@ -91,12 +98,12 @@ class Settings:
         "plummer, or GADGET's spline, which is Newtonian beyond 2.8 EPS. Default: the file's, or plummer.",
     )
     columns: str | None = key(
-        text, "A,B,C", "The columns of a table with no header, as in id,m,x,y,z,vx,vy,vz."
+        text, "A,B,C", "The columns of a table, in place of any header, as in id,m,x,y,z,vx,vy,vz."
     )
     units: str | None = key(
         one_of(SYSTEMS),
         "NAME",
-        f"The units that the numbers are in: {', '.join(SYSTEMS)}. Default: the file's.",
+        f"{', '.join(SYSTEMS)}. A file that declares others is converted. Default: the file's.",
     )
     G: float | None = key(positive, "VALUE", "The gravitational constant, for any other units.")
     gravity: str = key(
@@ -112,7 +119,7 @@ class Settings:
         default=1e-3,
     )
     theta: float | None = key(
-        _length,
+        not_negative,
         "THETA",
         "For barnes-hut: a cell of width s at distance d is one mass if s/d < THETA. Default: 0.5.",
     )
@@ -126,10 +133,10 @@ class Settings:
         default="auto",
     )
     merge_distance: float | None = key(
-        positive, "D", "Bodies that come closer than this fuse. Default: none do."
+        _distance, "D", "Bodies that come closer than this fuse. Default: none do."
     )
     bounce_distance: float | None = key(
-        positive, "D", "Bodies that come closer than this rebound elastically. Default: none do."
+        _distance, "D", "Bodies that come closer than this rebound elastically. Default: none do."
     )
     threads: int | None = key(
         whole(1, 1024), "K", "Threads in each rank. Default: the job's cores, shared among its ranks."

@@ -1,21 +1,23 @@
 """The bodies that a run starts from: made or read, in known units, with their softenings."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pnbody import defaults, formats, models
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.formats import Contents
+from pnbody.formats import Contents, table
 from pnbody.formats.gadget_header import TYPES
 from pnbody.memory_limit import check_memory
 from pnbody.models import Body, Component, kicks
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
+from pnbody.quantities import in_numbers
 from pnbody.run_file import RunFile
 from pnbody.settings import Settings, Softening
 from pnbody.units import SYSTEMS, Units, ratio
@@ -25,7 +27,10 @@ DEFAULT_SEED = 1
 
 
 def completed(world: World, run: RunFile) -> RunFile:
-    """The run with all that fixes its bodies: an input's checksum, or a count and a seed. Collective."""
+    """The run with all that fixes its bodies: an input's checksum, or a count and a seed.
+
+    Its quantities become numbers in its units. Collective.
+    """
     settings = run.settings
     origin = f"come from {run.input}" if run.input else f"are listed one by one in {run.source.name}"
     if settings.bodies is not None and not run.components:
@@ -41,10 +46,27 @@ def completed(world: World, run: RunFile) -> RunFile:
         )
     if run.components:
         settings = replace(settings, bodies=settings.bodies or DEFAULT_BODIES)
-    run = replace(run, settings=settings)
+    if settings.columns and not run.input:
+        raise InputError(
+            f"columns is for a text table, but the bodies come from {run.source.name}. Leave it out."
+        )
+    run = _with_checksum(world, replace(run, settings=settings))
+    if run.has_quantity:
+        run = run.in_numbers(_units_ahead(world, run))
+    return run if settings.softening is None else _with_softening(run, lambda _: None)
+
+
+def _units_ahead(world: World, run: RunFile) -> Units:
+    """The units that the run will have. Unless a setting names them, that costs a reading of its input."""
+    if run.settings.units or run.input is None:
+        return _chosen_units(run.settings, SYSTEMS["nbody"])
+    return units(run.settings, _read(world, run.input, run.settings.columns))
+
+
+def _with_checksum(world: World, run: RunFile) -> RunFile:
     if run.input is None:
-        return run if settings.softening is None else _with_softening(run, lambda _: None)
-    if settings.resume and run.checksum and not on_root(world, run.input.exists):
+        return run
+    if run.settings.resume and run.checksum and not on_root(world, run.input.exists):
         return run  # scratch disks are purged, and a run that has a state no longer needs its input
     checksum = on_root(world, _checksum, run.input)
     if run.checksum not in (None, checksum):
@@ -77,7 +99,45 @@ def _checksum(path: Path) -> str:
 
 def contents(world: World, run: RunFile) -> Contents:
     """This rank's share of the bodies of a `completed` run. Collective."""
-    settings, found = run.settings, _read(world, run.input) if run.input else _made(world, run)
+    found = _read(world, run.input, run.settings.columns) if run.input else _made(world, run)
+    return _adjusted(world, found, run.settings, str(run.input))
+
+
+def prepared(world: World, source: Contents | Bodies, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
+    """What a simulation starts from, given this rank's share of the bodies and a run file's keys.
+
+    The bodies are copied, converted and kicked, and the settings hold plain numbers. Collective.
+    """
+    place = "pnbody"
+    settings = Settings().updated(keys, place)
+    if isinstance(source, Bodies):
+        count = int(world.maximum(int(source.component.max(initial=0)))) + 1
+        source = Contents(
+            source,
+            0.0,
+            SYSTEMS["nbody"],
+            units_declared=False,
+            has_softening=bool(world.sum(source.softening.any())),
+            components=[f"component {index}" for index in range(count)],
+            format="",
+        )
+    found = replace(source, bodies=source.bodies.map(np.copy))
+    formats.check_bodies(world, found.bodies, place)
+    if settings.perturbation is not None and settings.seed is None:
+        settings = replace(settings, seed=DEFAULT_SEED)
+    settings = in_numbers(settings, _chosen_units(settings, found.units), place)
+    return _adjusted(world, found, settings, place), settings
+
+
+def _adjusted(world: World, found: Contents, settings: Settings, place: str) -> Contents:
+    if found.cosmology:
+        raise InputError(
+            f"{place}: this is a cosmological snapshot ({found.cosmology}). pnbody has neither a periodic "
+            "box nor an expanding universe, so a run would be wrong. Use a cosmological code; "
+            "`pnbody info` and `pnbody convert` do read it."
+        )
+    if settings.units and found.units_declared and settings.units != found.units.name:
+        found = converted(found, SYSTEMS[settings.units])
     if settings.perturbation:
         kicks.perturb(world, found.bodies, settings.perturbation, settings.seed or 0)
     if settings.nudge:
@@ -85,8 +145,10 @@ def contents(world: World, run: RunFile) -> Contents:
     return found
 
 
-def _read(world: World, path: Path) -> Contents:
-    found = formats.read(world, path)
+def _read(world: World, path: Path, columns: str | None) -> Contents:
+    found = formats.read(world, path, columns)
+    if columns and found.format != table.NAME:
+        raise InputError(f"columns is for a text table, but {path} is {found.format}. Leave it out.")
     check_memory(world, int(world.sum(len(found.bodies))))
     return found
 
@@ -117,13 +179,13 @@ def _made(world: World, run: RunFile) -> Contents:
 
 
 def units(settings: Settings, contents: Contents) -> Units:
-    """The units of the run. A setting only says what the numbers mean, so it cannot overrule the file."""
+    """The units of the run. A setting cannot overrule the file: `converted` comes first."""
     own, chosen = contents.units, _chosen_units(settings, contents.units)
     if contents.units_declared and (chosen.name, chosen.mass_g) != (own.name, own.mass_g):
         given = f"units = {settings.units}" if settings.units else f"G = {settings.G}"
         raise InputError(
             f"The file declares {own.name} units, with G = {own.G:.9g}, which {given} contradicts. "
-            "pnbody does not convert units: leave that setting out."
+            "Leave that setting out, or name a system to convert to with --units."
         )
     return chosen
 

@@ -36,12 +36,12 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
     source, run = on_root(world, _find, source, options)
     run = start.completed(world, replace(run, settings=run.settings.updated(options, "command line")))
     with FolderLock() as lock:
-        recorder = _prepare(world, run, lock, terminal)
+        recorder, notes = _prepare(world, run, lock, terminal)
         simulation, folder = recorder.simulation, recorder.folder
         if recorder.is_finished:
             recorder.tidy()
             return terminal.say(summary.already_finished(simulation, folder))
-        terminal.say(summary.opening(simulation, source, run.settings, folder, recorder.newest))
+        terminal.say(summary.opening(simulation, source, run.settings, folder, recorder.newest, notes))
         if world.is_root:
             stop_watch.limit(run.settings.wall_time)
         stop_watch.defer_interrupt()
@@ -82,15 +82,18 @@ def _find(source: str | None, options: Mapping[str, Any]) -> tuple[str, RunFile]
     return source or DEFAULT, run_file.find(DEFAULT if source is None else source)
 
 
-def _prepare(world: World, run: RunFile, lock: FolderLock, terminal: Terminal) -> Recorder:
-    """The run at its start or at its newest state, with its folder claimed."""
+def _prepare(
+    world: World, run: RunFile, lock: FolderLock, terminal: Terminal
+) -> tuple[Recorder, tuple[str, ...]]:
+    """The run at its start or at its newest state, with its folder claimed, and the notes on its input."""
     folder, record = on_root(world, claiming.earlier, run, lock) or (None, None)
     cubes = run.settings.gravity == "barnes-hut" or run.settings.theta is not None
     warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING), cubes)
     if not (folder and record and (saved := newest_state(world, folder, terminal.say))):
-        simulation = Simulation(world, start.contents(world, run), run.settings)
+        contents = start.contents(world, run)
+        simulation = Simulation(world, contents, run.settings)
         record = RunRecord(run, run).with_settings(simulation.settings)
-        return Recorder(simulation, on_root(world, claiming.claim, record, lock, folder))
+        return Recorder(simulation, on_root(world, claiming.claim, record, lock, folder)), contents.notes
 
     record = record.continued(run)
     simulation = Simulation(world, saved.contents, record.resolved.settings, saved.memory)
@@ -99,4 +102,4 @@ def _prepare(world: World, run: RunFile, lock: FolderLock, terminal: Terminal) -
         on_root(world, claiming.note, folder, record.with_settings(simulation.settings))
         if changes := changes_since(saved.memory.values["provenance"]):
             terminal.say(summary.other_bits(changes))
-    return recorder
+    return recorder, ()

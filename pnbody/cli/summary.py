@@ -1,22 +1,31 @@
 """What a run says before and after its steps."""
 
+import math
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from pnbody import defaults
+from pnbody.diagnostics import Totals
 from pnbody.gravity.checking import ForceErrors
 from pnbody.kernels import threaded
 from pnbody.run_folder import RunFolder
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
+from pnbody.units import SYSTEMS
 
 COMPILING = "Compiling the kernels. This happens once on each machine."
 LARGE_ENERGY_ERROR = 1e-2
+LEAST_VIRIAL, MOST_VIRIAL = 0.03, 10  # the nearest two systems' G differ by a factor of 39
 
 
 def opening(
-    simulation: Simulation, source: str, given: Settings, folder: RunFolder, resumed: Path | None
+    simulation: Simulation,
+    source: str,
+    given: Settings,
+    folder: RunFolder,
+    resumed: Path | None,
+    notes: Sequence[str],
 ) -> str:
     settings, units, clock, totals = (
         simulation.settings,
@@ -55,18 +64,20 @@ def opening(
         every = _count(defaults.steps_per_snapshot(settings.steps or 0), "step")
 
     energy = f"K = {totals.kinetic:.7g}, W = {totals.potential:.7g}"
+    if (virial := _virial_ratio(totals)) is not None:
+        energy += f", virial ratio 2K/|W| = {virial:.3g}"
     if simulation.is_nearly_unbound:
         energy += "; E is near 0, so its error is relative to K + |W|"
     accuracy = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
     if settings.theta is not None:
         accuracy = f", theta {settings.theta:g}"
     threads = f" of {threaded.TEAM.size} threads" if threaded.TEAM.size > 1 else ""
-    return _table(
+    table = _table(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {_with(totals.mass, units.mass)}",
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
         gravity=f"{settings.gravity}{accuracy}, on {_count(simulation.world.size, 'rank')}{threads}",
-        softening=softening,
+        softening=f"{softening}; {settings.kernel or 'plummer'} kernel",
         step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
         snapshots=f"every {every}{derived('snapshot_every')}",
@@ -74,6 +85,32 @@ def opening(
         folder=str(folder.path),
         **({"resumed": f"at {_moment(simulation)}, from {resumed.name}"} if resumed else {}),
     )
+    doubts = [] if resumed or virial is None else _doubts_on_units(simulation, virial)
+    return "\n".join([table, *(_table(note=note) for note in notes), *doubts])
+
+
+def _virial_ratio(totals: Totals) -> float | None:
+    """2K / |W|, with K in the frame of the centre of mass."""
+    if not totals.potential:
+        return None
+    momentum = math.hypot(*totals.momentum)
+    internal = 2 * totals.kinetic - momentum * (momentum / totals.mass)
+    return float(internal / abs(totals.potential)) if internal > 1e-12 * totals.kinetic else 0.0
+
+
+def _doubts_on_units(simulation: Simulation, virial: float) -> list[str]:
+    if virial == 0 or LEAST_VIRIAL <= virial <= MOST_VIRIAL:  # a start from rest is the same in any units
+        return []
+    G = simulation.units.G
+    fitting = [name for name, units in SYSTEMS.items() if 1 / 3 < virial * G / units.G < 3]
+    mend = "Check the units of the masses, lengths and velocities, and --units or --G."
+    if fitting and simulation.units_assumed:
+        mend = f"With --units {fitting[0]} it would be {virial * G / SYSTEMS[fitting[0]].G:.3g}."
+    fate = "fly apart" if virial > 1 else "fall together"
+    return [
+        f"Warning: the virial ratio is {virial:.3g}, and not near 1, so the bodies will {fate}. "
+        f"If that is not meant, wrong units are the likely cause. {mend}"
+    ]
 
 
 def closing(

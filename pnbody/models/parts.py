@@ -5,7 +5,8 @@ from dataclasses import MISSING, dataclass
 
 import numpy as np
 
-from pnbody.keys import key, not_negative, positive, text, vector
+from pnbody.keys import key, not_negative, positive, text
+from pnbody.quantities import measured, measured_vector
 from pnbody.settings import body_type
 
 Vector = tuple[float, ...]
@@ -17,10 +18,12 @@ class Body:
     name: str = key(
         text, "TEXT", "Its name in snapshots and movies; several may share one. Default: bodies.", "bodies"
     )
-    mass: float = key(not_negative, "M", "Its mass; 0 makes it a tracer.", default=MISSING)
-    position: Vector = key(vector, "[X, Y, Z]", "Where it is. Default: the origin.", ZERO)
-    velocity: Vector = key(vector, "[X, Y, Z]", "Its velocity. Default: at rest.", ZERO)
-    softening: float | None = key(not_negative, "EPS", "Its Plummer length. Default: the run's.")
+    mass: float = key(measured("mass", not_negative), "M", "Its mass; 0 makes it a tracer.", default=MISSING)
+    position: Vector = key(measured_vector("length"), "[X, Y, Z]", "Where it is. Default: the origin.", ZERO)
+    velocity: Vector = key(measured_vector("velocity"), "[X, Y, Z]", "Its velocity. Default: at rest.", ZERO)
+    softening: float | None = key(
+        measured("length", not_negative), "EPS", "Its Plummer length. Default: the run's."
+    )
     type: int = key(body_type, "K", "Its GADGET type, 0 to 5. Default: 1.", default=1)
 
 
@@ -29,12 +32,14 @@ class Component(ABC):
     """Bodies of equal mass. A model refuses keys that contradict each other with a ValueError."""
 
     name: str | None = key(text, "TEXT", "Its name in snapshots and movies. Default: the model's.")
-    mass: float = key(positive, "M", "Its total mass. Default: 1.", default=1.0)
+    mass: float = key(measured("mass", positive), "M", "Its total mass. Default: 1.", default=1.0)
     share: float | None = key(positive, "W", "Its weight when the bodies are shared out. Default: its mass.")
-    position: Vector = key(vector, "[X, Y, Z]", "Its centre. Default: the origin.", ZERO)
-    velocity: Vector = key(vector, "[X, Y, Z]", "The velocity of its centre. Default: at rest.", ZERO)
+    position: Vector = key(measured_vector("length"), "[X, Y, Z]", "Its centre. Default: the origin.", ZERO)
+    velocity: Vector = key(
+        measured_vector("velocity"), "[X, Y, Z]", "The velocity of its centre. Default: at rest.", ZERO
+    )
     softening: float | None = key(
-        not_negative, "EPS", "The Plummer length of its bodies. Default: the run's."
+        measured("length", not_negative), "EPS", "The Plummer length of its bodies. Default: the run's."
     )
     type: int = key(body_type, "K", "The GADGET type of its bodies, 0 to 5. Default: 1.", default=1)
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from pnbody.keys import key, positive
 from pnbody.models.parts import Body, Component
+from pnbody.quantities import measured
 
 MASS_KEPT = 0.999  # the usual cut, at 38.7 scale radii: bodies beyond it would drag the centre of mass
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plummer(Component):
-    radius: float = key(positive, "R", "Its scale radius. Default: 1.", default=1.0)
+    radius: float = key(measured("length", positive), "R", "Its scale radius. Default: 1.", default=1.0)
 
     def draw(
         self, random: np.random.Generator, count: int, G: float, host: Body | None

@@ -7,13 +7,18 @@ import numpy as np
 from pnbody.keys import key, not_negative, positive, text
 from pnbody.models.parts import Body, Component
 from pnbody.models.plummer import in_any_direction
+from pnbody.quantities import measured
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ring(Component):
     around: str = key(text, "NAME", "The name of the [[body]] that it orbits.", default=MISSING)
-    inner_radius: float = key(not_negative, "R", "The radius of its inner edge.", default=MISSING)
-    outer_radius: float = key(positive, "R", "The radius of its outer edge.", default=MISSING)
+    inner_radius: float = key(
+        measured("length", not_negative), "R", "The radius of its inner edge.", default=MISSING
+    )
+    outer_radius: float = key(
+        measured("length", positive), "R", "The radius of its outer edge.", default=MISSING
+    )
     speed_spread: float = key(
         not_negative, "S", "Speeds are uniform from 1 - S to 1 + S of the circular speed. Default: 0.", 0.0
     )
