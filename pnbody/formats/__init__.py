@@ -1,53 +1,82 @@
 """Files of bodies. A format is told by a file's first bytes, never by its name.
 
-A format is a module with a `NAME`, `recognises(head)` and `read(world, path)`, and an entry in `FORMATS`.
-Its `read` returns this rank's share, in file order, without talking to other ranks. It raises `InputError`
-with a cause and a mend; the file's name is added here.
+A binary format is a module with a `NAME`, `recognises(head)` and `stored(path)`, and an entry in `BINARY`.
+It raises `InputError` with a cause and a mend; the file's name is added here.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats import gadget_binary, gadget_hdf5, table
+from pnbody.formats import gadget_binary, gadget_hdf5, shares, tipsy
 from pnbody.formats.checks import check_bodies
 from pnbody.formats.contents import Contents
+from pnbody.memory_limit import check_memory
+from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 
-__all__ = ["Contents", "check_bodies", "read"]
+__all__ = ["Contents", "check_bodies", "pieces", "read"]
 
-FORMATS = (gadget_binary, gadget_hdf5, table)
+BINARY = (gadget_hdf5, gadget_binary, tipsy)
 HEAD_BYTES = 4096  # enough to tell any of the formats
 
 
 def read(world: World, path: str | Path, columns: str | None = None) -> Contents:
     """This rank's share of a file's bodies, checked. Collective."""
-    with world.together():
-        try:
-            contents = _read_share(world, Path(path), columns)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        except OSError as error:
-            raise InputError(
-                f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
-            ) from error
-    check_bodies(world, contents.bodies, str(path))
+    survey = on_root(world, _survey, Path(path))
+    with _naming(path):
+        check_memory(world, sum(survey.counts))
+    with world.together(), _naming(path):
+        contents = shares.read(world, survey)
+    check_bodies(world, contents.bodies, str(path), in_rows=True)
+    if contents.format.startswith(tipsy.NAME):  # it has a place for softenings, and zeros there mean none
+        contents.has_softening = bool(world.maximum(contents.bodies.softening.max(initial=0)))
     return contents
 
 
-def _read_share(world: World, path: Path, columns: str | None) -> Contents:
-    head = _head(path)
-    reader = next((reader for reader in FORMATS if reader.recognises(head)), None)
-    if reader is None:
-        known = " or ".join(reader.NAME for reader in FORMATS)
-        raise InputError(f"not in a format that pnbody reads. Convert it to {known}.")
-    with np.errstate(invalid="ignore"):  # widening a NaN can warn, and `check_bodies` says it better
-        contents = table.read(world, path, columns) if reader is table else reader.read(world, path)
-    if not math.isfinite(contents.time):
-        raise InputError(f"its time is {contents.time}. Correct the file's header.")
-    return contents
+def pieces(path: str | Path) -> list[Path]:
+    """The files that a path stands for, ending with the first that is missing. Faults are left to `read`."""
+    path = Path(path)
+    try:
+        with _naming(path):
+            path = shares.named(path)
+            opener = _opener(_head(path))
+            return shares.pieces(opener, path) if opener else [path]
+    except InputError:
+        return [path]
+
+
+def _survey(path: Path) -> shares.Survey:
+    with _naming(path):
+        first = shares.named(path)
+        if (opener := _opener(_head(first))) is None:
+            known = ", ".join(reader.NAME for reader in BINARY)
+            raise InputError(f"not in a format that pnbody reads. Convert it to one of {known}.")
+        survey = shares.survey(opener, first)
+        if not math.isfinite(survey.header.time):
+            raise InputError(f"its time is {survey.header.time}. Correct the file's header.")
+        return survey
+
+
+def _opener(head: bytes) -> shares.Opener | None:
+    return next((reader.stored for reader in BINARY if reader.recognises(head)), None)
+
+
+@contextmanager
+def _naming(path: str | Path) -> Iterator[None]:
+    try:
+        with np.errstate(invalid="ignore"):  # widening a NaN can warn, and `check_bodies` says it better
+            yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
+        ) from error
 
 
 def _head(path: Path) -> bytes:

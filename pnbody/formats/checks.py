@@ -11,7 +11,7 @@ from pnbody.parallel.sorting import sorting_route
 from pnbody.parallel.world import World
 
 
-def check_bodies(world: World, bodies: Bodies, place: str) -> None:
+def check_bodies(world: World, bodies: Bodies, place: str, *, in_rows: bool = False) -> None:
     """Refuse unusable bodies. Ids that are all the same become 1, 2, …, in place. Collective."""
     counts = world.collect(len(bodies))
     if sum(counts) == 0:
@@ -19,7 +19,7 @@ def check_bodies(world: World, bodies: Bodies, place: str) -> None:
     if sum(counts) > 1 and _all_equal(world, bodies.id):
         bodies.id[:] = sum(counts[: world.rank]) + np.arange(1, len(bodies) + 1)
     with world.together():
-        check_numbers(bodies, place)
+        check_numbers(bodies, place, 1 + sum(counts[: world.rank]) if in_rows else None)
     if (repeated := _least_repeated(world, bodies.id)) is not None:
         raise InputError(
             f"{place}: more than one body has the id {repeated}. "
@@ -27,7 +27,7 @@ def check_bodies(world: World, bodies: Bodies, place: str) -> None:
         )
 
 
-def check_numbers(bodies: Bodies, place: str) -> None:
+def check_numbers(bodies: Bodies, place: str, first_row: int | None = None) -> None:
     signed = dict(
         zip(("x", "y", "z", "vx", "vy", "vz"), (*bodies.position.T, *bodies.velocity.T), strict=True)
     )
@@ -41,9 +41,10 @@ def check_numbers(bodies: Bodies, place: str) -> None:
     if faults:
         row, name = min(faults)
         wanted = "finite and not negative" if name in unsigned else "finite"
+        where = f", in row {first_row + row:,}" if first_row else ""
         raise InputError(
             f"{place}: the body with id {bodies.id[row]} has {name} = {columns[name][row]:g}, "
-            f"which must be {wanted}. Correct or remove that body."
+            f"which must be {wanted}. Correct or remove that body{where}."
         )
 
 

@@ -1,12 +1,27 @@
 """What a file of bodies holds. All but `bodies` is the same on every rank."""
 
 from dataclasses import dataclass
+from math import isclose
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.units import Units
+
+
+class Universe(NamedTuple):
+    """A header's cosmology, which a conversion carries over."""
+
+    redshift: float = 0.0
+    box: float = 0.0
+    omega_matter: float = 0.0
+    omega_lambda: float = 0.0
+    hubble: float = 1.0
+
+    def expands(self, time: float) -> bool:
+        """At redshift 0 the time is a scale factor of 1. A box alone says nothing: isolated runs set one."""
+        return self.redshift > 0 or (self.box > 0 and self.omega_matter > 0 and isclose(time, 1))
 
 
 @dataclass
@@ -21,6 +36,7 @@ class Contents:
     notes: tuple[str, ...] = ()  # sentences for the summary, on how the file was read
     cosmology: str | None = None  # if it is a cosmological snapshot, which no run takes: what shows that
     kernel: str | None = None  # that the softenings are meant for, if the file says
+    universe: Universe | None = None  # the numbers behind `cosmology`
 
 
 class Memory(NamedTuple):

@@ -1,14 +1,14 @@
-"""What GADGET's binary and HDF5 files have in common: a header, then the bodies type by type."""
+"""What the binary formats have in common, in GADGET's terms: a header, then the bodies type by type."""
 
 from dataclasses import dataclass
-from math import isclose
-from typing import Any
+from typing import Any, NamedTuple
 
-from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.parallel.world import World
+from pnbody.formats.contents import Universe
+from pnbody.units import SYSTEMS, Units
 
 TYPES = 6
+GAS = 0
 
 Columns = dict[str, Any]  # columns of `Bodies`, for one type, that stay on disk until they are sliced
 
@@ -19,62 +19,38 @@ def damaged(cause: str) -> InputError:
 
 @dataclass(frozen=True)
 class Header:
+    format: str
     counts: list[int]  # by type, in this file
     totals: list[int]  # by type, in all the snapshot's files; initial conditions often leave zeros
     masses: list[float]  # by type; 0 where each body has its own
-    files: int
     time: float
-    redshift: float
-    box: float
-    omega_matter: float
+    files: int = 1
+    universe: Universe | None = None
+    units: Units = SYSTEMS["galactic"]
+    units_declared: bool = False
+    kernel: str | None = None
+    components: list[str] | None = None  # if the file names them; otherwise each type is one
+    notes: tuple[str, ...] = ()
+    index_of: str | None = None  # the name of a piece, if this file only points to a snapshot's pieces
+
+    def __post_init__(self) -> None:
+        if min(self.counts, default=0) < 0:
+            raise damaged("its header has a negative count")
+        if self.types and self.types[-1] >= TYPES:
+            raise InputError(
+                f"it has bodies of type {self.types[-1]}. Give them a type from 0 to {TYPES - 1}."
+            )
 
     @property
     def types(self) -> list[int]:
         return [kind for kind, count in enumerate(self.counts) if count]
 
-    @property
-    def components(self) -> list[str]:
-        return [f"type {kind}" for kind in self.types]
+    def count(self, kind: int) -> int:
+        return self.counts[kind] if kind < len(self.counts) else 0
 
-    @property
-    def cosmological(self) -> bool:
-        """At redshift 0 the time is a scale factor of 1. A box alone says nothing: isolated runs set one."""
-        return self.redshift > 0 or (self.box > 0 and self.omega_matter > 0 and isclose(self.time, 1))
 
-    def check(self) -> None:
-        """Refuse a file that is not one whole, isolated system."""
-        if self.cosmological:
-            raise InputError(
-                f"this is a cosmological snapshot (redshift {self.redshift:.3g}, box {self.box:g}), and "
-                "pnbody has no expansion and no periodic box. Cut out one object, in physical coordinates."
-            )
-        if self.files > 1 or sum(self.totals) > sum(self.counts):
-            raise InputError(
-                f"this is one piece of a snapshot in several files (it has {sum(self.counts):,} of "
-                f"{sum(self.totals):,} bodies). Join the pieces into one file."
-            )
-        if not self.types:
-            raise InputError("there are no bodies. Give at least one.")
-        if self.types[-1] >= TYPES:
-            raise InputError(
-                f"it has bodies of type {self.types[-1]}. Give them a type from 0 to {TYPES - 1}."
-            )
+class Stored(NamedTuple):
+    """An open file, whose columns are known to be as long as its header says."""
 
-    def rows(self, world: World) -> dict[int, slice]:
-        """This rank's rows of each type."""
-        share, rows = world.share(sum(self.counts)), {}
-        for kind in self.types:
-            before = sum(self.counts[:kind])
-            ends = (min(max(end - before, 0), self.counts[kind]) for end in (share.start, share.stop))
-            rows[kind] = slice(*ends)
-        return rows
-
-    def read_share(self, world: World, columns: dict[int, Columns]) -> Bodies:
-        """This rank's bodies, from each type's columns. The header stands in for those that are missing."""
-        parts = []
-        for component, (kind, rows) in enumerate(self.rows(world).items()):
-            implied: Columns = {"mass": self.masses[kind], "id": 0, "type": kind, "component": component}
-            parts.append(
-                Bodies.of(**implied | {name: column[rows] for name, column in columns[kind].items()})
-            )
-        return Bodies.joined(parts)
+    header: Header
+    columns: dict[int, Columns]  # by type

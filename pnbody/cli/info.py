@@ -1,0 +1,120 @@
+"""`pnbody info`: what a file of bodies, or a run's folder, holds. It changes nothing."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from pnbody import formats
+from pnbody.errors import InputError
+from pnbody.formats import Contents, gadget_hdf5
+from pnbody.formats.gadget_header import TYPES
+from pnbody.formats.states import read_state
+from pnbody.parallel.reductions import exact_sum
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
+from pnbody.run_folder import RECORD, RunFolder
+from pnbody.run_record import RunRecord
+
+Facts = dict[str, Any]
+
+CHECKSUMS = {True: "match", False: "do not match: the file was edited or damaged after it was written"}
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def info(world: World, path: Path, columns: str | None, as_json: bool) -> None:
+    """Collective."""
+    path, of_run = on_root(world, _newest, path)
+    contents = formats.read(world, path, columns)
+    facts = {"file": str(path)} | _facts(world, contents) | of_run
+    facts["checksums_match"] = _is_intact(world, path) if contents.format == gadget_hdf5.OURS else None
+    click.echo(json.dumps(facts, indent=1) if as_json else _text(facts, contents))
+
+
+def _newest(path: Path) -> tuple[Path, Facts]:
+    """The file to describe and, in a folder, how far its run has come."""
+    try:
+        if not path.is_dir():
+            return path, {}
+        states = RunFolder(path).states()
+        settings = RunRecord.read(path / RECORD).resolved.settings if (path / RECORD).exists() else None
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
+        ) from error
+    if not states:
+        raise InputError(f"{path}: this folder has no snapshots. Name a run's folder, or a file of bodies.")
+    return states[0], {
+        "snapshots": sum(state.name.startswith("snapshot_") for state in states),
+        "t_end": settings and settings.t_end,
+    }
+
+
+def _facts(world: World, contents: Contents) -> Facts:
+    bodies = contents.bodies
+    counts = world.sum(np.bincount(bodies.type, minlength=TYPES)).tolist()
+    energies = bodies.mass * (bodies.velocity**2).sum(axis=1) / 2
+    sums = exact_sum(world, np.column_stack([bodies.mass, energies])).tolist()
+    mass, kinetic = (value if math.isfinite(value) else None for value in sums)  # JSON has no NaN
+    least = float(world.minimum(bodies.softening.min(initial=np.inf)))
+    most = float(world.maximum(bodies.softening.max(initial=0)))
+    return {
+        "format": contents.format,
+        "bodies": sum(counts),
+        "types": {str(kind): count for kind, count in enumerate(counts) if count},
+        "components": contents.components,
+        "mass": mass,
+        "time": contents.time,
+        "kinetic": kinetic,
+        "units": contents.units.name,
+        "units_declared": contents.units_declared,
+        "G": contents.units.G,
+        "softening": [least, most] if contents.has_softening else None,
+        "kernel": contents.kernel,
+        "cosmology": contents.cosmology,
+        "notes": list(contents.notes),
+    }
+
+
+def _is_intact(world: World, path: Path) -> bool | None:
+    """None for a snapshot that has no checksums."""
+    try:
+        return True if read_state(world, path) else None
+    except InputError:
+        return False
+
+
+def _text(facts: Facts, contents: Contents) -> str:
+    units = contents.units
+
+    def number(value: float | None, unit: str = "") -> str:
+        return "beyond float64" if value is None else f"{value:.10g} {unit}".rstrip()
+
+    softening = "none stored"
+    if facts["softening"]:
+        lengths = " to ".join(f"{length:.7g}" for length in sorted(set(facts["softening"])))
+        softening = f"{lengths} {units.length}".rstrip() + (f", {contents.kernel}" if contents.kernel else "")
+    types = ", ".join(f"{count:,} of type {kind}" for kind, count in facts["types"].items())
+    rows = [
+        ("file", facts["file"]),
+        ("format", contents.format),
+        ("bodies", f"{facts['bodies']:,} ({types})"),
+        ("mass", number(facts["mass"], units.mass)),
+        ("time", number(contents.time, "(a scale factor)" if contents.cosmology else units.time)),
+        ("kinetic", number(facts["kinetic"])),
+        ("units", f"{units.name}{' (assumed)' * (not contents.units_declared)}, G = {units.G:.11g}"),
+        ("softening", softening),
+    ]
+    if contents.cosmology:
+        rows.append(("cosmology", f"{contents.cosmology}; the numbers are as stored, and no run takes them"))
+    if facts["checksums_match"] is not None:
+        rows.append(("checksums", CHECKSUMS[facts["checksums_match"]]))
+    if "snapshots" in facts:
+        rows.append(("snapshots", f"{facts['snapshots']:,}"))
+    if facts.get("t_end") is not None:
+        rows.append(("runs to", number(facts["t_end"], units.time)))
+    rows += [("note", note) for note in contents.notes]
+    return "\n".join(f"{name:11}{value}" for name, value in rows)
