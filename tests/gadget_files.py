@@ -1,4 +1,4 @@
-"""Small files in GADGET's formats, written without pnbody's help."""
+"""Small files in other codes' formats, written without pnbody's help."""
 
 import struct
 
@@ -29,9 +29,13 @@ def sample():
     )
 
 
-def write_binary(path, bodies, order="<", real="f4", integer="u4", **changes):
+def counts(bodies):
+    return np.bincount(bodies.type, minlength=6).tolist()
+
+
+def write_binary(path, bodies, order="<", real="f4", integer="u4", labels=False, **changes):
     header = {
-        "counts": COUNTS,
+        "counts": counts(bodies),
         "totals": COUNTS,
         "time": 0.5,
         "redshift": 0,
@@ -51,19 +55,67 @@ def write_binary(path, bodies, order="<", real="f4", integer="u4", **changes):
         header["box"],
         header["omega"],
     )
-    blocks = [(bodies.position, real), (bodies.velocity, real), (bodies.id, integer)]
-    blocks.append((bodies.mass[bodies.type != 1], real))
+    blocks = {
+        b"POS ": (bodies.position, real),
+        b"VEL ": (bodies.velocity, real),
+        b"ID  ": (bodies.id, integer),
+    }
+    blocks[b"MASS"] = bodies.mass[bodies.type != 1], real
+    if labels:  # any order will do, and there may be other blocks
+        blocks = {b"POT ": (bodies.mass, "f4")} | dict(reversed(blocks.items()))
+    records = {label: block.astype(order + dtype).tobytes() for label, (block, dtype) in blocks.items()}
     with path.open("wb") as file:
-        for record in [packed, *(block.astype(order + dtype).tobytes() for block, dtype in blocks)]:
+        for label, record in ({b"HEAD": packed} | records).items():
+            if labels:
+                file.write(struct.pack(order + "I4sII", 8, label, len(record) + 8, 8))
             length = struct.pack(order + "I", len(record))
             file.write(length + record + length)
     return path
 
 
+def write_tipsy(path, bodies, order=">", ending="potentials", padding=b"\0\0\0\0"):
+    """A record's `ending` is "potentials", or Bonsai's "ids" or "wide ids"."""
+    families = [counts(bodies)[kind] for kind in (0, 1, 4)]
+    content = struct.pack(order + "d5i", 0.5, len(bodies), 3, *families)
+    content += struct.pack("<i", 2) if ending == "wide ids" else padding
+    for row, kind in enumerate(bodies.type):
+        softening = bodies.softening[row]
+        others = {0: [7, 7, softening, 7], 1: [softening], 4: [7, 7, softening]}[kind]
+        floats = [bodies.mass[row], *bodies.position[row], *bodies.velocity[row], *others]
+        if ending == "wide ids":
+            content += struct.pack(f"<{len(floats) - 1}fQ", *floats[:-1], bodies.id[row])
+        else:
+            code, last = ("i", bodies.id[row]) if ending == "ids" else ("f", -1 - row)
+            content += struct.pack(f"{order}{len(floats)}f{code}", *floats, last)
+    path.write_bytes(content)
+    return path
+
+
+def write_swift(path, bodies):
+    """From a run in Mpc, with snapshots in kpc."""
+    kpc, softening = (
+        3.08567758e21,
+        "Maximal physical {} softening length (Plummer equivalent) [internal units]",
+    )
+    units = {"length in cgs (U_L)": kpc, "mass in cgs (U_M)": 1.98841e43, "time in cgs (U_t)": kpc / 1e5}
+    groups = {
+        "Header": {"Time": 0.5, "Redshift": 0.0, "Scale-factor": 1.0},
+        "Units": {f"Unit {name}": size for name, size in units.items()},
+        "InternalCodeUnits": {"Unit length in cgs (U_L)": 1e3 * kpc},
+        "PhysicalConstants/CGS": {"newton_G": 6.6743e-8},
+        "Cosmology": {"Cosmological run": 0},
+        "GravityScheme": {softening.format("DM"): 2e-3, softening.format("baryon"): 5e-4},
+    }
+    with h5py.File(write_hdf5(path, bodies), "r+") as file:
+        for group, attributes in groups.items():
+            file.require_group(group).attrs.update({name: [value] for name, value in attributes.items()})
+    return path
+
+
 def write_hdf5(path, bodies, **parameters):
     with h5py.File(path, "w") as file:
-        header = {"NumPart_ThisFile": COUNTS, "NumPart_Total": COUNTS, "MassTable": MASS_TABLE, "Time": 0.5}
-        file.create_group("Header").attrs.update(header)
+        header = {"NumPart_ThisFile": counts(bodies), "NumPart_Total": COUNTS, "MassTable": MASS_TABLE}
+        file.create_group("Header").attrs.update(header | {"Time": 0.5})
         file.create_group("Parameters").attrs.update(parameters)
         for kind in np.unique(bodies.type):
             group, rows = file.create_group(f"PartType{kind}"), bodies.type == kind

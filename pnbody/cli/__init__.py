@@ -3,9 +3,10 @@
 import io
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
-from typing import Any, NoReturn
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -15,6 +16,10 @@ from pnbody.parallel import launcher
 from pnbody.scenarios import DEFAULT, SCENARIOS, description
 from pnbody.settings import Settings, option_name
 from pnbody.stopping import StopWatch
+from pnbody.units import SYSTEMS
+
+if TYPE_CHECKING:
+    from pnbody.parallel.world import World
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -38,6 +43,17 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if speaks:
             click.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_status)
+
+
+@contextmanager
+def _joined() -> Iterator["World"]:
+    """The ranks, all of which end if one fails. A command imports its work inside the block."""
+    world = launcher.join()
+
+    from pnbody.cli.failure import all_or_none
+
+    with all_or_none(world):
+        yield world
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -67,11 +83,7 @@ def run(source: str | None, **options: Any) -> None:
     The command line wins. With no SOURCE, --resume --out DIR goes on with the run in DIR.
     """
     stop_watch = StopWatch()
-    world = launcher.join()
-
-    from pnbody.cli.failure import all_or_none
-
-    with all_or_none(world):
+    with _joined() as world:
         from pnbody.cli.running import simulate
 
         try:
@@ -112,11 +124,7 @@ def _physics(without: Sequence[str], hidden: Sequence[str], **helps: str) -> lis
 @click.option("--equal-cost", is_flag=True, help="Give each the same force evaluations, not the same step.")
 def compare(source: str, integrators: str | None, equal_cost: bool, **options: Any) -> None:
     """Run several integrators from SOURCE, and chart their errors."""
-    world = launcher.join()
-
-    from pnbody.cli.failure import all_or_none
-
-    with all_or_none(world):
+    with _joined() as world:
         from pnbody.cli.comparing import compare
 
         compare(world, source, _given(options), integrators, equal_cost)
@@ -139,11 +147,7 @@ def compare(source: str, integrators: str | None, equal_cost: bool, **options: A
 )
 def chaos(source: str, copies: int, spread: float, **options: Any) -> None:
     """Measure the Lyapunov exponent of SOURCE, its escapes, and how copies part."""
-    world = launcher.join()
-
-    from pnbody.cli.failure import all_or_none
-
-    with all_or_none(world):
+    with _joined() as world:
         from pnbody.cli.chaos import chaos
 
         chaos(world, source, _given(options), copies, spread)
@@ -153,14 +157,49 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+COLUMNS = click.option(
+    "--columns", metavar=keys_of(Settings)["columns"].placeholder, help=keys_of(Settings)["columns"].help
+)
+
+
+@commands.command()
+@click.argument("path")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@COLUMNS
+def info(path: str, as_json: bool, columns: str | None) -> None:
+    """Say what a file of bodies, or a run's folder, holds."""
+    with _joined() as world:
+        from pnbody.cli.info import info
+
+        info(world, Path(path), columns, as_json)
+
+
+@commands.command()
+@click.argument("source", metavar="IN")
+@click.argument("target", metavar="OUT")
+@click.option(
+    "--units",
+    type=click.Choice(list(SYSTEMS)),
+    help="Convert to these units. If IN declares none, they say what its numbers mean.",
+)
+@COLUMNS
+@click.option("--double", is_flag=True, help="Write GADGET format 1 in float64, not float32.")
+@click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
+def convert(source: str, target: str, **options: Any) -> None:
+    """Change a file's format.
+
+    OUT's extension chooses it: .hdf5 or .h5; .gadget or .dat (GADGET format 1); .tipsy or .std; .csv.
+    """
+    with _joined() as world:
+        from pnbody.cli.converting import convert
+
+        convert(world, Path(source), Path(target), **options)
+
+
 @commands.command()
 def doctor() -> None:
     """Show the MPI, launcher, hosts, threads and vector unit in use, and try them."""
-    world = launcher.join()
-
-    from pnbody.cli.failure import all_or_none
-
-    with all_or_none(world):
+    with _joined() as world:
         from pnbody.cli.doctor import examine
 
         examine(world)

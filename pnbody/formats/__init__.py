@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats import gadget_binary, gadget_hdf5, shares, tipsy
+from pnbody.formats import gadget_binary, gadget_hdf5, shares, table, tipsy
 from pnbody.formats.checks import check_bodies
 from pnbody.formats.contents import Contents
 from pnbody.memory_limit import check_memory
@@ -27,12 +27,14 @@ HEAD_BYTES = 4096  # enough to tell any of the formats
 
 def read(world: World, path: str | Path, columns: str | None = None) -> Contents:
     """This rank's share of a file's bodies, checked. Collective."""
-    survey = on_root(world, _survey, Path(path))
-    with _naming(path):
-        check_memory(world, sum(survey.counts))
+    if survey := on_root(world, _survey, Path(path), columns):
+        with _naming(path):
+            check_memory(world, sum(survey.counts))
     with world.together(), _naming(path):
-        contents = shares.read(world, survey)
-    check_bodies(world, contents.bodies, str(path), in_rows=True)
+        contents = shares.read(world, survey) if survey else table.read(world, Path(path), columns)
+        if not math.isfinite(contents.time):
+            raise InputError(f"its time is {contents.time}. Correct the file's header.")
+    check_bodies(world, contents.bodies, str(path), in_rows=survey is not None)
     if contents.format.startswith(tipsy.NAME):  # it has a place for softenings, and zeros there mean none
         contents.has_softening = bool(world.maximum(contents.bodies.softening.max(initial=0)))
     return contents
@@ -50,16 +52,20 @@ def pieces(path: str | Path) -> list[Path]:
         return [path]
 
 
-def _survey(path: Path) -> shares.Survey:
+def _survey(path: Path, columns: str | None) -> shares.Survey | None:
+    """None for a table."""
     with _naming(path):
         first = shares.named(path)
-        if (opener := _opener(_head(first))) is None:
-            known = ", ".join(reader.NAME for reader in BINARY)
-            raise InputError(f"not in a format that pnbody reads. Convert it to one of {known}.")
-        survey = shares.survey(opener, first)
-        if not math.isfinite(survey.header.time):
-            raise InputError(f"its time is {survey.header.time}. Correct the file's header.")
-        return survey
+        if opener := _opener(head := _head(first)):
+            if columns is not None:
+                raise InputError("columns is for text tables, and this is a binary file. Leave it out.")
+            return shares.survey(opener, first)
+        if first != path:
+            raise InputError(f"there is no such file. Did you mean {first.name}?")
+        if not table.recognises(head):
+            known = "; ".join(reader.NAME for reader in (*BINARY, table))
+            raise InputError(f"not in a format that pnbody reads ({known}). Convert it to one of those.")
+        return None
 
 
 def _opener(head: bytes) -> shares.Opener | None:

@@ -110,7 +110,9 @@ def _ours(file: "h5py.File") -> Stored:
     names = ["position", "velocity", "mass", "id", "component"]
     if any(f"PartType{kind}/Softenings" in file for kind in header.types):
         names.append("softening")
-    return Stored(header, {k: {name: _dataset(file, header, k, name) for name in names} for k in header.types})
+    return Stored(
+        header, {k: {name: _dataset(file, header, k, name) for name in names} for k in header.types}
+    )
 
 
 def _our_units(stored: Any) -> Units:

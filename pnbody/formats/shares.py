@@ -97,7 +97,9 @@ def survey(opener: Opener, path: Path) -> Survey:
             if header.index_of:
                 raise InputError("its datasets point into other files. Join them into one file.")
             if piece != path and (header.time, header.units) != (given.time, given.units):
-                raise InputError("its time or its units are those of another snapshot. Restore the right file.")
+                raise InputError(
+                    "its time or its units are those of another snapshot. Restore the right file."
+                )
             headers[piece] = header
             has_softening &= all("softening" in stored for stored in columns.values())
     found = Survey(opener, headers, has_softening)

@@ -37,7 +37,7 @@ class Slabs:
 
 
 def write_file(world: World, path: Path, size: int, frame: list[Piece], pieces: Iterable[Piece]) -> None:
-    """Write rank 0's frame and all ranks' pieces, or leave `path` as it was. The rest is zeros. Collective."""
+    """Write rank 0's frame and all ranks' pieces, or leave `path` as it was. Collective."""
 
     def all_pieces() -> Iterator[Piece]:
         yield from frame if world.is_root else ()

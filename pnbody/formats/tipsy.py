@@ -20,7 +20,9 @@ UNPADDED = HEADER.itemsize - 4  # bytes in the header of a native file from a 32
 _MOTION = [("mass", "f4"), ("position", "f4", 3), ("velocity", "f4", 3)]
 _ENDING = [("softening", "f4"), ("potential", "f4")]
 RECORDS = {  # by the type that GADGET gives to each family
-    0: np.dtype([*_MOTION, ("density", "f4"), ("temperature", "f4"), _ENDING[0], ("metals", "f4"), _ENDING[1]]),
+    0: np.dtype(
+        [*_MOTION, ("density", "f4"), ("temperature", "f4"), _ENDING[0], ("metals", "f4"), _ENDING[1]]
+    ),
     1: np.dtype([*_MOTION, *_ENDING]),
     4: np.dtype([*_MOTION, ("metals", "f4"), ("formed", "f4"), *_ENDING]),
 }

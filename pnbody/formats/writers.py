@@ -106,7 +106,9 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
                 f"UnitLength_in_cm {units.length_cm:.9g}, UnitMass_in_g {units.mass_g:.9g} and "
                 f"UnitVelocity_in_cm_per_s {units.velocity_cm_per_s:.9g}"
             )
-        notes.append(f"It is in {units.name} units, which only pnbody finds in its header. Give GADGET {told}.")
+        notes.append(
+            f"It is in {units.name} units, which only pnbody finds in its header. Give GADGET {told}."
+        )
     return notes
 
 
@@ -159,7 +161,9 @@ def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
     if world.sum(np.count_nonzero(bodies.type != given.type)):
         notes.append("Types 2 and 3 are now dark matter (type 1), and type 5 is stars (type 4).")
     if units.G != 1:
-        note = f"TIPSY has G = 1, so the masses are multiplied by {units.G:.11g}, and the orbits are the same."
+        note = (
+            f"TIPSY has G = 1, so the masses are multiplied by {units.G:.11g}, and the orbits are the same."
+        )
         if units.length:
             note += (
                 f" It has no place for its units: 1 {units.length}, 1 {units.velocity} and "

@@ -1,7 +1,7 @@
 import h5py
 import numpy as np
 import pytest
-from gadget_files import bits, refusal, sample, write_hdf5
+from gadget_files import bits, refusal, sample, write_hdf5, write_swift
 
 from pnbody import formats
 from pnbody.units import PARSEC, SOLAR_MASS, SYSTEMS
@@ -51,6 +51,37 @@ def test_softenings_come_from_gadget_4s_classes(world, path):
     assert contents.bodies.softening.tolist() == [0.5] * 7 + [0.1] * 4
 
 
+def test_arepos_softenings_are_splines(world, path):
+    types = {f"SofteningTypeOfPartType{kind}": int(kind == 4) for kind in range(6)}
+    write_hdf5(path, sample(), SofteningComovingType0=0.5, SofteningComovingType1=0.1, **types)
+    contents = formats.read(world, path)
+    assert (contents.format, contents.kernel) == ("AREPO HDF5", "spline")
+    assert contents.bodies.softening.tolist() == [0.5] * 7 + [0.1] * 4
+
+
+def test_swifts_softenings_are_brought_to_the_units_of_its_snapshot(world, path):
+    contents = formats.read(world, write_swift(path, sample()))
+    assert (contents.format, contents.time, contents.cosmology) == ("SWIFT HDF5", 0.5, None)
+    assert (contents.units.name, contents.units_declared) == ("galactic", True)
+    assert pytest.approx(43009.17, 1e-6) == contents.units.G  # of CODATA 2018, in SWIFT's kpc and Msun
+    assert contents.bodies.softening == pytest.approx([0.5] * 2 + [2] * 5 + [0.5] * 4)
+
+
+@pytest.mark.parametrize(
+    ("group", "attributes", "cosmology"),
+    [
+        ("Header", {"Redshift": 2.0, "BoxSize": [50.0] * 3}, "redshift 2, box 50"),
+        ("Cosmology", {"Cosmological run": [1]}, "redshift 0, box 0"),
+        ("Parameters", {"ComovingIntegrationOn": 0, "Omega0": 0.3, "BoxSize": 50.0}, None),
+    ],
+)
+def test_a_cosmological_snapshot_is_read_and_marked(world, path, group, attributes, cosmology):
+    with h5py.File(path, "r+") as file:
+        file["Header"].attrs["Time"] = 1.0
+        file.require_group(group).attrs.update(attributes)
+    assert formats.read(world, path).cosmology == cosmology
+
+
 def test_bodies_without_ids_are_numbered(world, path):
     with h5py.File(path, "r+") as file:
         for kind in (0, 1, 4):
@@ -62,7 +93,7 @@ def test_bodies_without_ids_are_numbered(world, path):
     ("attributes", "cause"),
     [
         ({"NumFilesPerSnapshot": 4}, "one piece of a snapshot"),
-        ({"Redshift": 2.0, "BoxSize": [50.0] * 3}, "cosmological"),
+        ({"UnitLength_in_cm": 1.0}, "only some of its units"),
         ({"NumPart_ThisFile": [2, 10**12, 0, 0, 4, 0]}, "PartType1/Coordinates has the shape (5, 3)"),
         ({"NumPart_ThisFile": [2, 5], "NumPart_Total": [2, 5]}, "leaves out a type"),
         ({"NumPart_ThisFile": [2, 5, 0, 0, 4, 0, 1]}, "type 6"),
@@ -70,7 +101,7 @@ def test_bodies_without_ids_are_numbered(world, path):
         (units_of(0.0, 1.0), "UnitLength_in_cm is 0"),
     ],
 )
-def test_a_header_that_cannot_be_run_is_refused_with_its_cause(world, path, attributes, cause):
+def test_a_header_that_cannot_be_right_is_refused_with_its_cause(world, path, attributes, cause):
     with h5py.File(path, "r+") as file:
         file["Header"].attrs.update(attributes)
     assert cause in refusal(world, path)

@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 import pytest
-from gadget_files import bits, refusal, sample, write_binary, write_hdf5
+from gadget_files import bits, refusal, sample, write_binary, write_hdf5, write_swift, write_tipsy
 from hypothesis import given
 from hypothesis import strategies as st
 from ranks import on_ranks
@@ -19,6 +19,17 @@ def write_ours(path, bodies):
     run = {"time": 0.5, "step": 1, "units": SYSTEMS["nbody"], "components": ["a", "b", "c"]}
     write_snapshot(World.alone(), path, bodies, bodies.position, bodies.mass, **run)
     return path
+
+
+def write_labelled(path, bodies):
+    return write_binary(path, bodies, ">", "f8", "u8", labels=True)
+
+
+def write_bonsai(path, bodies):
+    return write_tipsy(path, bodies, "<", "ids")
+
+
+WRITERS = [write_binary, write_labelled, write_hdf5, write_swift, write_ours, write_tipsy, write_bonsai]
 
 
 def outcome(world, path):
@@ -40,7 +51,7 @@ def outcomes(world, paths):
         (lambda path: path.touch(), "empty"),
         (os.mkfifo, "pipe"),
         (lambda path: path.write_text("some words\n"), "not in a format"),
-        (lambda path: path.write_bytes(b"\x08\0\0\0HEAD"), "format 2"),
+        (lambda path: path.write_bytes(b"\x08\0\0\0HEAD"), "cut short"),
     ],
 )
 def test_what_is_not_a_file_of_bodies_is_refused_with_its_cause(world, tmp_path, make, cause):
@@ -49,7 +60,7 @@ def test_what_is_not_a_file_of_bodies_is_refused_with_its_cause(world, tmp_path,
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("write", [write_binary, write_hdf5, write_ours])
+@pytest.mark.parametrize("write", WRITERS)
 @given(random=st.randoms(use_true_random=True), cut=st.booleans())
 def test_a_damaged_file_gives_a_message_or_valid_bodies(tmp_path_factory, write, random, cut):
     path = write(tmp_path_factory.getbasetemp() / write.__name__, sample())
@@ -68,13 +79,31 @@ def test_a_damaged_file_gives_a_message_or_valid_bodies(tmp_path_factory, write,
         assert all(np.isfinite(column).all() for column in vars(result).values())
 
 
+@pytest.mark.parametrize("write", WRITERS)
+def test_a_bad_number_is_named_with_its_file_row_and_column(world, tmp_path, write):
+    bodies = sample()
+    bodies.id.sort()
+    bodies.velocity[4, 1] = np.inf
+    message = refusal(world, write(tmp_path / "ic", bodies))
+    assert "vy = inf" in message
+    assert "row 5" in message
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_a_file_too_large_for_memory_is_refused_before_it_is_read(world, tmp_path, monkeypatch, write):
+    path = write(tmp_path / "ic", sample())
+    monkeypatch.setattr("pnbody.memory_limit._host_memory", lambda: 1000)
+    monkeypatch.delattr("pnbody.formats.shares.read")
+    assert "11 bodies need" in refusal(world, path)
+
+
 @pytest.mark.mpi
 def test_shares_and_messages_do_not_depend_on_rank_count(world, tmp_path):
     unnumbered, repeated, bad = sample(), sample(), sample()
     unnumbered.id[:] = 0
     repeated.id[[0, 1, 2, -1]] = 2**63 + 5, 2**63 + 5, 2**63, 2**63
     bad.velocity[5, 0] = bad.position[-1, 0] = np.nan
-    paths = [write(tmp_path / write.__name__, sample()) for write in (write_binary, write_hdf5, write_ours)]
+    paths = [write(tmp_path / write.__name__, sample()) for write in WRITERS]
     paths += [write_hdf5(tmp_path / f"{n}", bodies) for n, bodies in enumerate([unnumbered, repeated, bad])]
     paths.append(tmp_path / "missing")
 

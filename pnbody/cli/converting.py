@@ -1,0 +1,102 @@
+"""`pnbody convert`: the same bodies, on the same orbits, in another format."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import click
+import numpy as np
+
+from pnbody import formats, start
+from pnbody.errors import InputError
+from pnbody.formats import Contents, slabs, table, writers
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
+from pnbody.units import SYSTEMS
+
+Writer = Callable[[World, Path, Contents], list[str]]
+
+
+def _write_csv(world: World, path: Path, contents: Contents) -> list[str]:
+    table.write(world, path, contents)
+    notes = slabs.lost(world, contents, "ids", "softenings", "components")
+    return notes + [writers.RUNNABLE] * bool(contents.cosmology)
+
+
+WRITERS: dict[tuple[str, ...], tuple[str, Writer]] = {
+    (".hdf5", ".h5"): ("HDF5", writers.write_hdf5),
+    (".gadget", ".dat"): ("GADGET format 1", writers.write_gadget),
+    (".tipsy", ".std"): ("TIPSY", writers.write_tipsy),
+    (".csv",): ("CSV", _write_csv),
+}
+
+
+def convert(
+    world: World,
+    source: Path,
+    target: Path,
+    units: str | None,
+    columns: str | None,
+    double: bool,
+    overwrite: bool,
+) -> None:
+    """Collective."""
+    name, write = _writer(target, double)
+    on_root(world, _check_target, source, target, overwrite)
+    contents = formats.read(world, source, columns)
+    if units:
+        contents = _in_units(world, contents, units, source)
+    try:
+        notes = write(world, target, contents)
+    except InputError as error:
+        raise InputError(f"{target}: {error}") from error
+    count, assumed = int(world.sum(len(contents.bodies))), not contents.units_declared
+    click.echo(f"Read {source}: {contents.format}, in {contents.units.name} units{' (assumed)' * assumed}.")
+    for note in contents.notes:
+        click.echo(f"  {note}")
+    if contents.cosmology:
+        click.echo(f"  It is cosmological ({contents.cosmology}), and its numbers are copied as they are.")
+    click.echo(f"Wrote {target}: {name}, {count:,} {'body' if count == 1 else 'bodies'}.")
+    for note in notes:
+        click.echo(f"  {note}")
+
+
+def _writer(target: Path, double: bool) -> tuple[str, Writer]:
+    found = next((entry for endings, entry in WRITERS.items() if target.suffix.lower() in endings), None)
+    if found is None:
+        known = ", ".join(f"{' or '.join(endings)} ({name})" for endings, (name, _) in WRITERS.items())
+        raise InputError(f"{target}: its extension names no format. End it in {known}.")
+    name, write = found
+    if double and write is writers.write_tipsy:
+        raise InputError(f"{target}: TIPSY holds only float32. Leave --double out, or choose another format.")
+    return name, partial(writers.write_gadget, double=double) if write is writers.write_gadget else write
+
+
+def _check_target(source: Path, target: Path, overwrite: bool) -> None:
+    if not os.path.lexists(target):
+        return
+    if not os.path.isfile(target):  # noqa: PTH113, since Path.is_file can raise
+        raise InputError(f"{target}: this is a folder, a device or a broken link. Choose another name.")
+    if os.path.realpath(target) in map(os.path.realpath, (source, *formats.pieces(source))):
+        raise InputError(f"{target}: this is the input. Choose another name.")
+    if not overwrite:
+        raise InputError(f"{target}: it exists already. Choose another name, or add --overwrite.")
+
+
+def _in_units(world: World, contents: Contents, name: str, source: Path) -> Contents:
+    """Collective."""
+    if not contents.units_declared:
+        return replace(contents, units=SYSTEMS[name], units_declared=True)
+    if contents.cosmology and contents.units.name != name:
+        raise InputError(
+            f"{source}: this is a cosmological snapshot, whose numbers also depend on the scale factor. "
+            "Leave --units out."
+        )
+    if contents.cosmology:
+        return contents
+    with np.errstate(over="ignore"):
+        contents = start.converted(contents, SYSTEMS[name])
+    formats.check_bodies(world, contents.bodies, f"{source}, in {name} units")
+    return contents
