@@ -1,0 +1,75 @@
+"""Binary files from other codes, against the sums in the README of their folder."""
+
+import json
+
+import numpy as np
+import pytest
+from gadget_files import bits
+from runs import pnbody
+
+from pnbody import formats, potentials
+
+pytestmark = pytest.mark.data
+
+GALAXY = 60_000, 46.50394229, 420817.0329
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "mass", "kinetic"),
+    [
+        ("galaxy_littleendian.dat", *GALAXY),
+        ("galaxy_bigendian.dat", *GALAXY),
+        ("gadget4_galaxy_snapshot_000.hdf5", *GALAXY),
+        ("gadget4_galaxy_snapshot_002.hdf5", 60_000, 46.50394229, 1082356.21),
+        ("gassphere_littleendian.dat", 1472, 1, 0),
+        ("test_g2_snap", 8192, 200.0108394, 455975.0198),
+        ("test_g2_snap.0", 8192, 200.0108394, 455975.0198),
+        ("test_g2_snap.1", 8192, 200.0108394, 455975.0198),
+        ("king_soft.bin", 36_000, 25.05406388, 32.65580441),
+        ("model3_child_compact.tipsy", 22_000, 97.27809019, 411.7327192),
+    ],
+)
+def test_info_gives_the_count_mass_and_kinetic_energy(data, name, count, mass, kinetic):
+    found = json.loads(pnbody("info", data / name, "--json").stdout)
+    digits = 1e-7 if name.startswith("gassphere") else 1e-8  # whose masses add up to 1 in float32
+    assert [found[key] for key in ("bodies", "mass", "kinetic")] == pytest.approx(
+        [count, mass, kinetic], digits
+    )
+    assert (found["cosmology"] is not None) == name.startswith("test_g2")
+
+
+@pytest.mark.parametrize(
+    ("name", "G", "softening", "energy"),
+    [
+        ("galaxy_littleendian.dat", None, 0, -738282.4829),
+        ("gadget4_galaxy_snapshot_000.hdf5", None, None, -733932.5350),
+        ("gassphere_littleendian.dat", 1, 0, -0.6520087),
+        ("king_soft.bin", None, None, -64.26187503),
+        ("model3_child_compact.tipsy", None, 0.05, -826.3638641),
+    ],
+)
+def test_the_potential_energy_is_that_of_a_direct_sum(world, data, name, G, softening, energy):
+    """None stands for the file's own."""
+    contents = formats.read(world, data / name)
+    bodies = contents.bodies
+    softening = bodies.softening if softening is None else softening
+    found = potentials(bodies.position, bodies.mass, softening, G=G or contents.units.G, gravity="direct")
+    assert bodies.mass @ found / 2 == pytest.approx(energy, 1e-7)
+
+
+def test_bonsais_ids_are_read_from_the_slot_of_the_potential(world, data):
+    bodies = formats.read(world, data / "model3_child_compact.tipsy").bodies
+    assert np.array_equal(bodies.id, np.r_[200_000_000:200_020_000, 100_000_000:100_002_000])
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [("galaxy_bigendian.dat", "gadget"), ("test_g2_snap", "gadget"), ("king_soft.bin", "tipsy")],
+)
+def test_a_file_comes_back_from_hdf5_with_the_same_bits(world, data, tmp_path, name, ending):
+    pnbody("convert", data / name, tmp_path / "between.hdf5")
+    pnbody("convert", tmp_path / "between.hdf5", tmp_path / f"back.{ending}")
+    first, back = (formats.read(world, path) for path in (data / name, tmp_path / f"back.{ending}"))
+    order = np.lexsort((first.bodies.id, first.bodies.type))
+    assert bits(back.bodies) == bits(first.bodies.map(lambda column: column[order]))
+    assert (back.time, back.universe, back.units) == (first.time, first.universe, first.units)
