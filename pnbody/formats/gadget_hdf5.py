@@ -16,7 +16,7 @@ from pnbody.errors import InputError
 from pnbody.formats import hdf5_settings, shares
 from pnbody.formats.contents import Contents, Memory
 from pnbody.formats.gadget_header import Columns, Header, Stored, damaged
-from pnbody.formats.hdf5_settings import Settings, positive
+from pnbody.formats.hdf5_settings import Settings, attributes, positive
 from pnbody.formats.layout import DATASETS, GROUP, VERSION
 from pnbody.parallel.world import World
 from pnbody.units import Units
@@ -46,7 +46,7 @@ def read_with_memory(world: World, path: Path) -> tuple[Contents, Memory, str] |
     with _opened(path) as file:
         if "State" not in file[GROUP]:
             return None
-        survey, state = shares.survey(stored, path), file[GROUP]["State"].attrs
+        survey, state = shares.survey(stored, path), attributes(file[GROUP]["State"])
         header, (share,) = survey.header, survey.rows(world)
         columns = {
             name: np.concatenate([_dataset(file, header, k, name)[rows] for k, rows in share.items()])
@@ -92,7 +92,7 @@ def _theirs(file: "h5py.File") -> Stored:
 
 
 def _ours(file: "h5py.File") -> Stored:
-    run = file[GROUP].attrs
+    run = attributes(file[GROUP])
     if (version := run["FormatVersion"]) > VERSION:
         raise InputError(
             f"its format version is {version}, newer than this pnbody's {VERSION}. Upgrade pnbody."
@@ -100,7 +100,7 @@ def _ours(file: "h5py.File") -> Stored:
     header = replace(
         _header(file, hdf5_settings.of(file)),
         format=OURS,
-        units=_our_units(file[GROUP]["Units"].attrs),
+        units=_our_units(attributes(file[GROUP]["Units"])),
         units_declared=not run.get("UnitsAssumed"),
         kernel=str(run["Kernel"]) if "Kernel" in run else None,
         components=list(map(str, run["Components"])),
@@ -115,7 +115,7 @@ def _ours(file: "h5py.File") -> Stored:
     )
 
 
-def _our_units(stored: Any) -> Units:
+def _our_units(stored: Settings) -> Units:
     values: dict[str, Any] = {
         field.name: positive(stored, field.name) if field.type is float else str(stored[field.name])
         for field in fields(Units)

@@ -30,8 +30,20 @@ def of(file: "h5py.File") -> Settings:
         " ".join(name.split()): np.array(value).squeeze()[()]  # SWIFT's spaces vary
         for group in groups
         if group in file
-        for name, value in file[group].attrs.items()
+        for name, value in attributes(file[group], "biuf").items()
     }
+
+
+def attributes(group: "h5py.Group", kinds: str = "biufS") -> Settings:
+    """Those whose dtype is of these kinds, with "S" for all strings. HDF5 can crash on damaged others."""
+    import h5py
+
+    found = {}
+    for name in group.attrs:
+        dtype = group.attrs.get_id(name).dtype
+        if ("S" if h5py.check_string_dtype(dtype) else dtype.kind) in kinds:
+            found[name] = group.attrs[name]
+    return found
 
 
 def code(file: "h5py.File") -> str:
@@ -71,7 +83,7 @@ def softening(file: "h5py.File", settings: Settings, kind: int) -> float | None:
     for family in ("DM " if kind in (1, 2) else "baryon ", ""):
         if (length := settings.get(SWIFT_SOFTENING.format(family))) is not None:
             # A snapshot's units need not be those in which SWIFT computed.
-            internal = file["InternalCodeUnits" if "InternalCodeUnits" in file else "Units"].attrs
+            internal = attributes(file["InternalCodeUnits" if "InternalCodeUnits" in file else "Units"])
             return float(length) * (positive(internal, SWIFT_UNITS[0]) / positive(settings, SWIFT_UNITS[0]))
     return None
 
@@ -81,8 +93,8 @@ def universe(settings: Settings) -> Universe | None:
     found = Universe(
         float(settings.get("Redshift", 0)),
         float(np.max(settings.get("BoxSize", 0))),
-        float(settings.get("Omega0", settings.get("Omega_m", 0))),
-        float(settings.get("OmegaLambda", settings.get("Omega_lambda", 0))),
+        float(settings.get("Omega0") or settings.get("Omega_m", 0)),
+        float(settings.get("OmegaLambda") or settings.get("Omega_lambda", 0)),
         float(settings.get("HubbleParam", 1)),
     )
     said = settings.get("ComovingIntegrationOn", settings.get("Cosmological run"))
@@ -100,8 +112,8 @@ def notes(settings: Settings) -> tuple[str, ...]:
     return tuple(found)
 
 
-def positive(attributes: Any, name: str) -> float:
-    value = float(np.squeeze(attributes[name]))
+def positive(settings: Settings, name: str) -> float:
+    value = float(np.squeeze(settings[name]))
     if not 0 < value < inf:
         raise InputError(f"its {name} is {value:g}. Set it to a positive number.")
     return value

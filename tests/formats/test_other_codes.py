@@ -42,7 +42,6 @@ def test_info_gives_the_count_mass_and_kinetic_energy(data, name, count, mass, k
     ("name", "G", "softening", "energy"),
     [
         ("galaxy_littleendian.dat", None, 0, -738282.4829),
-        ("gadget4_galaxy_snapshot_000.hdf5", None, None, -733932.5350),
         ("gassphere_littleendian.dat", 1, 0, -0.6520087),
         ("king_soft.bin", None, None, -64.26187503),
         ("model3_child_compact.tipsy", None, 0.05, -826.3638641),
@@ -55,6 +54,14 @@ def test_the_potential_energy_is_that_of_a_direct_sum(world, data, name, G, soft
     softening = bodies.softening if softening is None else softening
     found = potentials(bodies.position, bodies.mass, softening, G=G or contents.units.G, gravity="direct")
     assert bodies.mass @ found / 2 == pytest.approx(energy, 1e-7)
+
+
+def test_gadget_4s_first_snapshot_has_the_bodies_of_its_initial_conditions(world, data):
+    names = "galaxy_littleendian.dat", "gadget4_galaxy_snapshot_000.hdf5"
+    both = (formats.read(world, data / name).bodies for name in names)
+    first, second = (each.map(lambda column, each=each: column[np.argsort(each.id)]) for each in both)
+    assert np.array_equal(first.position, second.position)
+    assert np.array_equal(first.mass, second.mass)
 
 
 def test_bonsais_ids_are_read_from_the_slot_of_the_potential(world, data):

@@ -79,6 +79,14 @@ def test_a_damaged_file_gives_a_message_or_valid_bodies(tmp_path_factory, write,
         assert all(np.isfinite(column).all() for column in vars(result).values())
 
 
+def test_a_string_with_a_damaged_type_does_not_crash_hdf5(world, tmp_path):
+    path = write_ours(tmp_path / "ic", sample())
+    content = bytearray(path.read_bytes())
+    content[content.index(b"\x19\x01", content.index(b"Components\0")) + 1] = 15  # neither text nor a list
+    path.write_bytes(content)
+    assert "damaged" in refusal(world, path)
+
+
 @pytest.mark.parametrize("write", WRITERS)
 def test_a_bad_number_is_named_with_its_file_row_and_column(world, tmp_path, write):
     bodies = sample()
