@@ -15,7 +15,7 @@ from pnbody.errors import InputError
 from pnbody.formats import table_layout
 from pnbody.formats.contents import Contents
 from pnbody.formats.table_cells import FORMULA, Cells
-from pnbody.formats.table_columns import DIMENSIONS, MEND, POSITION, VELOCITY, declared_units
+from pnbody.formats.table_columns import DIMENSIONS, MEND, POSITION, VELOCITY, declared_units, printable
 from pnbody.formats.table_layout import UTF_16, Layout, as_number
 from pnbody.parallel.world import World
 from pnbody.quantities import Unit
@@ -27,7 +27,8 @@ TELLING = 20  # rows: so many do not all move upwards, or have the masses 1, 2, 
 
 
 def recognises(head: bytes) -> bool:
-    return head.startswith(UTF_16) or min(head.translate(None, b"\t\n\r\f\x1a"), default=32) >= 32
+    controls = sum(byte < 32 for byte in head.translate(None, b"\t\n\r"))
+    return head.startswith(UTF_16) or controls <= len(head) / 40  # random bytes have 4 times as many
 
 
 def read(world: World, path: Path, columns: str | None = None) -> Contents:
@@ -153,7 +154,7 @@ def write(world: World, path: Path, contents: Contents) -> None:
 
 def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:
     bodies, units = contents.bodies, contents.units
-    names = [" ".join(name.split()) for name in contents.components]
+    names = [printable(name) for name in contents.components]
     names = ["'" * name.startswith(FORMULA) + name for name in names]
     columns = {
         "id": bodies.id,

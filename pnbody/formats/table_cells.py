@@ -8,7 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats.table_columns import DIMENSIONS, by_role
+from pnbody.formats.table_columns import DIMENSIONS, by_role, printable
 from pnbody.formats.table_layout import AS_PYTHON, Layout, as_number
 
 FORMULA = ("=", "+", "-", "@", "'")  # a spreadsheet would run a cell that starts so, or drop the apostrophe
@@ -25,19 +25,21 @@ class Cells:
         self.constants: dict[str, tuple[int, str]] = {}  # the first row, and its cell
         self.marks: dict[str, tuple[int, str, str]] = {}  # where each decimal mark is first seen
         self.has_decimal_comma = layout.delimiter == ";"
-        self.first_id: str | None = None
+        self.first_id: int | None = None
         self.ids_vary = False
         self.negative_id: tuple[int, str, str] | None = None
 
     def convert(self, rows: Sequence[int], cells: Sequence[list[str]]) -> dict[str, np.ndarray]:
         columns, found = list(zip(*cells, strict=False)), {}
         texts = {role: columns[place] for role, place in self.places.items()}
-        for role in ("time", "date", "G"):
-            if role in texts:
-                self._constant(role, rows, texts[role])
         if "id" in texts and self.first_id is None and self._are_names(texts["id"]):
             self.places.setdefault("name", self.places.pop("id"))
             texts.setdefault("name", texts.pop("id"))
+        if "name" in texts:
+            found["name"] = self._names(rows, texts["name"])
+        for role in ("time", "date", "G"):
+            if role in texts:
+                self._constant(role, rows, texts[role])
         for role, column in texts.items():
             if role in DIMENSIONS:
                 found[role] = self._numbers(role, rows, column)
@@ -49,8 +51,6 @@ class Cells:
                 found["type"] = np.array([kinds[cell] for cell in texts["type"]], np.uint8)
             else:  # "planet", or a stellar type
                 del self.places["type"]
-        if "name" in texts:
-            found["name"] = self._names(rows, texts["name"])
         return found
 
     def finish(self) -> None:
@@ -61,7 +61,7 @@ class Cells:
 
     def refuse(self, row: int, role: str, cell: str, cause: str) -> NoReturn:
         place = self.places[role]
-        message = f'row {row}, column {place + 1} ({role}): "{cell.strip()[:40]}" {cause}.'
+        message = f'row {row}, column {place + 1} ({role}): "{printable(cell)[:40]}" {cause}.'
         if self.layout.is_guessed:
             reading = " ".join(column.heading for column in self.layout.columns)
             message += f" With no header, the columns were taken as {reading}; --columns says otherwise."
@@ -79,7 +79,8 @@ class Cells:
             values = np.array(joined.translate(AS_PYTHON).split("\0"), np.float64).reshape(len(column))
         except ValueError:
             at = next(at for at, cell in enumerate(column) if as_number(cell) is None)
-            self.refuse(rows[at], role, column[at], "is not a number. Correct it, or start the row with #")
+            mend = "Leave out marks for thousands" if "," in column[at] else "Correct it, or remove the row"
+            self.refuse(rows[at], role, column[at], f"is not a number. {mend}")
         if len(self.marks) == 2:
             row, _, point = self.marks["."]
             cause = f'has a comma, but "{point.strip()}" in row {row} has a point. Use one decimal mark'
@@ -109,12 +110,12 @@ class Cells:
             if number < 0:
                 self.negative_id = self.negative_id or (row, "id", cell)
             ids.append(int(number) % 2**64)
-        self.first_id = self.first_id or str(ids[0])
-        self.ids_vary |= set(ids) != {int(self.first_id)}
+        self.first_id = ids[0] if self.first_id is None else self.first_id
+        self.ids_vary |= set(ids) != {self.first_id}
         return np.array(ids, np.uint64)
 
     def _names(self, rows: Sequence[int], column: Sequence[str]) -> np.ndarray:
-        names = [" ".join(cell.split()) or "bodies" for cell in column]
+        names = [printable(cell) or "bodies" for cell in column]
         for row, name in zip(rows, names, strict=True):
             if name.lower() in ("total", "totals", "sum", "mean", "average"):
                 self.refuse(row, "name", name, "looks like a summary, not a body. Remove or rename that row")

@@ -1,6 +1,7 @@
 """What a table's headings mean: the role of each column, and the units that they declare."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from pnbody.errors import InputError
@@ -36,7 +37,7 @@ class Column(NamedTuple):
     @classmethod
     def headed(cls, heading: str) -> "Column":
         """From a heading such as x, "X (AU)", "v_x [km/s]" or mass_kg."""
-        heading = " ".join(heading.split())
+        heading = printable(unicodedata.normalize("NFKC", heading))
         if bracketed := re.fullmatch(r"([^(\[]*)[(\[](.*)[)\]]", heading):
             return cls(heading, _role(bracketed[1]), bracketed[2].strip())
         for gap in re.finditer(r" in |[ _/]+", heading[:80]):
@@ -44,6 +45,11 @@ class Column(NamedTuple):
             if role in DIMENSIONS and Unit.named(unit, DIMENSIONS[role]):
                 return cls(heading, role, unit)
         return cls(heading, _role(heading))
+
+
+def printable(text: str) -> str:
+    """On one line, and with nothing that would steer a terminal."""
+    return " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f]", "", text).split())
 
 
 def _role(name: str) -> str | None:

@@ -15,7 +15,7 @@ from pnbody.quantities import Unit
 UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 COMMENTS = ("#", "%", "!", "//", '"#')
 DELIMITERS = (";", ",", "\t", "|", None)  # None is any run of spaces and tabs
-FILLER = ' \t\n\xa0\x1a,;|-=:+"'  # a row of only these is blank, or a rule
+FILLER = ' \t\n\xa0\x1a,;|-=:+`"'  # a row of only these is blank, or a rule
 USUAL = {7: "m,x,y,z,vx,vy,vz", 8: "id,m,x,y,z,vx,vy,vz"}
 MOST_PREAMBLE = 10_000  # lines before the first row
 AS_PYTHON = str.maketrans("dD,−", "ee.-")
@@ -67,7 +67,7 @@ def find(path: Path, names: str | None) -> Layout:
             above.append((row, line.strip(" \n")))
     else:
         raise InputError(
-            "not in a format that pnbody reads: it is text, but has no rows of numbers. "
+            "it is text with no rows of numbers, and so not in a format that pnbody reads. "
             "A table has a row for each body, and a run file's name ends in .toml."
         )
     best = max(DELIMITERS, key=lambda delimiter: _numbers(_split(line, delimiter)))
