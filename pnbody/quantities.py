@@ -14,6 +14,7 @@ from pnbody.units import AU, CODATA_G, GIGAYEAR, PARSEC, SOLAR_MASS, YEAR, Units
 Keys = TypeVar("Keys", bound=Any)  # a dataclass of keys
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+TIME_DIGITS = 11  # so few that 2Gyr is exactly 40 times 50Myr in any units, and no sliver of a step is left
 SUN = 1.32712440018e26 / CODATA_G  # in g. Only the products GM of the Sun and planets are known well.
 
 # In cgs, under each spelling. Case does not matter, so there is no prefix for milli.
@@ -105,6 +106,8 @@ class Quantity:
                 "Give a plain number, or say with --units what the bodies' numbers are in."
             )
         factor = self.unit.within(units)
+        if self.unit.dimension == "time":
+            factor = float(f"{factor:.{TIME_DIGITS}g}")
         if self.number and not 1e-300 < abs(self.number * factor) < 1e300:
             raise ValueError(f"is {self.text}, which float64 cannot hold in {units.name} units. Correct it.")
         return float(Fraction(str(self.number)) * Fraction(str(factor)))  # so 700pc is the same as 0.7

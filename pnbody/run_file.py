@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from pnbody import formats
 from pnbody.errors import InputError
 from pnbody.formats.table_cells import MOST_NAMES
 from pnbody.keys import key, keys_of, one_of, read_table, respell, suggestion, text
@@ -82,7 +83,7 @@ def _given(table: dict[str, Any]) -> dict[str, Any]:
 def find(source: str) -> RunFile:
     """The run that a scenario's name, a run file's path or the path of a file of bodies stands for."""
     path = SCENARIOS.get(source, Path(source))
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some bad names)
+    if not is_there(path):
         raise InputError(f"{source}: no such file, and no such scenario. {suggestion(source, SCENARIOS)}")
     if path.is_dir():
         raise InputError(
@@ -93,6 +94,11 @@ def find(source: str) -> RunFile:
     if run.input:
         _check_recordable(run.input)
     return run
+
+
+def is_there(path: Path) -> bool:
+    """Also if it is the base name of a snapshot in several files."""
+    return os.path.exists(path) or os.path.exists(formats.pieces(path)[0])  # noqa: PTH110 (Path.exists raises)
 
 
 def _check_recordable(path: Path) -> None:

@@ -11,14 +11,14 @@ import numpy as np
 from pnbody import defaults, formats, models
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.formats import Contents, table
+from pnbody.formats import Contents
 from pnbody.formats.gadget_header import TYPES
 from pnbody.memory_limit import check_memory
 from pnbody.models import Body, Component, kicks
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.quantities import in_numbers
-from pnbody.run_file import RunFile
+from pnbody.run_file import RunFile, is_there
 from pnbody.settings import Settings, Softening
 from pnbody.units import SYSTEMS, Units, ratio
 
@@ -66,7 +66,7 @@ def _units_ahead(world: World, run: RunFile) -> Units:
 def _with_checksum(world: World, run: RunFile) -> RunFile:
     if run.input is None:
         return run
-    if run.settings.resume and run.checksum and not on_root(world, run.input.exists):
+    if run.settings.resume and run.checksum and not on_root(world, is_there, run.input):
         return run  # scratch disks are purged, and a run that has a state no longer needs its input
     checksum = on_root(world, _checksum, run.input)
     if run.checksum not in (None, checksum):
@@ -89,11 +89,14 @@ def _checksum(path: Path) -> str:
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: this is a folder, a pipe or a device. Name a file of bodies.")
-        with path.open("rb") as file:
-            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        for piece in formats.pieces(path):
+            with piece.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+        return "sha256:" + digest.hexdigest()
     except OSError as error:
         raise InputError(
-            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
+            f"{error.filename or path}: cannot be read ({error.strerror}). Check its path and permissions."
         ) from error
 
 
@@ -147,8 +150,6 @@ def _adjusted(world: World, found: Contents, settings: Settings, place: str) -> 
 
 def _read(world: World, path: Path, columns: str | None) -> Contents:
     found = formats.read(world, path, columns)
-    if columns and found.format != table.NAME:
-        raise InputError(f"columns is for a text table, but {path} is {found.format}. Leave it out.")
     check_memory(world, int(world.sum(len(found.bodies))))
     return found
 

@@ -64,7 +64,8 @@ class Units:
 
 def ratio(size: float, other: float) -> float:
     """Without the rounding errors of the sizes, so that a kpc is exactly 1000 pc."""
-    return float(f"{size / other:.14g}")
+    short = float(f"{size / other:.12g}")
+    return short if isclose(short, size / other, rel_tol=1e-15) else size / other
 
 
 def _same(one: float, other: float) -> bool:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from runs import binary, file_of, pnbody, run, snapshots
 
-from pnbody import formats
+from pnbody import formats, run_file, start
+from pnbody.errors import InputError
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def test_softening_is_the_files_unless_given(world, two_types, tmp_path, option,
         ("--softening 1=1", "no length for the bodies of type 2"),
         ("--softening 1=1,2=1,4=1", "no body has that type"),
         ("--units nbody", "no physical size"),
-        ("--columns m,x,y", "for a text table"),
+        ("--columns m,x,y", "for text tables"),
         ("--G 1", "declares solar units"),
         ("--bodies 10", "for scenarios"),
         ("--t-end -1", "not a duration"),
@@ -60,3 +61,23 @@ def test_more_bodies_than_memory_holds_are_refused(tmp_path):
     done = pnbody("run", "--bodies", "1e12", "--out", tmp_path / "out")
     assert done.returncode == 2
     assert "GB of memory" in done.stderr
+
+
+@pytest.mark.data
+@pytest.mark.parametrize("name", ["test_g2_snap", "test_g2_snap.1"])
+def test_a_cosmological_snapshot_is_refused_with_the_reason(data, tmp_path, name):
+    done = pnbody("run", data / name, "--out", tmp_path / "out")
+    assert done.returncode == 2
+    assert "neither a periodic box nor an expanding universe" in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.data
+def test_the_checksum_covers_every_piece_of_a_snapshot(world, data, tmp_path):
+    for name in ("test_g2_snap.0", "test_g2_snap.1"):
+        (tmp_path / name).write_bytes((data / name).read_bytes())
+    first = start.completed(world, run_file.find(str(tmp_path / "test_g2_snap.0")))
+    with (tmp_path / "test_g2_snap.1").open("ab") as file:
+        file.write(b"\0")
+    with pytest.raises(InputError, match="has changed"):
+        start.completed(world, first)

@@ -102,7 +102,7 @@ class Cells:
         for row, cell in zip(rows, column, strict=True):
             try:
                 number = int(cell) if cell.isdecimal() else Decimal(cell.translate(AS_PYTHON))
-                is_whole = abs(number) < 2**64 and number == int(number)
+                is_whole = -(2**64) < number < 2**64 and number == int(number)
             except (ArithmeticError, ValueError):
                 is_whole = False
             if not is_whole:

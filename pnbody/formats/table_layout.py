@@ -41,7 +41,10 @@ class Layout:
             except csv.Error as error:
                 raise InputError(f"row {row} has a stray quotation mark ({error}). Remove it.") from None
             if len(cells) != width and not _fits(cells, width):
-                raise InputError(f"row {row} {self._misfit(cells)}")
+                words = line.split()  # tabs and spaces may be mixed
+                if not (self.delimiter == "\t" and _numbers(words) == len(words) == width):
+                    raise InputError(f"row {row} {self._misfit(cells)}")
+                cells = words
             yield row, cells
 
     def _misfit(self, cells: list[str]) -> str:
@@ -60,7 +63,11 @@ class Layout:
 def find(path: Path, names: str | None) -> Layout:
     """The layout of a table. `names` replace those of its header."""
     above: list[tuple[int, str]] = []
-    for row, line in islice(_lines(path), MOST_PREAMBLE):
+    lines = islice(_lines(path), MOST_PREAMBLE)
+    for row, line in lines:
+        is_broken = not line.startswith(COMMENTS) and re.search(r'(^|[,;\t])"[^"]*$', line)  # within a cell
+        while is_broken and line.count('"') % 2:
+            line += next(lines, (0, '"'))[1]
         if not line.lstrip().startswith(COMMENTS) and _is_body(line):
             break
         if line.strip(FILLER):
@@ -95,8 +102,6 @@ def find(path: Path, names: str | None) -> Layout:
         columns = _headings(names)
     fitting = [each for each in DELIMITERS if _fits(_split(line, each), len(columns))]
     delimiter = best if best in fitting or not fitting else fitting[0]
-    if delimiter == "\t" and _numbers(line.split()) == len(line.split()) == len(columns) and not header_row:
-        delimiter = None  # later rows may mix tabs and spaces
     return Layout(path, columns, delimiter, row, titles, is_guessed)
 
 
@@ -115,9 +120,9 @@ def _cells(line: str, delimiter: str | None, later: Iterator[tuple[int, str]]) -
 
 
 def _split(line: str, delimiter: str | None) -> list[str]:
-    """For a look at one line, which may be the start of a row with a line break in quotes."""
+    """For a look at one line, which need not be a row."""
     try:
-        return _cells(line + '"' * (line.count('"') % 2), delimiter, iter(()))
+        return _cells(line, delimiter, iter(()))
     except csv.Error:
         return [line]
 
