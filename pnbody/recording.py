@@ -133,5 +133,6 @@ class Recorder:
                 step=simulation.clock.steps,
                 units=simulation.units,
                 components=simulation.components,
+                kernel=simulation.gravity.kernel,
                 memory=memory,
             )

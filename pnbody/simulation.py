@@ -39,6 +39,7 @@ class Simulation:
         self.world, self.components, self.timings = world, contents.components, Timings()
         threaded.TEAM.resize(settings.threads or world.on_this_host().threads)
         self.units = start.units(settings, contents)
+        settings = replace(settings, kernel=settings.kernel or contents.kernel or "plummer")
         self.gravity = Gravity.of(world, self.units.G, settings, int(world.sum(len(contents.bodies))))
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
         self.collisions = Collisions.of(self.settings, self.gravity, self._forces)

@@ -160,7 +160,8 @@ def _made(world: World, run: RunFile) -> Contents:
     units = _chosen_units(settings, SYSTEMS["nbody"])
 
     def make(run: RunFile) -> Bodies:
-        bodies = models.make(world, run.components, count, settings.seed or 0, units.G, run.listed)
+        seed, kernel = settings.seed or 0, settings.kernel or "plummer"
+        bodies = models.make(world, run.components, count, seed, units.G, run.listed, kernel)
         formats.check_bodies(world, bodies, str(run.source))
         return bodies
 

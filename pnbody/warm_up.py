@@ -20,12 +20,15 @@ from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
 
-def warm_up(world: World, tolerance: float, announce: Callable[[], None], cubes: bool = False) -> None:
+def warm_up(
+    world: World, tolerance: float, announce: Callable[[], None], cubes: bool = False, kernel: str = "plummer"
+) -> None:
     """If the cache lacks this tolerance's kernels, say so and fill it while most ranks sleep. Collective.
 
-    `cubes` asks for those of barnes-hut too.
+    `cubes` asks for those of barnes-hut too. `kernel` is the softening's.
     """
-    marks = [CACHE / f"order-{Accuracy.of(tolerance).order}"] + [CACHE / "cubes"] * cubes
+    names = [f"order-{Accuracy.of(tolerance).order}"] + ["cubes"] * cubes
+    marks = [CACHE / (name if kernel == "plummer" else f"{name}-{kernel}") for name in names]
     is_lacking = not all(map(os.path.exists, marks))  # Path.exists can raise
     if not world.maximum(int(is_lacking)):
         return
@@ -36,7 +39,7 @@ def warm_up(world: World, tolerance: float, announce: Callable[[], None], cubes:
             TemporaryFile(dir=CACHE).close()
     announce()
     if compiles:
-        _call_every_kernel(tolerance, cubes)
+        _call_every_kernel(tolerance, cubes, kernel)
     world.rest()
     with world.together(), _caching():
         if compiles:
@@ -57,12 +60,12 @@ def _caching() -> Iterator[None]:
         ) from error
 
 
-def _call_every_kernel(tolerance: float, cubes: bool) -> None:
+def _call_every_kernel(tolerance: float, cubes: bool, kernel: str) -> None:
     alone, bodies = World.alone(), Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
     exact_sum(alone, bodies.mass)
     for method in ("direct", "tree"):
-        forces = Gravity(alone, 1.0, method, tolerance)(bodies)
+        forces = Gravity(alone, 1.0, method, tolerance, kernel=kernel)(bodies)
     if cubes:
-        Gravity(alone, 1.0, "barnes-hut", theta=THETA)(bodies)
+        Gravity(alone, 1.0, "barnes-hut", theta=THETA, kernel=kernel)(bodies)
     measure(alone, bodies, forces)
     safe_step(alone, State(bodies, forces))

@@ -41,7 +41,9 @@ def chaos(world: World, source: str, options: Mapping[str, Any], copies: int, sp
     _check_options(options, spread)
     run = experiment.read_start(world, source, options)
     simulation = _begin(world, source, run, terminal)
-    system = System.of(world.broadcast(simulation.state.bodies), simulation.units.G)
+    system = System.of(
+        world.broadcast(simulation.state.bodies), simulation.units.G, simulation.gravity.kernel
+    )
     begun, unit = float(simulation.clock.start), simulation.units.time
     duration = _duration(system, begun, run.settings.t_end, "t_end" in options)
     folder = on_root(world, experiment.new_folder, run, "chaos")

@@ -65,8 +65,7 @@ def _check_forces(recorder: Recorder, terminal: Terminal) -> list[ForceErrors]:
     if count := simulation.settings.check_forces:
 
         def check(state: State, at: float) -> None:
-            world, G = simulation.world, simulation.units.G
-            checks.append(force_errors(world, G, state.bodies, state.forces.acceleration, count))
+            checks.append(force_errors(simulation.gravity, state.bodies, state.forces.acceleration, count))
             terminal.say(summary.force_check(simulation, at, checks[-1]))
 
         recorder.on_snapshot = check
@@ -88,7 +87,8 @@ def _prepare(
     """The run at its start or at its newest state, with its folder claimed, and the notes on its input."""
     folder, record = on_root(world, claiming.earlier, run, lock) or (None, None)
     cubes = run.settings.gravity == "barnes-hut" or run.settings.theta is not None
-    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING), cubes)
+    kernel = (record.resolved if record else run).settings.kernel or "plummer"
+    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING), cubes, kernel)
     if not (folder and record and (saved := newest_state(world, folder, terminal.say))):
         contents = start.contents(world, run)
         simulation = Simulation(world, contents, run.settings)

@@ -23,6 +23,7 @@ class Collider:
     world: World
     rules: Rules
     G: float
+    kernel: str
     exact_gravity: Gravity | None  # for fresh forces after a merger, where those are exact
 
     def time_to_contact(self, state: State, span: float) -> float:
@@ -54,7 +55,7 @@ class Collider:
             if not self.world.sum(len(contacts)):
                 break
             due = contacts[search.are_mutual(contacts)]
-            events.append(outcomes.apply(search.state, due, self.G))
+            events.append(outcomes.apply(search.state, due, self.G, self.kernel))
             events[-1]["round"], rows = number, due["one"]["row"]
             search.is_gone[rows] = due["merges"] & ~outcomes.is_keeper(due)
             search.bounces[rows] += ~due["merges"] & (due["other"]["mass"] > 0)

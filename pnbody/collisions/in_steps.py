@@ -33,7 +33,7 @@ class Collisions:
     @classmethod
     def of(cls, settings: Settings, gravity: Gravity, forces: states.Gravity) -> Self | None:
         rules, exact = Rules.of(settings), forces if gravity.method == "direct" else None
-        return cls(Collider(gravity.world, rules, gravity.G, exact)) if rules.reach else None
+        return cls(Collider(gravity.world, rules, gravity.G, gravity.kernel, exact)) if rules.reach else None
 
     def check(self, state: State, stepper: Stepper, clock: Clock) -> None:
         """Refuse a start at which too many bodies touch."""

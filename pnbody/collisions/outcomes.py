@@ -3,6 +3,7 @@
 import numpy as np
 
 from pnbody.collisions.rules import dot
+from pnbody.gravity.law import pair_field
 from pnbody.integrators.state import State
 
 EVENT = np.dtype(
@@ -30,7 +31,7 @@ def is_keeper(contacts: np.ndarray) -> np.ndarray:
     return np.where(one["mass"] == other["mass"], one["id"] < other["id"], one["mass"] > other["mass"])
 
 
-def apply(state: State, contacts: np.ndarray, G: float) -> np.ndarray:
+def apply(state: State, contacts: np.ndarray, G: float, kernel: str) -> np.ndarray:
     """Change each contact's `one` in place, and return the events. An absorbed body's row is left over."""
     one, other, merges = contacts["one"], contacts["other"], contacts["merges"]
     total = one["mass"] + other["mass"]
@@ -41,7 +42,7 @@ def apply(state: State, contacts: np.ndarray, G: float) -> np.ndarray:
     normal = contacts["offset"]
     with np.errstate(all="ignore"):  # bodies at one point merge, and have no use for a normal
         rebound = normal * (2 * dot(velocity, normal) / dot(normal, normal))[:, None]
-        binding = -G * one["mass"] * other["mass"] / np.sqrt(contacts["distance2"] + softening * softening)
+    binding, _ = pair_field(kernel, -G * one["mass"] * other["mass"], contacts["distance2"], softening)
     lost = np.where(merges[:, None], velocity, rebound)  # of the relative velocity
 
     state.velocity[one["row"]] = one["velocity"] - share * lost

@@ -17,10 +17,12 @@ _STIRS = tuple(map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049B
 _CHUNK = 1 << 15  # rows at a time, to stay in the cache
 
 
-def seal(world: World, bodies: Bodies, units: Units, components: list[str], memory: Memory) -> str:
+def seal(
+    world: World, bodies: Bodies, units: Units, components: list[str], kernel: str | None, memory: Memory
+) -> str:
     """Checksums of all that a resumed run reads from a snapshot, as JSON. Collective."""
     sums = checksums(world, bodies.id, vars(bodies) | memory.columns)
-    rest = json.dumps([asdict(units), components, memory.values], sort_keys=True)
+    rest = json.dumps([asdict(units), components, kernel, memory.values], sort_keys=True)
     return json.dumps(sums | {"attributes": zlib.crc32(rest.encode())}, sort_keys=True)
 
 

@@ -44,6 +44,7 @@ def write_snapshot(
     step: int,
     units: Units,
     components: list[str],
+    kernel: str = "plummer",
     memory: Memory | None = None,
 ) -> None:
     """Write the bodies of all ranks to `path`, or fail on all ranks and leave it as it was. Collective."""
@@ -59,7 +60,7 @@ def write_snapshot(
             "FormatVersion": VERSION,
             "Step": step,
             "G": units.G,
-            "Kernel": "plummer",
+            "Kernel": kernel,
             "Components": components,
         },
         f"{GROUP}/Units": asdict(units),
@@ -68,7 +69,7 @@ def write_snapshot(
         groups[f"{GROUP}/State"] = {
             "Values": np.bytes_(json.dumps(memory.values)),
             "Columns": np.bytes_(json.dumps(list(memory.columns))),
-            "Checksums": np.bytes_(seal(world, bodies, units, components, memory)),
+            "Checksums": np.bytes_(seal(world, bodies, units, components, kernel, memory)),
         }
 
     def pieces(offsets: Offsets) -> Iterator[tuple[int, np.ndarray]]:

@@ -16,6 +16,6 @@ def read_state(world: World, path: Path) -> tuple[Contents, Memory] | None:
     if found is None:
         return None
     contents, memory, sealed = found
-    if seal(world, contents.bodies, contents.units, contents.components, memory) != sealed:
+    if seal(world, contents.bodies, contents.units, contents.components, contents.kernel, memory) != sealed:
         raise damaged("its checksums do not match")
     return contents, memory

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnbody.bodies import Bodies
+from pnbody.gravity.solver import Gravity
 from pnbody.gravity.tree import FLOOR, LEAST_FLOOR
 from pnbody.kernels import threaded
 from pnbody.kernels.direct import as_sources
@@ -22,15 +23,17 @@ class ForceErrors(NamedTuple):
     worst: float
 
 
-def force_errors(world: World, G: float, bodies: Bodies, acceleration: np.ndarray, count: int) -> ForceErrors:
+def force_errors(gravity: Gravity, bodies: Bodies, acceleration: np.ndarray, count: int) -> ForceErrors:
     """Over `count` bodies, or all if there are fewer. The sample travels, and not the sources. Collective."""
+    world = gravity.world
     rows = sample(world, bodies.id, count)
     counts = np.array(world.collect(len(rows)))
     position, softening, found = (
         world.concatenate(column[rows], counts)
         for column in (bodies.position, bodies.softening, acceleration)
     )
-    sources, own = as_sources(bodies.position, bodies.softening, G * bodies.mass), np.full(len(found), -1)
+    sources = as_sources(bodies.position, bodies.softening, gravity.G * bodies.mass, gravity.kernel)
+    own = np.full(len(found), -1)
     sources.softening2[: len(bodies)][bodies.mass == 0] = np.inf  # two tracers may share a point
     own[counts[: world.rank].sum() :][: len(rows)] = rows
     pull = threaded.sum_pairs(position, softening, own, sources)[0]

@@ -9,7 +9,7 @@ from pnbody.kernels.direct import as_sources
 from pnbody.parallel.world import World
 
 
-def direct_forces(world: World, bodies: Bodies, mass: np.ndarray) -> Forces:
+def direct_forces(world: World, bodies: Bodies, mass: np.ndarray, kernel: str) -> Forces:
     """The pull of the gravitational parameters `mass` on all the bodies. Collective."""
     effort, massive = Effort(bodies=len(bodies)), np.flatnonzero(mass)
     with effort.timing("exchange"):
@@ -21,7 +21,7 @@ def direct_forces(world: World, bodies: Bodies, mass: np.ndarray) -> Forces:
         order = np.argsort(ids)
         table, own = table[order], np.full(len(bodies), -1)
         own[massive] = np.searchsorted(ids[order], bodies.id[massive])
-        sources = as_sources(table[:, :3], table[:, 3], table[:, 4])
+        sources = as_sources(table[:, :3], table[:, 3], table[:, 4], kernel)
         acceleration, potential, tide = threaded.sum_pairs(bodies.position, bodies.softening, own, sources)
     effort.work, effort.imported_bodies = len(bodies) * len(ids), len(ids) - len(massive)
     return Forces(acceleration, potential, float(world.maximum(tide)), effort)

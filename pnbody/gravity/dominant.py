@@ -8,6 +8,7 @@ import numpy as np
 from pnbody.bodies import Bodies
 from pnbody.gravity.direct import direct_forces
 from pnbody.gravity.forces import Forces
+from pnbody.gravity.law import pair_field
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
@@ -34,7 +35,7 @@ def dominant_bodies(world: World, mass: np.ndarray) -> np.ndarray | None:
 
 
 def add_dominant(
-    world: World, bodies: Bodies, mass: np.ndarray, dominant: np.ndarray, forces: Forces
+    world: World, bodies: Bodies, mass: np.ndarray, dominant: np.ndarray, kernel: str, forces: Forces
 ) -> None:
     """Add their pull to `forces`, and replace the tree's pull on them with its exact reaction. Collective."""
     light, rows = np.flatnonzero(~dominant & (mass > 0)), np.flatnonzero(dominant)
@@ -43,16 +44,15 @@ def add_dominant(
     for rank, listed in enumerate(world.collect(places)):
         for k, (*centre, own_softening) in enumerate(listed):
             x, y, z = (position[:, axis] - centre[axis] for axis in range(3))
-            distance2 = x * x + y * y + z * z + np.maximum(softening, own_softening) ** 2
+            distance2 = x * x + y * y + z * z
+            depth, tide = pair_field(kernel, light_mass, distance2, np.maximum(softening, own_softening))
             with np.errstate(all="ignore"):  # coincident bodies are named by the caller
-                depth = light_mass / np.sqrt(distance2)
-                tide = depth / distance2
                 terms = np.column_stack([tide * x, tide * y, tide * z, -depth])
             *pull, potential = exact_sum(world, terms)
             if rank == world.rank:
                 forces.acceleration[rows[k]] = pull
                 forces.potential[rows[k]] = potential
-    exact = direct_forces(world, bodies, mass * dominant)
+    exact = direct_forces(world, bodies, mass * dominant, kernel)
     forces.acceleration += exact.acceleration
     forces.potential += exact.potential
     forces.tide = max(forces.tide, exact.tide)

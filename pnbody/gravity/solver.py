@@ -26,13 +26,14 @@ class Gravity:
     method: str = "tree"
     tolerance: float = 1e-3
     theta: float | None = None  # for barnes-hut only
+    kernel: str = "plummer"
 
     @classmethod
     def of(cls, world: World, G: float, settings: Settings, count: int) -> Self:
         """The gravity that the settings ask for, for this many bodies on all ranks."""
-        method, theta = settings.gravity, settings.theta
+        method, theta, kernel = settings.gravity, settings.theta, settings.kernel or "plummer"
         if method == "barnes-hut" or (method == "auto" and theta is not None):
-            return cls(world, G, "barnes-hut", settings.tolerance, THETA if theta is None else theta)
+            return cls(world, G, "barnes-hut", settings.tolerance, THETA if theta is None else theta, kernel)
         if theta is not None:
             raise InputError(
                 f"theta is for barnes-hut, and gravity is {method}. Leave out one of the two, "
@@ -40,7 +41,7 @@ class Gravity:
             )
         if method == "auto":
             method = "direct" if count <= MOST_FOR_DIRECT or settings.integrator == "adaptive" else "tree"
-        return cls(world, G, method, settings.tolerance)
+        return cls(world, G, method, settings.tolerance, kernel=kernel)
 
     @property
     def error(self) -> float:
@@ -51,12 +52,13 @@ class Gravity:
 
     def __call__(self, bodies: Bodies, guide: Guide | None = None) -> Forces:
         """The forces on the bodies. `guide` is that of the last result for the same rows. Collective."""
+        G = float(self.G)
         if self.theta is not None:
-            forces = barnes_hut_forces(self.world, bodies, float(self.G), float(self.theta), guide)
+            forces = barnes_hut_forces(self.world, bodies, G, self.kernel, float(self.theta), guide)
         elif self.method == "tree":
-            forces = tree_forces(self.world, bodies, float(self.G), Accuracy.of(self.tolerance), guide)
+            forces = tree_forces(self.world, bodies, G, self.kernel, Accuracy.of(self.tolerance), guide)
         else:
-            forces = direct_forces(self.world, bodies, self.G * bodies.mass)
+            forces = direct_forces(self.world, bodies, G * bodies.mass, self.kernel)
         _refuse_infinite(self.world, bodies, forces)
         return forces
 

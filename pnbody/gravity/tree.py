@@ -12,6 +12,7 @@ from pnbody.gravity.dominant import add_dominant, dominant_bodies
 from pnbody.gravity.forces import Census, Effort, Forces, Guide
 from pnbody.gravity.local_tree import build_tree, split_domains
 from pnbody.kernels import threaded
+from pnbody.kernels.spline import as_flag
 from pnbody.kernels.tree import Columns
 from pnbody.kernels.walk import DEPTH
 from pnbody.parallel.essential import import_essential
@@ -24,22 +25,26 @@ LAX_SHARE = 0.002  # of the bodies, which may have been allowed over 1.5 times t
 LEAST_FLOOR = 1e-290  # stands for 0, and leaves a weight finite
 
 
-def tree_forces(world: World, bodies: Bodies, G: float, accuracy: Accuracy, guide: Guide | None) -> Forces:
+def tree_forces(
+    world: World, bodies: Bodies, G: float, kernel: str, accuracy: Accuracy, guide: Guide | None
+) -> Forces:
     """Collective."""
     effort, dominant = Effort(), dominant_bodies(world, bodies.mass)
     light = bodies if dominant is None else replace(bodies, mass=bodies.mass * ~dominant)
-    evaluate = partial(_evaluate, world, light, G, accuracy, effort)
+    evaluate = partial(_evaluate, world, light, G, kernel, accuracy, effort)
     forces = evaluate(guide, _floor(world, guide)) if guide else _without_guide(world, evaluate, bodies.mass)
     if dominant is not None:
         with effort.timing("walk"):
-            add_dominant(world, bodies, G * bodies.mass, dominant, forces)
+            add_dominant(world, bodies, G * bodies.mass, dominant, kernel, forces)
     return forces
 
 
-def barnes_hut_forces(world: World, bodies: Bodies, G: float, theta: float, guide: Guide | None) -> Forces:
+def barnes_hut_forces(
+    world: World, bodies: Bodies, G: float, kernel: str, theta: float, guide: Guide | None
+) -> Forces:
     """The guide only balances the domains. Collective."""
     guide = guide or _blank_guide(bodies.mass)
-    return _evaluate(world, bodies, G, Accuracy.textbook(theta), Effort(), guide, 1.0)
+    return _evaluate(world, bodies, G, kernel, Accuracy.textbook(theta), Effort(), guide, 1.0)
 
 
 def _blank_guide(column: np.ndarray) -> Guide:
@@ -68,7 +73,14 @@ def _without_guide(world: World, evaluate: Callable, column: np.ndarray) -> Forc
 
 
 def _evaluate(
-    world: World, bodies: Bodies, G: float, accuracy: Accuracy, effort: Effort, guide: Guide, floor: float
+    world: World,
+    bodies: Bodies,
+    G: float,
+    kernel: str,
+    accuracy: Accuracy,
+    effort: Effort,
+    guide: Guide,
+    floor: float,
 ) -> Forces:
     with effort.timing("domains"):
         columns = Columns(
@@ -84,6 +96,7 @@ def _evaluate(
         domain = split_domains(world, columns, guide.cost, accuracy.stretch2, accuracy.theta)
     with effort.timing("build"):
         local = build_tree(world, domain, accuracy.order)
+        local.tree = local.tree._replace(spline=as_flag(kernel))
         route, cells, owned = domain.route, local.cells, local.bodies
         del domain  # large tables go as soon as they can, because this function sets a run's peak memory
     with effort.timing("exchange"):

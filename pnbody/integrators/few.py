@@ -11,6 +11,8 @@ import numpy as np
 
 from pnbody.kernels.compiling import inlined
 from pnbody.kernels.direct import Sources, as_sources, sum_pairs
+from pnbody.kernels.spline import Spline
+from pnbody.kernels.unrolling import sharpness, spline_pair
 
 SPARE_TABLES = 4
 FEWEST_FOR_LANES = 8  # sources: with fewer, using each pair for both its bodies is faster
@@ -44,9 +46,9 @@ class Masses(NamedTuple):
     unwanted: np.ndarray  # takes a potential that nobody asked for
 
     @classmethod
-    def of(cls, G: float, mass: np.ndarray, softening: np.ndarray) -> Self:
+    def of(cls, G: float, mass: np.ndarray, softening: np.ndarray, kernel: str) -> Self:
         count, sources = len(mass), int(np.count_nonzero(mass))
-        columns = as_sources(np.zeros((sources, 3)), softening[:sources], G * mass[:sources])
+        columns = as_sources(np.zeros((sources, 3)), softening[:sources], G * mass[:sources], kernel)
         own = np.where(mass > 0, np.arange(count), -1)
         return cls(G * mass, softening, softening * softening, sources, columns, own, np.empty(count))
 
@@ -98,6 +100,15 @@ def _pull_in_lanes(masses: Masses, position: np.ndarray, acceleration: np.ndarra
 
 
 @inlined
+def _unit_field(spline: Spline, distance2: float, softening2: float) -> tuple[float, float]:
+    """The softened 1 / r and 1 / r³."""
+    if spline is not None:
+        return spline_pair(distance2, sharpness(softening2))
+    distance2 += softening2
+    return 1 / math.sqrt(distance2), 1 / (distance2 * math.sqrt(distance2))
+
+
+@inlined
 def _pull_by_pairs(
     masses: Masses, position: np.ndarray, offset: Any, acceleration: np.ndarray, potential: Any
 ) -> float:
@@ -108,15 +119,14 @@ def _pull_by_pairs(
             for b in range(np.uint32(min(int(a), masses.sources))):
                 j = np.uint32(first + b)
                 x, y, z = separation(position, offset, i, j)
-                distance2 = x * x + y * y + z * z + max(masses.softening2[a], masses.softening2[b])
-                cubed = 1 / (distance2 * math.sqrt(distance2))
+                softening2 = max(masses.softening2[a], masses.softening2[b])
+                closeness, cubed = _unit_field(masses.columns.spline, x * x + y * y + z * z, softening2)
                 on_i, on_j = masses.mu[b] * cubed, masses.mu[a] * cubed
                 ax, ay, az = ax + on_i * x, ay + on_i * y, az + on_i * z
                 acceleration[j, 0] -= on_j * x
                 acceleration[j, 1] -= on_j * y
                 acceleration[j, 2] -= on_j * z
                 if potential is not None:
-                    closeness = 1 / math.sqrt(distance2)
                     psi += masses.mu[b] * closeness
                     potential[j] -= masses.mu[a] * closeness
                     tide = max(tide, on_i, on_j)

@@ -15,7 +15,7 @@ import numpy as np
 
 from pnbody.kernels.compiling import inlined
 from pnbody.kernels.lanes import larger, smaller
-from pnbody.kernels.tree import Field, Node, Tree, distance2, node, offset, softened_distance2
+from pnbody.kernels.tree import Field, Node, Tree, distance2, node, offset, pair_field
 
 MARGIN = 1 + 1e-9  # keeps rounding out of what is said of all a sink's bodies at once
 OUTSIDE = 0.57  # under this width / distance, 1 / sqrt(3), a body cannot be inside the cube
@@ -108,9 +108,7 @@ def add_masses(tree: Tree, leaf: Node, sources: np.ndarray, is_source: bool, fie
     psi = ax = ay = az = steepest = 0.0
     for index in sources:
         source = node(tree, index)
-        closeness = 1 / math.sqrt(softened_distance2(source, leaf))
-        depth = source.mass * closeness
-        tide = depth * closeness * closeness
+        depth, tide = pair_field(tree.spline, source, leaf)
         x, y, z = offset(source, leaf, tide)
         psi, ax, ay, az = psi + depth, ax + x, ay + y, az + z
         if tide > steepest:

@@ -1,11 +1,13 @@
 """Every pair, in float64, one source per lane."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pnbody.kernels.compiling import inlined, kernel
 from pnbody.kernels.lanes import WIDTH, larger, largest, load, splat, sqrt, total
+from pnbody.kernels.spline import Spline, as_flag
+from pnbody.kernels.unrolling import sharpness, spline_pair
 
 
 class Sources(NamedTuple):
@@ -16,14 +18,15 @@ class Sources(NamedTuple):
     z: np.ndarray
     softening2: np.ndarray
     mass: np.ndarray
+    spline: Spline
 
 
-def as_sources(position: np.ndarray, softening: np.ndarray, mass: np.ndarray) -> Sources:
+def as_sources(position: np.ndarray, softening: np.ndarray, mass: np.ndarray, kernel: str) -> Sources:
     count = len(mass)
     table = np.zeros_like(mass, shape=(5, (count // WIDTH + 1) * WIDTH))
     table[:3, :count], table[3, :count], table[4, :count] = position.T, softening * softening, mass
     table[3, count:] = np.inf
-    return Sources(*table)
+    return Sources._make([*table, as_flag(kernel)])
 
 
 @kernel
@@ -58,19 +61,27 @@ def sum_pairs(
 @inlined
 def _sum_sources(position: np.ndarray, softening2: float | None, sources: Sources) -> tuple[float, ...]:
     """Without `softening2`, each pair uses its source's."""
-    px, py, pz, one = splat(position[0]), splat(position[1]), splat(position[2]), splat(1.0)
+    px, py, pz = splat(position[0]), splat(position[1]), splat(position[2])
     psi = ax = ay = az = steepest = splat(0.0)
     for s in range(0, len(sources.mass), WIDTH):
         dx, dy, dz = load(sources.x, s) - px, load(sources.y, s) - py, load(sources.z, s) - pz
         soft = load(sources.softening2, s)
         if softening2 is not None:
             soft = larger(soft, splat(softening2))
-        closeness2 = one / (soft + dx * dx + dy * dy + dz * dz)
-        term = load(sources.mass, s) * sqrt(closeness2)
-        tide = term * closeness2
+        term, tide = _pair_field(sources.spline, load(sources.mass, s), soft, dx, dy, dz)
         psi += term
         ax += tide * dx
         ay += tide * dy
         az += tide * dz
         steepest = larger(tide, steepest)
     return total(psi), total(ax), total(ay), total(az), largest(steepest)
+
+
+@inlined
+def _pair_field(spline: Spline, mass: Any, softening2: Any, dx: Any, dy: Any, dz: Any) -> tuple:
+    if spline is not None:
+        depth, tide = spline_pair(dx * dx + dy * dy + dz * dz, sharpness(softening2))
+        return mass * depth, mass * tide
+    closeness2 = splat(1.0) / (softening2 + dx * dx + dy * dy + dz * dz)
+    depth = mass * sqrt(closeness2)
+    return depth, depth * closeness2

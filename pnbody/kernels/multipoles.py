@@ -34,17 +34,17 @@ def moment_terms(order: int) -> list[Index]:
 
 def p2m(order: int, moments: Any, offset: Sequence, share: Any) -> None:
     """Add a body with `share` of the cell's mass. `offset` is (centre - position) / radius."""
-    powers: Series = {ZERO: share}
+    terms: Series = {ZERO: share}
     for k in local_terms(order - 1)[1:]:
         axis = _first_axis(k)
-        powers[k] = powers[_step(k, axis, -1)] * (offset[axis] * (1 / k[axis]))
+        terms[k] = terms[_step(k, axis, -1)] * (offset[axis] * (1 / k[axis]))
     for i, k in enumerate(moment_terms(order)):
-        moments[i] += powers[k]
+        moments[i] += terms[k]
 
 
 def m2m(order: int, moments: Any, child: Any, offset: Sequence, share: Any, ratio: Any) -> None:
     """Add a child's moments. `offset` is (centre - child's centre) / radius, `ratio` its radius / radius."""
-    scale = _powers(ratio, order, share)
+    scale = powers(ratio, order, share)
     series = dict.fromkeys(local_terms(order - 1), 0)
     series |= {k: child[i] * scale[sum(k)] for i, k in enumerate(moment_terms(order))}
     series = _shifted(series | {ZERO: share}, offset, -1)
@@ -61,16 +61,18 @@ def m2l(
     sink_angle: Any,
     potential: Any,
     pull: Any,
+    radial: list | None = None,
 ) -> None:
     """Add a source's field to a sink's local expansion.
 
     With d the softened distance: `direction` is (sink - source) / d, the angles are each cell's radius / d,
-    `potential` is the source's mass / d and `pull` its mass / d².
+    `potential` is the source's mass / d and `pull` its mass / d². For another kernel than Plummer's,
+    `radial` lists ((1 / r) d / dr)^m psi in units of d, for m up to the order.
     """
-    derivative = _derivatives(order, direction)
-    scale = _powers(source_angle, order, 1)
+    derivative = _derivatives(order, direction, radial or _plummer(order))
+    scale = powers(source_angle, order, 1)
     moment = {k: moments[i] * scale[sum(k)] for i, k in enumerate(moment_terms(order))} | {ZERO: 1}
-    strength = [potential, *_powers(sink_angle, order, pull)]
+    strength = [potential, *powers(sink_angle, order, pull)]
     for i, n in enumerate(local_terms(order)):
         terms = (moment[k] * derivative[_plus(n, k)] for k in moment if sum(n) + sum(k) <= order)
         local[i] += strength[sum(n)] * sum(terms)
@@ -78,7 +80,7 @@ def m2l(
 
 def l2l(order: int, child: Any, local: Any, offset: Sequence, radius: Any, ratio: Any) -> None:
     """Hand an expansion down. `offset` is (child's centre - centre) / radius, `ratio` its radius / radius."""
-    scale = _powers(ratio, order, 1)
+    scale = powers(ratio, order, 1)
     for i, (n, value) in enumerate(_moved_local(order, local, offset, radius).items()):
         child[i] = value * scale[max(sum(n) - 1, 0)]
 
@@ -110,11 +112,15 @@ def _shifted(series: Series, offset: Sequence, way: int) -> Series:
     return series
 
 
-def _derivatives(order: int, direction: Sequence) -> Series:
-    """The kernel's derivatives at unit distance, by the recurrence of McMurchie and Davidson (1978)."""
+def _plummer(order: int) -> list:
     radial = [1]
     for m in range(order):
         radial.append(-(2 * m + 1) * radial[-1])
+    return radial
+
+
+def _derivatives(order: int, direction: Sequence, radial: list) -> Series:
+    """The kernel's derivatives at unit distance, by the recurrence of McMurchie and Davidson (1978)."""
     table: dict[Index, list] = {ZERO: radial}
     for k in local_terms(order)[1:]:
         axis = min((axis for axis in range(3) if k[axis]), key=lambda axis: k[axis])
@@ -125,11 +131,11 @@ def _derivatives(order: int, direction: Sequence) -> Series:
     return {k: values[0] for k, values in table.items()}
 
 
-def _powers(x: Any, count: int, factor: Any) -> list:
-    powers = [factor]
-    while len(powers) < count:
-        powers.append(powers[-1] * x)
-    return powers
+def powers(x: Any, count: int, factor: Any) -> list:
+    found = [factor]
+    while len(found) < count:
+        found.append(found[-1] * x)
+    return found
 
 
 def _first_axis(k: Index) -> int:

@@ -10,11 +10,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pnbody.kernels.compiling import inlined
-from pnbody.kernels.lanes import WIDTH, gather, larger, largest, load, narrow, splat, sqrt, store, total
-from pnbody.kernels.tree import LEAF, Field, Node, Tree, inverse, node, offset, softened_distance2
+from pnbody.kernels.lanes import (
+    WIDTH,
+    gather,
+    larger,
+    largest,
+    load,
+    narrow,
+    smaller,
+    splat,
+    sqrt,
+    store,
+    total,
+)
+from pnbody.kernels.spline import Spline
+from pnbody.kernels.tree import LEAF, Field, Node, Tree, inverse, node, offset, pair_field
+from pnbody.kernels.unrolling import sharpness, spline_pair
 
 BATCH = 48  # leaves at a time: they stay in the first-level cache, and float32 sums stay accurate
-FAR_OFF = 1e6  # the softening² of a lane that must add nothing
+FAR_OFF = 1e6  # the softness of a massless lane that must add nothing: it keeps either law finite
 
 
 class NearBatch(NamedTuple):
@@ -22,7 +36,7 @@ class NearBatch(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     z: np.ndarray
-    softening2: np.ndarray
+    softness: np.ndarray
     mass: np.ndarray
 
 
@@ -45,10 +59,10 @@ def add_near_field(
             i = sink.first + k
             body = tree.bodies[i]
             place = own + k if own >= 0 else count
-            kept = batch.mass[place], batch.softening2[place]
-            batch.mass[place], batch.softening2[place] = 0, FAR_OFF
-            sums = _sum_in_lanes(body, sink, per_length, count, batch)
-            batch.mass[place], batch.softening2[place] = kept
+            kept = batch.mass[place], batch.softness[place]
+            batch.mass[place], batch.softness[place] = 0, FAR_OFF
+            sums = _sum_in_lanes(tree.spline, body, sink, per_length, count, batch)
+            batch.mass[place], batch.softness[place] = kept
             steepest = _settle(tree, i, sink, sums, per_length, mass, batch.body[:count], field)
             tide = larger(steepest, tide)
         sources += count
@@ -113,26 +127,39 @@ def _fill(tree: Tree, sink: Node, count: int, per_length: float, per_mass: float
         store(batch.x, s, narrow((x - x0) * scale))
         store(batch.y, s, narrow((y - y0) * scale))
         store(batch.z, s, narrow((z - z0) * scale))
-        store(batch.softening2, s, narrow(softening2 * (scale * scale)))
+        store(batch.softness, s, _softness(tree.spline, narrow(softening2 * (scale * scale))))
         store(batch.mass, s, narrow(mass * splat(per_mass)))
     for s in range(count, count + WIDTH):
         batch.x[s] = batch.y[s] = batch.z[s] = batch.mass[s] = 0
-        batch.softening2[s] = FAR_OFF
+        batch.softness[s] = FAR_OFF
+
+
+@inlined
+def _softness(spline: Spline, softening2: Any) -> Any:
+    """A softening in the form that its law uses: eps², or 1 / h."""
+    if spline is not None:
+        return sharpness(softening2)
+    return softening2
 
 
 @inlined
 def _sum_in_lanes(
-    body: Any, sink: Node, per_length: float, count: int, batch: NearBatch
+    spline: Spline, body: Any, sink: Node, per_length: float, count: int, batch: NearBatch
 ) -> tuple[float, ...]:
     x, y, z = offset(body, sink, per_length)
     px, py, pz = splat(np.float32(x)), splat(np.float32(y)), splat(np.float32(z))
-    softening2 = splat(np.float32(body.softening2 * (per_length * per_length)))
+    softness = splat(_softness(spline, np.float32(body.softening2 * (per_length * per_length))))
     psi = ax = ay = az = steepest = splat(np.float32(0))
     for s in range(0, count, WIDTH):
         dx, dy, dz = load(batch.x, s) - px, load(batch.y, s) - py, load(batch.z, s) - pz
-        distance2 = larger(load(batch.softening2, s), softening2) + dx * dx + dy * dy + dz * dz
-        tide = load(batch.mass, s) / (distance2 * sqrt(distance2))
-        psi += tide * distance2
+        mass, other = load(batch.mass, s), load(batch.softness, s)
+        if spline is not None:
+            depth, tide = spline_pair(dx * dx + dy * dy + dz * dz, smaller(other, softness))
+            psi, tide = psi + mass * depth, mass * tide
+        else:
+            distance2 = larger(other, softness) + dx * dx + dy * dy + dz * dz
+            tide = mass / (distance2 * sqrt(distance2))
+            psi += tide * distance2
         ax += tide * dx
         ay += tide * dy
         az += tide * dz
@@ -146,9 +173,8 @@ def _sum_exactly(tree: Tree, i: int, sources: np.ndarray) -> tuple[float, ...]:
     psi = ax = ay = az = steepest = 0.0
     for j in sources:
         if j != i:
-            closeness = 1 / math.sqrt(softened_distance2(tree.bodies[j], tree.bodies[i]))
-            tide = tree.bodies[j].mass * closeness * closeness * closeness
+            depth, tide = pair_field(tree.spline, tree.bodies[j], tree.bodies[i])
             x, y, z = offset(tree.bodies[j], tree.bodies[i], tide)
-            psi, ax, ay, az = psi + tree.bodies[j].mass * closeness, ax + x, ay + y, az + z
+            psi, ax, ay, az = psi + depth, ax + x, ay + y, az + z
             steepest = larger(tide, steepest)
     return psi, ax, ay, az, steepest

@@ -4,6 +4,7 @@ The real walk and the scout that fetches remote cells both ask here, so they can
 the verdict does not change when sink and source change places, so the forces are equal and opposite.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,16 @@ import numpy as np
 from pnbody.kernels.compiling import inlined
 from pnbody.kernels.cubes import accepts, all_accept, all_open
 from pnbody.kernels.lanes import larger, smaller
+from pnbody.kernels.spline import REACH, Spline
 from pnbody.kernels.tree import LEAF, Node, distance2, inverse
 from pnbody.kernels.unrolling import Order
 
 WIDEST = 0.9  # of (sink's radius + source's radius) / distance; the series diverges at 1
 # A softened kernel's errors do not average to 0 over directions. They count 1 + BIAS (eps / d)² times.
 BIAS, MOST_BIAS = 15.0, 3.0
+# The spline's fifth derivative jumps at 0, h / 2 and h. So within h, an expansion of any order errs by a
+# multiple of (size / h)⁴ mass / h². The jump at h is a quarter of the others.
+INNER_KINK, OUTER_KINK = 8.0, 2.0
 FEW_PAIRS = 64  # cost no more than one expansion
 # A leaf is split into its bodies only for a partner this much smaller. Any later, and the partner crumbles
 # into pieces that each pass the test while their errors, which all come from the leaf's size, add up.
@@ -38,21 +43,23 @@ class Verdict(NamedTuple):
 
 
 @inlined
-def judge(order: Order, theta: float | None, sink: Node, source: Node, same: bool) -> Verdict:
+def judge(order: Order, theta: float | None, spline: Spline, sink: Node, source: Node, same: bool) -> Verdict:
     if theta is not None:
         return _by_angle(theta, sink, source, same)
-    return _by_error(order, sink, source, same)
+    return _by_error(order, spline, sink, source, same)
 
 
 @inlined
-def foresee(order: Order, theta: float | None, sink: Node, source: Node, same: bool) -> Verdict:
+def foresee(
+    order: Order, theta: float | None, spline: Spline, sink: Node, source: Node, same: bool
+) -> Verdict:
     """The scout's verdict. With a theta, it spares asking every body by opening what a few of them might."""
     if theta is not None:
         if all_accept(theta, sink, source):
             return Verdict(True, False, False, False)
         if sink.count <= LEAF or sink.child == 0:
             return Verdict(False, False, False, True)
-    return judge(order, theta, sink, source, same)
+    return judge(order, theta, spline, sink, source, same)
 
 
 @inlined
@@ -66,22 +73,28 @@ def _by_angle(theta: float, sink: Node, source: Node, same: bool) -> Verdict:
 
 
 @inlined
-def _by_error(order: Order, sink: Node, source: Node, same: bool) -> Verdict:
+def _by_error(order: Order, spline: Spline, sink: Node, source: Node, same: bool) -> Verdict:
     """Accept if the error, (size / d)^order mass / d², is within what both allow (after Dehnen 2014, §4).
 
     The radii add in quadrature, because the outermost bodies of two cells seldom face each other.
     """
     softening2 = larger(sink.softening2, source.softening2)
-    closeness2 = 1 / (distance2(sink, source) + softening2)
     wide, narrow = larger(sink.radius, source.radius), smaller(sink.radius, source.radius)
-    angle2 = (wide * wide + 0.5 * narrow * narrow) * closeness2
-    pull = larger(source.mass * sink.weight, sink.mass * source.weight) * closeness2
+    radii, size2 = sink.radius + source.radius, wide * wide + 0.5 * narrow * narrow
+    mass = larger(source.mass * sink.weight, sink.mass * source.weight)
+    is_smooth = True
+    if spline is not None:
+        h, r2 = REACH * math.sqrt(softening2), distance2(sink, source)
+        touches, kink = r2 < (radii + h) ** 2, INNER_KINK if r2 < (radii + 0.5 * h) ** 2 else OUTER_KINK
+        is_smooth = (not touches) | (kink * mass * (size2 / (h * h)) ** 2 < h * h)
+        softening2 *= touches
+    closeness2 = 1 / (distance2(sink, source) + softening2)
+    angle2, pull = size2 * closeness2, mass * closeness2
     pull *= smaller(1 + BIAS * softening2 * closeness2, MOST_BIAS)
     error2 = pull * pull
     for _ in range(len(order)):
         error2 *= angle2
-    radii = sink.radius + source.radius
-    accurate = (radii * radii * closeness2 < WIDEST * WIDEST) & (error2 < 1) & (not same)
+    accurate = (radii * radii * closeness2 < WIDEST * WIDEST) & (error2 < 1) & is_smooth & (not same)
 
     leaves = (sink.count <= LEAF) & (source.count <= LEAF)
     near = leaves & ((not accurate) | (sink.count * source.count <= FEW_PAIRS))

@@ -15,7 +15,7 @@ def _ways(tree: Tree, a: int, b: int) -> tuple[int, int]:
     sink, source = node(tree, a), node(tree, b)
     if sink.held == 0 or source.child == 0 or source.held == source.count:
         return 0, 0
-    verdict = foresee(tree.order, tree.theta, sink, source, a == b)
+    verdict = foresee(tree.order, tree.theta, tree.spline, sink, source, a == b)
     if (verdict.near or verdict.split_source) and source.child < 0:
         return BLOCKED, BLOCKED
     if verdict.near or verdict.far:

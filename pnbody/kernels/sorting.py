@@ -37,7 +37,7 @@ def sort_sources(tree: Tree, index: int, start: int, end: int, work: Any) -> tup
         s += 1
         source = node(tree, other)
         prefetch(tree.cells, source.child, CHILDREN_BYTES)
-        verdict = judge(tree.order, tree.theta, sink, source, other == index)
+        verdict = judge(tree.order, tree.theta, tree.spline, sink, source, other == index)
         work.far[np.uint32(far)] = work.near[np.uint32(near)] = other
         far += verdict.far
         near += verdict.near

@@ -8,13 +8,15 @@ A cell without children is a leaf of up to `LEAF` bodies in id order, or any num
 A tree with a `theta` follows the rules in `cubes` instead, and its leaves are all points.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pnbody.kernels.compiling import inlined
 from pnbody.kernels.lanes import larger
-from pnbody.kernels.unrolling import Order
+from pnbody.kernels.spline import Spline
+from pnbody.kernels.unrolling import Order, sharpness, spline_pair
 
 LEAF = 24  # within 1% of the fastest among 16, 20, 24 and 32
 SOURCES, TRACERS = 0, 1  # the roots
@@ -79,6 +81,7 @@ class Tree(NamedTuple):
     theta: float | None = (
         None  # None is a type, so neither kind of tree is compiled with the other's branches
     )
+    spline: Spline = None  # only the walks heed it
 
 
 class Node(NamedTuple):
@@ -142,6 +145,18 @@ def distance2(a: Any, b: Any) -> float:
 def softened_distance2(a: Any, b: Any) -> float:
     """A pair uses the larger of its two softenings."""
     return distance2(a, b) + larger(a.softening2, b.softening2)
+
+
+@inlined
+def pair_field(spline: Spline, source: Any, sink: Any) -> tuple[float, float]:
+    """The source's psi at the sink, and its pull / distance, in float64."""
+    if spline is not None:
+        per_h = sharpness(larger(source.softening2, sink.softening2))
+        depth, tide = spline_pair(distance2(source, sink), per_h)
+        return source.mass * depth, source.mass * tide
+    closeness = 1 / math.sqrt(softened_distance2(source, sink))
+    depth = source.mass * closeness
+    return depth, depth * closeness * closeness
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Straight-line machine code from the formulas in `multipoles`.
+"""Straight-line machine code from the formulas in `multipoles` and `spline`.
 
 A formula runs once, at compile time, on stand-ins that emit an instruction for each `+` and `*`. Its loops
 and dictionaries leave no trace. The order reaches it as a type, the length of a tuple, so that numba
@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from pnbody.kernels import multipoles
+from pnbody.kernels import multipoles, spline
 from pnbody.kernels.lanes import WIDTH, Lanes, call, listed, transposed_rows
 
 Order = tuple[bool, ...]
@@ -54,6 +54,21 @@ class _Number:
         return _Number(self.builder, self.builder.fadd(self.value, other.value))
 
     __rmul__, __radd__ = __mul__, __add__
+
+    def __rtruediv__(self, other: float) -> "_Number":
+        return _Number(self.builder, self.builder.fdiv(self._like(other).value, self.value))
+
+    def sqrt(self) -> "_Number":
+        """`np.sqrt` calls this."""
+        return _Number(self.builder, call(self.builder, "llvm.sqrt", self.value))
+
+    def where_below(self, limit: float, below: Any, otherwise: Any) -> "_Number":
+        is_below = self.builder.fcmp_ordered("<", self.value, self._like(limit).value)
+        choices = self._like(below).value, self._like(otherwise).value
+        return _Number(self.builder, self.builder.select(is_below, *choices))
+
+
+spline.where_below.register(_Number, _Number.where_below)
 
 
 class _Array:
@@ -107,6 +122,28 @@ m2m = intrinsic(unrolled(multipoles.m2m))
 m2l = intrinsic(unrolled(multipoles.m2l))
 l2l = intrinsic(unrolled(multipoles.l2l))
 l2p = intrinsic(unrolled(multipoles.l2p))
+spline_m2l = intrinsic(unrolled(spline.m2l))
+
+
+@intrinsic
+def sharpness(_: Any, softening2: Any) -> Any:
+    """`spline.sharpness`, of a scalar or of lanes."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        return spline.sharpness(_Number(builder, *values)).value
+
+    return softening2(softening2), emit
+
+
+@intrinsic
+def spline_pair(_: Any, distance2: Any, per_h: Any) -> Any:
+    """`spline.pair`, of scalars or of lanes."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        results = spline.pair(*(_Number(builder, value) for value in values))
+        return context.make_tuple(builder, signature.return_type, [result.value for result in results])
+
+    return types.UniTuple(distance2, 2)(distance2, distance2), emit
 
 
 def moment_columns(order: int) -> int:

@@ -32,9 +32,10 @@ class System:
     G: float
     size: float  # the bodies' r.m.s. distance from their centre of mass
     speed: float  # sqrt(G M / size), which bodies that start at rest have too
+    kernel: str
 
     @classmethod
-    def of(cls, bodies: Bodies, G: float) -> Self:
+    def of(cls, bodies: Bodies, G: float, kernel: str = "plummer") -> Self:
         order = np.lexsort((bodies.id, bodies.mass == 0))
         bodies = bodies.map(lambda column: column[order])
         if not (bodies.mass.any() and np.ptp(bodies.position, axis=0).any()):
@@ -42,7 +43,7 @@ class System:
         for column in (bodies.position, bodies.velocity):
             column -= np.average(column, axis=0, weights=bodies.mass)
         size = math.sqrt((bodies.position**2).sum() / len(bodies))
-        return cls(bodies, G, size, math.sqrt(G * bodies.mass.sum() / size))
+        return cls(bodies, G, size, math.sqrt(G * bodies.mass.sum() / size), kernel)
 
     @property
     def crossing_time(self) -> float:
@@ -86,7 +87,7 @@ class Orbit:
         self._state = np.concatenate(starts or [system.start], axis=1)
         rows = self._state.shape[1]
         self._few = Few.of(self._state[0], self._state[1], np.zeros((rows, 3)), np.zeros(rows))
-        self._masses = Masses.of(system.G, bodies.mass, bodies.softening)
+        self._masses = Masses.of(system.G, bodies.mass, bodies.softening, system.kernel)
         self._radau, self._watch = Radau.of(rows), Watch.of(len(bodies), FAR * system.size)
 
     def advance(self, duration: float) -> None:

@@ -37,6 +37,7 @@ def make(
     seed: int,
     G: float,
     listed: Sequence[Body] = (),
+    kernel: str = "plummer",
 ) -> Bodies:
     """This rank's share of the `listed` bodies and of `count` more, with ids from 1 in order. Collective."""
     parts, groups = [_listed(world, listed)], len(names((), listed))
@@ -45,7 +46,7 @@ def make(
         host, rows = hosts.get(component.host_name or ""), world.share(len(ids))
         if host:
             host = replace(host, softening=max(host.softening or 0, component.softening or 0))
-        position, velocity = _draw(partial(component.draw, G=G, host=host), rows, seed, index)
+        position, velocity = _draw(partial(component.draw, G=G, kernel=kernel, host=host), rows, seed, index)
         for column, name in ((position, "position"), (velocity, "velocity")):
             column += getattr(host, name) if host else -exact_sum(world, column) / len(ids)
             column += getattr(component, name)

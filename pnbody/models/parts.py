@@ -58,6 +58,6 @@ class Component(ABC):
 
     @abstractmethod
     def draw(
-        self, random: np.random.Generator, count: int, G: float, host: Body | None
+        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Positions and velocities about its centre. The host comes with the softening of their pairs."""

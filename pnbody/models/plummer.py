@@ -17,7 +17,7 @@ class Plummer(Component):
     radius: float = key(measured("length", positive), "R", "Its scale radius. Default: 1.", default=1.0)
 
     def draw(
-        self, random: np.random.Generator, count: int, G: float, host: Body | None
+        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
     ) -> tuple[np.ndarray, np.ndarray]:
         position, velocity = plummer(random, count)
         return position * self.radius, velocity * math.sqrt(G * self.mass / self.radius)

@@ -4,6 +4,7 @@ from dataclasses import MISSING, dataclass
 
 import numpy as np
 
+from pnbody.gravity.law import pair_field
 from pnbody.keys import key, not_negative, positive, text
 from pnbody.models.parts import Body, Component
 from pnbody.models.plummer import in_any_direction
@@ -36,11 +37,14 @@ class Ring(Component):
         return self.around
 
     def _angular_speed(
-        self, radius: np.ndarray, enclosed: np.ndarray, G: float, host: Body | None
+        self, radius: np.ndarray, enclosed: np.ndarray, G: float, kernel: str, host: Body | None
     ) -> np.ndarray:
         """Of a circular orbit. The `enclosed` share of the ring's own mass pulls as if from the centre."""
         assert host is not None
-        return np.sqrt(G * (host.mass + enclosed * self.mass) / np.hypot(radius, host.softening or 0) ** 3)
+        mass, softening = G * (host.mass + enclosed * self.mass), host.softening or 0
+        if kernel == "spline":
+            return np.sqrt(pair_field(kernel, mass, radius * radius, softening)[1])
+        return np.sqrt(mass / np.hypot(radius, softening) ** 3)
 
     def _circling(
         self, random: np.random.Generator, radius: np.ndarray, angular_speed: np.ndarray
@@ -55,25 +59,25 @@ class Disc(Ring):
     """Exactly planar, with a uniform surface density."""
 
     def draw(
-        self, random: np.random.Generator, count: int, G: float, host: Body | None
+        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
     ) -> tuple[np.ndarray, np.ndarray]:
         enclosed, hole = 1 - random.random(count), (self.inner_radius / self.outer_radius) ** 2
         radius = self.outer_radius * np.sqrt(hole + enclosed * (1 - hole))
-        return self._circling(random, radius, self._angular_speed(radius, enclosed, G, host))
+        return self._circling(random, radius, self._angular_speed(radius, enclosed, G, kernel, host))
 
 
 class Torus(Ring):
     """A tube whose circular cross-section is filled evenly."""
 
     def draw(
-        self, random: np.random.Generator, count: int, G: float, host: Body | None
+        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
     ) -> tuple[np.ndarray, np.ndarray]:
         tube = (self.outer_radius - self.inner_radius) / 2
         across = 2 * random.beta(3 / 2, 3 / 2, count) - 1  # the semicircle law
         height = np.sqrt(1 - across**2)
         enclosed = 1 / 2 + (across * height + np.arcsin(across)) / np.pi
         radius = self.inner_radius + tube * (1 + across)
-        angular_speed = self._angular_speed(radius, enclosed, G, host)
+        angular_speed = self._angular_speed(radius, enclosed, G, kernel, host)
         position, velocity = self._circling(random, radius, angular_speed)
         # A body bobs once in an orbit. Two coordinates of a point on a sphere, as its z and vz / Ω, fill
         # the height evenly and at all phases, so the tube does not flatten all at once.

@@ -36,7 +36,7 @@ class StepsOnRoot(Stepper):
         acceleration, potential = map(self._route.send, (state.forces.acceleration, state.forces.potential))
         state.forces = Forces(acceleration, potential, state.forces.tide, Effort(bodies=len(bodies)))
         self._few = Few.of(bodies.position, bodies.velocity, acceleration, potential)
-        self._masses = Masses.of(self.G, bodies.mass, bodies.softening)
+        self._masses = Masses.of(self.G, bodies.mass, bodies.softening, self.settings.kernel or "plummer")
         pairs = self.world.broadcast(len(bodies) * (self._masses.sources + 8)) * self.evaluations_per_step
         self.longest_stride = 1 << max(0, (PAIRS_PER_STRIDE // pairs).bit_length() - 1)
         self._is_compiled = False

@@ -6,6 +6,38 @@ from numpy.typing import ArrayLike
 
 
 @numba.njit(fastmath=True, error_model="numpy")
+def _spline(r: float, h: float) -> tuple[float, float]:
+    """The softened 1 / r and 1 / r³ of Springel, Yoshida & White (2001, New Astron. 6, 79, appendix A)."""
+    if r >= h:
+        return 1 / r, 1 / r**3
+    u = r / h
+    if u < 0.5:
+        depth = 14 / 5 - 16 / 3 * u**2 + 48 / 5 * u**4 - 32 / 5 * u**5
+        pull = 32 / 3 - 192 / 5 * u**2 + 32 * u**3
+    else:
+        depth = 16 / 5 - 1 / (15 * u) - 32 / 3 * u**2 + 16 * u**3 - 48 / 5 * u**4 + 32 / 15 * u**5
+        pull = 64 / 3 - 48 * u + 192 / 5 * u**2 - 32 / 3 * u**3 - 1 / (15 * u**3)
+    return depth / h, pull / h**3
+
+
+@numba.njit(fastmath=True, error_model="numpy")
+def _sum_splines(columns: np.ndarray, sinks: np.ndarray) -> np.ndarray:
+    x, y, z, mass, softening = columns[0], columns[1], columns[2], columns[3], columns[4]
+    field = np.zeros((len(sinks), 4))
+    for row, i in enumerate(sinks):
+        ax = ay = az = potential = 0.0
+        for j in range(len(x)):
+            dx, dy, dz = x[j] - x[i], y[j] - y[i], z[j] - z[i]
+            r = 1.0 if i == j else np.sqrt(dx * dx + dy * dy + dz * dz)
+            depth, pull = _spline(r, 2.8 * max(softening[i], softening[j]))
+            m = 0.0 if i == j else mass[j]
+            ax, ay, az = ax + m * pull * dx, ay + m * pull * dy, az + m * pull * dz
+            potential -= m * depth
+        field[row] = ax, ay, az, potential
+    return field
+
+
+@numba.njit(fastmath=True, error_model="numpy")
 def _sum(columns: np.ndarray, sinks: np.ndarray) -> np.ndarray:
     x, y, z, mass, softening = columns[0], columns[1], columns[2], columns[3], columns[4]
     field = np.zeros((len(sinks), 4))
@@ -22,12 +54,17 @@ def _sum(columns: np.ndarray, sinks: np.ndarray) -> np.ndarray:
 
 
 def direct_sum(
-    position: np.ndarray, mass: ArrayLike, softening: ArrayLike = 0.0, sinks: np.ndarray | None = None
+    position: np.ndarray,
+    mass: ArrayLike,
+    softening: ArrayLike = 0.0,
+    sinks: np.ndarray | None = None,
+    kernel: str = "plummer",
 ) -> tuple[np.ndarray, np.ndarray]:
     """The accelerations and potentials of the bodies `sinks`, by default all, with G = 1."""
     columns = np.empty((5, len(position)))
     columns[:3], columns[3], columns[4] = position.T, mass, softening
-    field = _sum(columns, np.arange(len(position)) if sinks is None else sinks)
+    add = {"plummer": _sum, "spline": _sum_splines}[kernel]
+    field = add(columns, np.arange(len(position)) if sinks is None else sinks)
     return field[:, :3], field[:, 3]
 
 
