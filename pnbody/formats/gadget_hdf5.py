@@ -16,6 +16,7 @@ from pnbody.errors import InputError
 from pnbody.formats import hdf5_settings, shares
 from pnbody.formats.contents import Contents, Memory
 from pnbody.formats.gadget_header import Columns, Header, Stored, damaged
+from pnbody.formats.hdf5_heap import check_heaps
 from pnbody.formats.hdf5_settings import Settings, attributes, positive
 from pnbody.formats.layout import DATASETS, GROUP, VERSION
 from pnbody.parallel.world import World
@@ -92,6 +93,7 @@ def _theirs(file: "h5py.File") -> Stored:
 
 
 def _ours(file: "h5py.File") -> Stored:
+    check_heaps(Path(file.filename))
     run = attributes(file[GROUP])
     if (version := run["FormatVersion"]) > VERSION:
         raise InputError(

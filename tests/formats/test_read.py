@@ -87,6 +87,18 @@ def test_a_string_with_a_damaged_type_does_not_crash_hdf5(world, tmp_path):
     assert "damaged" in refusal(world, path)
 
 
+@pytest.mark.parametrize("place", ["the heap's size", "a string's size", "a string's length"])
+def test_a_damaged_heap_of_strings_does_not_hang_hdf5(world, tmp_path, place):
+    path = write_ours(tmp_path / "ic", sample())
+    content = bytearray(path.read_bytes())
+    heap = content.index(b"GCOL")
+    reference = content.index(heap.to_bytes(8, "little"), content.index(b"Components\0"))
+    places = {"the heap's size": heap + 12, "a string's size": content.rindex(b"none") - 8}
+    content[places.get(place, reference - 1)] = 200
+    path.write_bytes(content)
+    assert "heap" in refusal(world, path)
+
+
 @pytest.mark.parametrize("write", WRITERS)
 def test_a_bad_number_is_named_with_its_file_row_and_column(world, tmp_path, write):
     bodies = sample()
