@@ -58,7 +58,7 @@ def _survey(path: Path, columns: str | None) -> shares.Survey | None:
         first = shares.named(path)
         if opener := _opener(head := _head(first)):
             if columns is not None:
-                raise InputError("columns is for a text table, and this is a binary file. Leave it out.")
+                raise InputError("columns is for text tables, and this is a binary file. Leave it out.")
             return shares.survey(opener, first)
         if first != path:
             raise InputError(f"there is no such file. Did you mean {first.name}?")

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from gadget_files import bits
-from runs import pnbody
+from runs import pnbody, run, table
 
 from pnbody import formats, potentials
 
@@ -54,6 +54,12 @@ def test_the_potential_energy_is_that_of_a_direct_sum(world, data, name, G, soft
     softening = bodies.softening if softening is None else softening
     found = potentials(bodies.position, bodies.mass, softening, G=G or contents.units.G, gravity="direct")
     assert bodies.mass @ found / 2 == pytest.approx(energy, 1e-7)
+
+
+def test_gadget_4s_snapshot_runs_with_its_own_spline_softenings(data, tmp_path):
+    run(data / "gadget4_galaxy_snapshot_002.hdf5", tmp_path / "run", "--steps 0")
+    (row,) = table(tmp_path / "run" / "diagnostics.csv")
+    assert row["potential"] == pytest.approx(-1398684.22, 1e-4)  # the tree's accuracy
 
 
 def test_gadget_4s_first_snapshot_has_the_bodies_of_its_initial_conditions(world, data):
