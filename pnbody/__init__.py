@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pnbody.api import accelerations, potentials
+    from pnbody.api import Simulation, System, accelerations, potentials, read
 
-__all__ = ["accelerations", "potentials"]
+__all__ = ["Simulation", "System", "accelerations", "potentials", "read"]
 
 
 def __getattr__(name: str) -> Any:

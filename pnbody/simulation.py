@@ -138,7 +138,7 @@ class Simulation:
             periods.append(self._steps_per_snapshot)
         if self.settings.steps:
             periods.append(self.settings.steps)
-        self._advance(self._end, min(period - steps % period for period in periods))
+        self.step_towards(self._end, min(period - steps % period for period in periods))
 
     def snapshots_in_next_step(self) -> list[Fraction]:
         return self.stepper.snapshots_in_next_step(self.clock, self._end)
@@ -175,7 +175,7 @@ class Simulation:
         """Go on for this long, whatever the end in the settings, and write nothing."""
         end = self.clock.now + exact(duration)
         while self.clock.now < end:
-            self._advance(end, self.stepper.longest_stride)
+            self.step_towards(end, self.stepper.longest_stride)
 
     @property
     def progress(self) -> Fraction:
@@ -224,7 +224,8 @@ class Simulation:
             **(self.ledger.columns if self.collisions else {}),
         }
 
-    def _advance(self, end: Fraction | None, most: int) -> None:
+    def step_towards(self, end: Fraction | None, most: int) -> None:
+        """Take from 1 to `most` steps, and none past the end."""
         before, began = self.totals, self.clock.now
         if self.collisions:
             end, taken = self.collisions.before_step(self.state, self.stepper, self.clock, end)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pnbody.api.arrays import bodies_of, column, vectors
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats.checks import check_numbers
@@ -68,12 +69,6 @@ def _forces(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike, **key
 
 def _bodies(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike) -> Bodies:
     """Their ids are their rows, so that an error names the row."""
-    shape = np.shape(positions)
-    if len(shape) != 2 or shape[1] != 3:
-        raise InputError(f"pnbody: positions must have the shape (N, 3), not {shape}.")
-    for name, column in (("masses", masses), ("softening", softening)):
-        if np.shape(column) not in ((), shape[:1]):
-            raise InputError(f"pnbody: {name} must be one number or {shape[0]}, not {np.shape(column)}.")
-    bodies = Bodies.of(positions, mass=masses, softening=softening, id=np.arange(shape[0]))
-    check_numbers(bodies, "pnbody")
-    return bodies
+    position = vectors("positions", positions)
+    mass = column("masses", masses, position.shape[:1])
+    return bodies_of(position, mass=mass, softening=softening, id=np.arange(len(position)))

@@ -1,0 +1,200 @@
+"""A simulation for notebooks and scripts. It writes no folder."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from fractions import Fraction
+from os import PathLike, fspath
+from typing import Any, Self
+
+import numpy as np
+
+from pnbody import run_file, start
+from pnbody import simulation as engine
+from pnbody.api.system import COLUMNS, System
+from pnbody.clock import exact
+from pnbody.errors import InputError, RunError
+from pnbody.formats import Contents
+from pnbody.formats.checksums import checksums
+from pnbody.keys import not_negative
+from pnbody.parallel import launcher
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
+from pnbody.quantities import Quantity, measured
+from pnbody.settings import FOLDER_KEYS, Settings
+
+MOST_SHARED = 2_000_000  # bodies of which every rank keeps a copy: 150 MB
+
+
+class Simulation:
+    """Bodies under their own gravity. Under mpirun, every rank makes it and calls its methods alike.
+
+    `source` is a `System`, a scenario's name, or the path of a run file or of a file of bodies. `keys` are
+    those of a run file, such as softening, dt, integrator and tolerance.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, source: System | str | PathLike, /, **keys: Any) -> None:
+        self._world = world = launcher.join()
+        if world.size > 1:
+            _abort_on_uncaught_error(world)
+        contents, settings = _start(world, source, {name: v for name, v in keys.items() if v is not None})
+        self._has_end = settings.t_end is not None or settings.steps is not None
+        self._engine = engine.Simulation(world, contents, settings if self._has_end else replace(settings, steps=0))
+        if not (self._has_end or settings.snapshot_every):
+            self._engine.clock.interval = None  # no step need land on a snapshot
+        self._is_whole = True
+        self._share_bodies()
+
+    @np.errstate(all="ignore")
+    def advance(self, duration: float | str | None = None, callback: Callable[[Self], Any] | None = None) -> None:
+        """Go on for exactly this long, or else to the `t_end` or `steps` in the keys.
+
+        `callback(simulation)` is called on every rank after each step. It may return True to stop.
+        """
+        if not self._is_whole:
+            raise RunError("pnbody: a step failed half way, so this Simulation cannot go on. Make a new one.")
+        running, (end, last_step) = self._engine, self._goal(duration)
+        with _deferred_interrupt() as interrupted:
+            while (end is None or running.clock.now < end) and running.clock.steps < last_step:
+                most = 1 if callback else min(running.stepper.longest_stride, last_step - running.clock.steps)
+                self._is_whole, self._bodies = False, None
+                running.step_towards(end, most)
+                self._is_whole = True
+                if (callback and self._is_stopped_by(callback)) or self._world.maximum(len(interrupted)):
+                    break
+            self._share_bodies()
+
+    @property
+    def time(self) -> float:
+        return float(self._engine.clock.now)
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """The row that diagnostics.csv would have now."""
+        return self._engine.diagnostics
+
+    @property
+    def settings(self) -> Settings:
+        """As resolved: the softening, integrator, gravity and so on that are in use."""
+        return self._engine.settings if self._has_end else replace(self._engine.settings, steps=None)
+
+    @property
+    def bodies(self) -> System:
+        """All the bodies now, in id order and read-only. One rank may ask on its own."""
+        if self._bodies is None:
+            if self._world.size > 1:
+                raise RunError(f"pnbody: over {MOST_SHARED:,} bodies are not kept on every rank. Call gather().")
+            self._bodies = self.gather()
+        return self._bodies
+
+    def gather(self) -> System:
+        """What `bodies` is, at any size. Every rank must call it."""
+        running = self._engine
+        bodies = running.state.bodies.map(self._world.concatenate)
+        contents = Contents(bodies, self.time, running.units, not running.units_assumed, True, running.components, "")
+        system = System.of(replace(contents, kernel=running.settings.kernel))
+        for name in COLUMNS:
+            getattr(system, name).flags.writeable = False  # since a change would not reach the simulation
+        return system
+
+    def __repr__(self) -> str:
+        count, error = self._engine.totals.bodies, self._engine.energy_error
+        return f"<pnbody.Simulation of {count:,} bodies at t = {self.time:g}, energy error {error:.1e}>"
+
+    def _share_bodies(self) -> None:
+        """Gather them while all ranks are here, so that `if rank == 0: print(sim.bodies)` cannot hang."""
+        is_shared = self._world.size > 1 and self._engine.totals.bodies <= MOST_SHARED
+        self._bodies: System | None = self.gather() if is_shared else None
+
+    def _goal(self, duration: float | str | None) -> tuple[Fraction | None, int]:
+        """The time and the count of steps at which to stop."""
+        settings = self._engine.settings
+        if duration is not None:
+            try:
+                span = measured("time", not_negative)(duration)
+                span = span.within(self._engine.units) if isinstance(span, Quantity) else span
+            except ValueError as error:
+                raise InputError(f"pnbody: the duration {error}") from None
+            return self._engine.clock.now + exact(span), sys.maxsize
+        if not self._has_end:
+            raise InputError("pnbody: say for how long, as in advance(1.0), or give the Simulation a t_end.")
+        return (None, settings.steps or 0) if settings.t_end is None else (exact(settings.t_end), sys.maxsize)
+
+    def _is_stopped_by(self, callback: Callable[[Self], Any]) -> bool:
+        """What happens in the callback on one rank, a stop or an error, happens on all."""
+        self._share_bodies()
+        try:
+            answer = callback(self)
+        except Exception:
+            self._world.maximum([0, 1])
+            raise
+        stops, failed = self._world.maximum([int(answer is True or answer is np.True_), 0])
+        if failed:
+            raise RunError("pnbody: the callback failed on another rank.")
+        return bool(stops)
+
+
+def _start(world: World, source: Any, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
+    given = Settings().updated(keys, "pnbody")
+    if stray := [name for name in FOLDER_KEYS if getattr(given, name) != getattr(Settings(), name)]:
+        raise InputError(f"pnbody: {stray[0]} is for `pnbody run`; a Simulation writes no folder. Leave it out.")
+    if isinstance(source, str | PathLike):
+        run = on_root(world, run_file.find, fspath(source))
+        run = start.completed(world, replace(run, settings=run.settings.updated(keys, "pnbody")))
+        return start.contents(world, run), run.settings
+    if not isinstance(source, System):
+        raise InputError(
+            f"pnbody: a Simulation starts from a System, a scenario's name or a path, not {type(source).__name__}. "
+            "For arrays, pass pnbody.System(position, velocity, mass)."
+        )
+    if given.bodies or given.columns:
+        raise InputError("pnbody: bodies and columns are for scenarios and tables. Leave them out.")
+    with world.together():
+        whole = source.contents()
+    if world.size > 1:
+        sums = world.collect(checksums(World.alone(), whole.bodies.id, vars(whole.bodies)))
+        if sums.count(sums[0]) < world.size:
+            raise InputError(
+                "pnbody: the ranks were given different bodies. Give each all of them: seed any random numbers."
+            )
+    rows = world.share(len(whole.bodies))
+    return start.prepared(world, replace(whole, bodies=whole.bodies.map(lambda c: c[rows.start : rows.stop])), keys)
+
+
+def _abort_on_uncaught_error(world: World) -> None:
+    """A rank that left alone would leave the others waiting for ever."""
+    report = sys.excepthook
+
+    def abort(*error: Any) -> None:
+        report(*error)
+        sys.stderr.flush()
+        world.abort(1)
+
+    if report.__module__ != __name__:
+        sys.excepthook = abort
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[list[int]]:
+    """Hold Ctrl-C back until the block ends, so that a notebook's stop button leaves whole steps."""
+    seen: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield seen
+        return
+
+    def note(number: int, _: object) -> None:
+        seen.append(number)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield seen
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if seen:
+        raise KeyboardInterrupt

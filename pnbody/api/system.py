@@ -1,0 +1,107 @@
+"""All the bodies of a system in one process, with what gives their numbers a meaning."""
+
+import copy
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pnbody import formats
+from pnbody.api.arrays import bodies_of
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.formats import Contents
+from pnbody.parallel.world import World
+from pnbody.settings import Settings
+from pnbody.units import SYSTEMS, Units
+
+COLUMNS = ("position", "velocity", "mass", "id", "type", "component", "softening")
+
+
+class System:
+    """Bodies as arrays with a row each: position, velocity, mass, id, type, component and softening.
+
+    A single number stands for all rows. Ids default to 1, 2, …. Without `softening`, a simulation derives
+    one. `units` names the system that the numbers are in; without it, a simulation's own setting does.
+    """
+
+    position: np.ndarray
+    velocity: np.ndarray
+    mass: np.ndarray
+    id: np.ndarray
+    type: np.ndarray
+    component: np.ndarray
+    softening: np.ndarray
+
+    def __init__(
+        self,
+        position: ArrayLike,
+        velocity: ArrayLike,
+        mass: ArrayLike,
+        *,
+        id: ArrayLike | None = None,
+        type: ArrayLike = 1,
+        softening: ArrayLike | None = None,
+        units: str | None = None,
+        time: float = 0.0,
+    ) -> None:
+        bodies = bodies_of(position=position, velocity=velocity, mass=mass, id=id, type=type, softening=softening)
+        own = SYSTEMS[str(Settings().updated({"units": units or "nbody"}, "pnbody").units)]
+        self._take(Contents(bodies, float(time), own, bool(units), softening is not None, ["bodies"], ""))
+
+    @classmethod
+    def of(cls, contents: Contents) -> Self:
+        """In id order."""
+        system, order = cls.__new__(cls), np.argsort(contents.bodies.id, kind="stable")
+        system._take(replace(contents, bodies=contents.bodies.map(lambda column: column[order])))
+        return system
+
+    def _take(self, contents: Contents) -> None:
+        vars(self).update(vars(contents.bodies))
+        self._origin, self.time = contents, contents.time
+
+    @property
+    def units(self) -> Units:
+        """Their `name`, `G`, and sizes in cgs."""
+        return self._origin.units
+
+    @property
+    def components(self) -> list[str]:
+        """The names that `component` indexes."""
+        return self._origin.components
+
+    def contents(self) -> Contents:
+        """A checked copy of the arrays as they are now."""
+        bodies = bodies_of(**{name: getattr(self, name) for name in COLUMNS})
+        if (bodies.component >= len(self.components)).any():
+            raise InputError(f"pnbody: component must be under {len(self.components)}, the count of their names.")
+        if not np.isfinite(self.time):
+            raise InputError(f"pnbody: time must be finite, not {self.time}.")
+        has_softening = self._origin.has_softening or bool(bodies.softening.any())
+        return replace(self._origin, bodies=bodies, time=float(self.time), has_softening=has_softening)
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """A copy of some rows, as in `bodies[bodies.type == 2]`."""
+        part, rows = copy.copy(self), np.atleast_1d(np.arange(len(self))[rows])
+        part._take(replace(self._origin, bodies=Bodies(*(getattr(self, name)[rows] for name in COLUMNS)), time=self.time))
+        return part
+
+    def copy(self) -> Self:
+        return self[:]
+
+    def __repr__(self) -> str:
+        return f"<pnbody.System of {len(self):,} bodies at t = {self.time:g}, in {self.units.name} units>"
+
+
+def read(path: str | PathLike, columns: str | None = None) -> System:
+    """All the bodies in a file of any format, in id order. Under mpirun, each rank that calls it gets all.
+
+    `columns` names those of a table with no header, as in "id,m,x,y,z,vx,vy,vz".
+    """
+    return System.of(formats.read(World.alone(), Path(path).expanduser(), columns))
