@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike
 
 from pnbody.api.arrays import bodies_of, column, vectors
 from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.formats.checks import check_numbers
 from pnbody.gravity import Forces, Gravity
 from pnbody.kernels import threaded
 from pnbody.parallel.world import World, cores_of_process

@@ -43,14 +43,19 @@ class Simulation:
             _abort_on_uncaught_error(world)
         contents, settings = _start(world, source, {name: v for name, v in keys.items() if v is not None})
         self._has_end = settings.t_end is not None or settings.steps is not None
-        self._engine = engine.Simulation(world, contents, settings if self._has_end else replace(settings, steps=0))
+        self._engine = engine.Simulation(
+            world, contents, settings if self._has_end else replace(settings, steps=0)
+        )
         if not (self._has_end or settings.snapshot_every):
             self._engine.clock.interval = None  # no step need land on a snapshot
         self._is_whole = True
+        self._bodies: System | None = None
         self._share_bodies()
 
     @np.errstate(all="ignore")
-    def advance(self, duration: float | str | None = None, callback: Callable[[Self], Any] | None = None) -> None:
+    def advance(
+        self, duration: float | str | None = None, callback: Callable[[Self], Any] | None = None
+    ) -> None:
         """Go on for exactly this long, or else to the `t_end` or `steps` in the keys.
 
         `callback(simulation)` is called on every rank after each step. It may return True to stop.
@@ -87,7 +92,9 @@ class Simulation:
         """All the bodies now, in id order and read-only. One rank may ask on its own."""
         if self._bodies is None:
             if self._world.size > 1:
-                raise RunError(f"pnbody: over {MOST_SHARED:,} bodies are not kept on every rank. Call gather().")
+                raise RunError(
+                    f"pnbody: over {MOST_SHARED:,} bodies are not kept on every rank. Call gather()."
+                )
             self._bodies = self.gather()
         return self._bodies
 
@@ -95,7 +102,9 @@ class Simulation:
         """What `bodies` is, at any size. Every rank must call it."""
         running = self._engine
         bodies = running.state.bodies.map(self._world.concatenate)
-        contents = Contents(bodies, self.time, running.units, not running.units_assumed, True, running.components, "")
+        contents = Contents(
+            bodies, self.time, running.units, not running.units_assumed, True, running.components, ""
+        )
         system = System.of(replace(contents, kernel=running.settings.kernel))
         for name in COLUMNS:
             getattr(system, name).flags.writeable = False  # since a change would not reach the simulation
@@ -108,7 +117,7 @@ class Simulation:
     def _share_bodies(self) -> None:
         """Gather them while all ranks are here, so that `if rank == 0: print(sim.bodies)` cannot hang."""
         is_shared = self._world.size > 1 and self._engine.totals.bodies <= MOST_SHARED
-        self._bodies: System | None = self.gather() if is_shared else None
+        self._bodies = self.gather() if is_shared else None
 
     def _goal(self, duration: float | str | None) -> tuple[Fraction | None, int]:
         """The time and the count of steps at which to stop."""
@@ -141,14 +150,16 @@ class Simulation:
 def _start(world: World, source: Any, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
     given = Settings().updated(keys, "pnbody")
     if stray := [name for name in FOLDER_KEYS if getattr(given, name) != getattr(Settings(), name)]:
-        raise InputError(f"pnbody: {stray[0]} is for `pnbody run`; a Simulation writes no folder. Leave it out.")
+        raise InputError(
+            f"pnbody: {stray[0]} is for `pnbody run`; a Simulation writes no folder. Leave it out."
+        )
     if isinstance(source, str | PathLike):
         run = on_root(world, run_file.find, fspath(source))
         run = start.completed(world, replace(run, settings=run.settings.updated(keys, "pnbody")))
         return start.contents(world, run), run.settings
     if not isinstance(source, System):
         raise InputError(
-            f"pnbody: a Simulation starts from a System, a scenario's name or a path, not {type(source).__name__}. "
+            f"pnbody: a Simulation needs a System, a scenario's name or a path, not {type(source).__name__}. "
             "For arrays, pass pnbody.System(position, velocity, mass)."
         )
     if given.bodies or given.columns:
@@ -159,10 +170,12 @@ def _start(world: World, source: Any, keys: Mapping[str, Any]) -> tuple[Contents
         sums = world.collect(checksums(World.alone(), whole.bodies.id, vars(whole.bodies)))
         if sums.count(sums[0]) < world.size:
             raise InputError(
-                "pnbody: the ranks were given different bodies. Give each all of them: seed any random numbers."
+                "pnbody: the ranks were given different bodies. Give each all, and seed any random numbers."
             )
     rows = world.share(len(whole.bodies))
-    return start.prepared(world, replace(whole, bodies=whole.bodies.map(lambda c: c[rows.start : rows.stop])), keys)
+    return start.prepared(
+        world, replace(whole, bodies=whole.bodies.map(lambda c: c[rows.start : rows.stop])), keys
+    )
 
 
 def _abort_on_uncaught_error(world: World) -> None:

@@ -48,7 +48,9 @@ class System:
         units: str | None = None,
         time: float = 0.0,
     ) -> None:
-        bodies = bodies_of(position=position, velocity=velocity, mass=mass, id=id, type=type, softening=softening)
+        bodies = bodies_of(
+            position=position, velocity=velocity, mass=mass, id=id, type=type, softening=softening
+        )
         own = SYSTEMS[str(Settings().updated({"units": units or "nbody"}, "pnbody").units)]
         self._take(Contents(bodies, float(time), own, bool(units), softening is not None, ["bodies"], ""))
 
@@ -77,7 +79,9 @@ class System:
         """A checked copy of the arrays as they are now."""
         bodies = bodies_of(**{name: getattr(self, name) for name in COLUMNS})
         if (bodies.component >= len(self.components)).any():
-            raise InputError(f"pnbody: component must be under {len(self.components)}, the count of their names.")
+            raise InputError(
+                f"pnbody: component must be under {len(self.components)}, the count of their names."
+            )
         if not np.isfinite(self.time):
             raise InputError(f"pnbody: time must be finite, not {self.time}.")
         has_softening = self._origin.has_softening or bool(bodies.softening.any())
@@ -89,7 +93,11 @@ class System:
     def __getitem__(self, rows: Any) -> Self:
         """A copy of some rows, as in `bodies[bodies.type == 2]`."""
         part, rows = copy.copy(self), np.atleast_1d(np.arange(len(self))[rows])
-        part._take(replace(self._origin, bodies=Bodies(*(getattr(self, name)[rows] for name in COLUMNS)), time=self.time))
+        part._take(
+            replace(
+                self._origin, bodies=Bodies(*(getattr(self, name)[rows] for name in COLUMNS)), time=self.time
+            )
+        )
         return part
 
     def copy(self) -> Self:

@@ -43,7 +43,9 @@ def test_bodies_keep_their_files_units_and_time(tmp_path):
     assert simulation.diagnostics["potential"] == pytest.approx(-43007.1 / 4 / 1.25)
     simulation.advance("1Myr")
     assert simulation.time == pytest.approx(2 + 1 / 977.8, rel=1e-6)
-    assert pnbody.Simulation(simulation.bodies).diagnostics["potential"] == simulation.diagnostics["potential"]
+    assert (
+        pnbody.Simulation(simulation.bodies).diagnostics["potential"] == simulation.diagnostics["potential"]
+    )
 
 
 def test_a_callback_sees_every_step_and_can_stop():
@@ -112,6 +114,8 @@ def test_a_script_gives_the_same_bits_under_mpirun(world):
 
 @pytest.mark.mpi
 def test_an_error_in_a_script_on_one_rank_ends_them_all():
-    script = "import os, pnbody; s = pnbody.Simulation('kepler'); 1 / int(os.environ['PMI_RANK']); s.advance(1)"
+    script = (
+        "import os, pnbody; s = pnbody.Simulation('kepler'); 1 / int(os.environ['PMI_RANK']); s.advance(1)"
+    )
     done = mpirun(2, sys.executable, "-c", script, timeout=120)
     assert done.returncode and "ZeroDivisionError" in done.stderr
