@@ -20,6 +20,7 @@ from pnbody.errors import InputError, RunError
 NAME = ".pnbody.lock"
 BEAT = 0.5  # seconds between touches
 PATIENCE = 15  # seconds without one, after which the holder is dead
+DYING = 2  # seconds by which a killed rank may outlive its launcher
 SETTLING = 0.3  # seconds in which a rival that also found the lock free will have written its name
 
 
@@ -65,13 +66,7 @@ class FolderLock:
                 )
 
     def _contend(self, path: Path) -> None:
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            has_flock = True
-        except BlockingIOError:
-            raise _busy(path) from None
-        except OSError:
-            has_flock = False
+        has_flock = self._flock(path)
         before = _holder(path)
         is_known_dead = has_flock and before.startswith(f"{socket.gethostname()} ")
         if before and not is_known_dead and _beats(path):
@@ -85,6 +80,21 @@ class FolderLock:
         if not _holder(path).startswith(self._holder):
             raise _busy(path)
         self._file.truncate(len(self._holder))
+
+    def _flock(self, path: Path) -> bool:
+        """False where the file system has none."""
+        end = time.monotonic() + DYING
+        while True:
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if time.monotonic() > end:
+                    raise _busy(path) from None
+                time.sleep(BEAT / 10)
+            except OSError:
+                return False
+            else:
+                return True
 
     def _beat(self, path: Path) -> None:
         while not self._released.wait(BEAT):
