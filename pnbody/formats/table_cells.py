@@ -76,7 +76,9 @@ class Cells:
         if "," in joined and not self.has_decimal_comma:
             self.has_decimal_comma = "," in re.sub(r"(?<![\d,])[1-9]\d{0,2},\d{3}(?![\deEdD])", "", joined)
         try:
-            values = np.array(joined.translate(AS_PYTHON).split("\0"), np.float64).reshape(len(column))
+            as_python = joined.translate(AS_PYTHON)
+            cells = column if as_python == joined else as_python.split("\0")
+            values = np.array(cells, np.float64).reshape(len(column))
         except ValueError:
             at = next(at for at, cell in enumerate(column) if as_number(cell) is None)
             mend = "Leave out marks for thousands" if "," in column[at] else "Correct it, or remove the row"
@@ -115,15 +117,18 @@ class Cells:
         return np.array(ids, np.uint64)
 
     def _names(self, rows: Sequence[int], column: Sequence[str]) -> np.ndarray:
-        names = [printable(cell) or "bodies" for cell in column]
-        for row, name in zip(rows, names, strict=True):
+        index = {}
+        for cell in dict.fromkeys(column):
+            name = printable(cell) or "bodies"
             if name.lower() in ("total", "totals", "sum", "mean", "average"):
+                row = rows[column.index(cell)]
                 self.refuse(row, "name", name, "looks like a summary, not a body. Remove or rename that row")
-        names = [name[1:] if name[0] == "'" and name[1:].startswith(FORMULA) else name for name in names]
-        indices = np.array([self.names.setdefault(name, len(self.names)) for name in names])
+            if name[0] == "'" and name[1:].startswith(FORMULA):
+                name = name[1:]
+            index[cell] = self.names.setdefault(name, len(self.names))
         if len(self.names) > MOST_NAMES or len(ascii(list(self.names))) > MOST_NAME_BYTES:
             del self.places["name"]
-        return indices
+        return np.array([index[cell] for cell in column])
 
     def _constant(self, role: str, rows: Sequence[int], column: Sequence[str]) -> None:
         first_row, first = self.constants.setdefault(role, (rows[0], column[0].strip()))

@@ -56,7 +56,7 @@ class Layout:
             )
         return (
             f'has {len(cells)} cells, which go on past the last column, "{self.columns[-1].heading}". '
-            f"Name every column, and put in quotes any cell that has a {self.delimiter or 'space'!r} in it."
+            "Name every column, and put in quotes any cell that has a separator in it."
         )
 
 
@@ -99,7 +99,12 @@ def find(path: Path, names: str | None) -> Layout:
             )
         names = USUAL[width]
     if names:
+        header = columns or [each for _, text in titles[-1:] for each in _headings(text)]
         columns = _headings(names)
+        if len(header) == len(columns):  # other names leave its units as they are
+            columns = [
+                new._replace(unit=new.unit or old.unit) for new, old in zip(columns, header, strict=True)
+            ]
     fitting = [each for each in DELIMITERS if _fits(_split(line, each), len(columns))]
     delimiter = best if best in fitting or not fitting else fitting[0]
     return Layout(path, columns, delimiter, row, titles, is_guessed)

@@ -137,6 +137,11 @@ def test_a_bad_table_is_refused_with_its_file_row_column_and_cause(path, content
         read(path, content)
 
 
+def test_columns_keep_the_units_of_a_header(path):
+    contents = read(path, "a (Msun),b (kpc),c (kpc)\n1e10,1,2\n", "m,x,y (pc)")
+    assert (contents.bodies.mass.tolist(), contents.bodies.position.tolist()) == ([1], [[1, 0.002, 0]])
+
+
 def test_large_ids_keep_every_digit(path):
     ids = [2**53 + 1, 2**64 - 1, "9.007199254740995e15"]
     contents = read(path, "".join(f"{each} 1 {x} 0 0 0 0 0\n" for x, each in enumerate(ids)))
@@ -253,7 +258,6 @@ def test_the_inner_planets_are_at_their_true_places_after_25_years(data, tmp_pat
     truth = on_date(data, tmp_path / "end.csv", 2460676.5)
     true = np.loadtxt(truth, delimiter=",", skiprows=1, usecols=(2, 3, 4))
     misses = np.linalg.norm(end - end[0] - true, axis=1)[[1, 2, 4]]
-    print(misses)
     assert misses.max() < 1e-4
 
 
