@@ -162,7 +162,8 @@ def _headings(line: str) -> list[Column]:
     splits = [_split(line, delimiter) for delimiter in DELIMITERS if delimiter]
     words = re.findall(r'"[^"]*"|[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?', line)
     splits.append([word.strip('"') for word in words])
-    return max(([Column.headed(cell) for cell in _trimmed(cells)] for cells in splits), key=_known)
+    readings = ([Column.headed(cell) for cell in _trimmed(cells)] for cells in splits)
+    return max(readings, key=lambda columns: (_known(columns), sum(bool(each.unit) for each in columns)))
 
 
 def _known(columns: list[Column]) -> int:
