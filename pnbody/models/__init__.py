@@ -5,16 +5,14 @@ just its share, and every rank count makes the same bodies.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.models.parts import Body, Component
+from pnbody.models.parts import Body, Component, Piece, Sampler, Surroundings
 from pnbody.models.plummer import Plummer
 from pnbody.models.rings import Disc, Torus
 from pnbody.parallel.reductions import exact_sum
@@ -27,7 +25,7 @@ BLOCK = 4096  # bodies per random stream; changing it changes what every seed ma
 
 def names(components: Sequence[Component], listed: Sequence[Body]) -> list[str]:
     """What `Bodies.component` indexes."""
-    return [*dict.fromkeys(body.name for body in listed), *(component.label for component in components)]
+    return [*dict.fromkeys(body.name for body in listed), *(piece.name for piece in _pieces(components))]
 
 
 def make(
@@ -42,29 +40,58 @@ def make(
     """This rank's share of the `listed` bodies and of `count` more, with ids from 1 in order. Collective."""
     parts, groups = [_listed(world, listed)], len(names((), listed))
     hosts = {body.name: body for body in listed}
-    for index, (component, ids) in enumerate(zip(components, _ids(components, count), strict=True)):
-        host, rows = hosts.get(component.host_name or ""), world.share(len(ids))
-        if host:
-            host = replace(host, softening=max(host.softening or 0, component.softening or 0))
-        position, velocity = _draw(partial(component.draw, G=G, kernel=kernel, host=host), rows, seed, index)
-        for column, name in ((position, "position"), (velocity, "velocity")):
-            column += getattr(host, name) if host else -exact_sum(world, column) / len(ids)
-            column += getattr(component, name)
-        part = Bodies.of(
-            position,
-            velocity=velocity,
-            mass=component.mass / len(ids),
-            id=len(listed) + ids.start + np.arange(rows.start, rows.stop),
-            type=component.type,
-            component=groups + index,
-            softening=component.softening or 0,
+    shares, index = _ids(_pieces(components), count), 0
+
+    def centre(part: Body | Component) -> tuple:
+        host = hosts.get(getattr(part, "host_name", None) or "")
+        offset = (*host.position, *host.velocity) if host else 0
+        return tuple(np.add((*part.position, *part.velocity), offset))
+
+    for component in components:
+        host, pieces = hosts.get(component.host_name or ""), component.pieces()
+        surroundings = Surroundings(
+            G,
+            kernel,
+            tuple(piece.softening or 0 for piece in pieces),
+            tuple(c.enclosed for c in components if c is not component and centre(c) == centre(component)),
+            tuple(body for body in listed if body is host or centre(body) == centre(component)),
+            host,
         )
-        parts.append(part)
+        try:
+            samplers = component.samplers(surroundings)
+        except ValueError as error:
+            raise InputError(f'The component "{component.label}": {error}') from None
+        first = len(parts)
+        for piece, sampler in zip(pieces, samplers, strict=True):
+            ids = shares[index]
+            rows = world.share(len(ids))
+            position, velocity, weight = _draw(sampler, rows, seed, index)
+            part = Bodies.of(
+                position,
+                velocity=velocity,
+                mass=piece.mass * weight / exact_sum(world, weight),
+                id=len(listed) + ids.start + np.arange(rows.start, rows.stop),
+                type=piece.type,
+                component=groups + index,
+                softening=piece.softening or 0,
+            )
+            parts.append(part)
+            index += 1
+        own = Bodies.joined(parts[first:])
+        if not (host or surroundings.others or surroundings.points):
+            _centre(world, own, np.ones(len(own), bool), Body(mass=0))
+        own.position += centre(component)[:3]
+        own.velocity += centre(component)[3:]
+        parts[first:] = [own]
     bodies = Bodies.joined(parts)
     for group, host in enumerate(hosts.values()):
         if rings := [groups + i for i, each in enumerate(components) if each.host_name == host.name]:
             _centre(world, bodies, np.isin(bodies.component, [group, *rings]), host)
     return bodies
+
+
+def _pieces(components: Sequence[Component]) -> list[Piece]:
+    return [piece for component in components for piece in component.pieces()]
 
 
 def _listed(world: World, listed: Sequence[Body]) -> Bodies:
@@ -88,29 +115,28 @@ def _centre(world: World, bodies: Bodies, family: np.ndarray, host: Body) -> Non
         column[family] -= exact_sum(world, weight * (column[family] - wanted))
 
 
-def _ids(components: Sequence[Component], count: int) -> list[range]:
-    weights = [0, *accumulate(component.share or component.mass for component in components)]
+def _ids(pieces: Sequence[Piece], count: int) -> list[range]:
+    weights = [0, *accumulate(0 if piece.count else piece.share or piece.mass for piece in pieces)]
     if math.isinf(weights[-1]):
         raise InputError("The components' masses or shares add up to more than float64 holds. Lower them.")
-    firsts = (1 + round(count * (weight / (weights[-1] or 1))) for weight in weights)
+    fixed = [0, *accumulate(piece.count or 0 for piece in pieces)]
+    free = max(count - fixed[-1], 0)
+    firsts = (1 + n + round(free * (w / (weights[-1] or 1))) for n, w in zip(fixed, weights, strict=True))
     ids = [range(*ends) for ends in pairwise(firsts)]
-    for component, own in zip(components, ids, strict=True):
+    for piece, own in zip(pieces, ids, strict=True):
         if not own:
             raise InputError(
-                f'The component "{component.label}" gets none of the {count:,} bodies. '
-                "Raise --bodies or its share."
+                f'The component "{piece.name}" gets none of the {count:,} bodies. Raise --bodies or its share.'
             )
     return ids
 
 
-def _draw(draw: Callable, rows: range, seed: int, component: int) -> tuple[np.ndarray, np.ndarray]:
+def _draw(draw: Sampler, rows: range, seed: int, piece: int) -> list[np.ndarray]:
     # Whole blocks, cut afterwards: numpy's vector loops may round the tail of an array differently.
     first, skipped = divmod(rows.start, BLOCK)
-    blocks = [
-        draw(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(component, block))), BLOCK)
+    samples = [
+        draw(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(piece, block))), BLOCK)
         for block in range(first, rows.stop // BLOCK + 1)
     ]
-    position, velocity = (
-        np.concatenate(column)[skipped:][: len(rows)] for column in zip(*blocks, strict=True)
-    )
-    return position, velocity
+    blocks = [(x, v, np.ones(BLOCK) if weight is None else weight) for x, v, weight in samples]
+    return [np.concatenate(column)[skipped:][: len(rows)] for column in zip(*blocks, strict=True)]

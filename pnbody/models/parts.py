@@ -1,10 +1,13 @@
 """What a run file's [[body]] and [[component]] tables declare. Each model adds keys of its own."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from pnbody.gravity.law import pair_field
 from pnbody.keys import key, not_negative, positive, text
 from pnbody.quantities import measured, measured_vector
 from pnbody.settings import body_type
@@ -27,9 +30,62 @@ class Body:
     type: int = key(body_type, "K", "Its GADGET type, 0 to 5. Default: 1.", default=1)
 
 
+@dataclass(frozen=True)
+class Piece:
+    """Bodies that share a name in snapshots, such as a galaxy's disc."""
+
+    name: str
+    mass: float
+    share: float | None = None  # its weight when the bodies are shared out; by default its mass
+    count: int | None = None  # a fixed number of the bodies instead, such as one black hole
+    type: int = 1
+    softening: float | None = None  # by default the run's
+
+
+class Sample(NamedTuple):
+    """Bodies about the centre of their component, before it is tilted, moved and boosted."""
+
+    position: np.ndarray
+    velocity: np.ndarray
+    weight: np.ndarray | None = None  # unequal masses, on any scale: they are rescaled to the piece's mass
+
+
+Sampler = Callable[[np.random.Generator, int], Sample]
+Profile = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a component must know to start in equilibrium."""
+
+    G: float
+    kernel: str = "plummer"
+    softenings: tuple[float, ...] = (0.0,)  # in force, for each of its pieces
+    others: tuple[Profile, ...] = ()  # the enclosed masses of the components and fields concentric with it
+    points: tuple[Body, ...] = ()  # the bodies at its centre, each with the softening in force
+    host: Body | None = None  # the body that it orbits
+
+    def enclosed(self, radius: np.ndarray, softening: float = 0.0) -> np.ndarray:
+        """The mass of all else inside spheres about its centre, as felt by bodies of this softening."""
+        points = (
+            felt_mass(self.kernel, body.mass, radius, max(body.softening or 0, softening))
+            for body in self.points
+        )
+        return sum((*(other(radius) for other in self.others), *points), np.zeros_like(radius, float))
+
+
+def felt_mass(kernel: str, mass: float | np.ndarray, radius: np.ndarray, softening: float) -> np.ndarray:
+    """The unsoftened mass that pulls as hard as this softened point does."""
+    if not softening:
+        return mass * np.ones_like(radius, float)
+    if kernel == "spline":
+        return mass * pair_field(kernel, np.ones_like(radius), radius * radius, softening)[1] * radius**3
+    return mass * (radius / np.hypot(radius, softening)) ** 3
+
+
 @dataclass(frozen=True, kw_only=True)
 class Component(ABC):
-    """Bodies of equal mass. A model refuses keys that contradict each other with a ValueError."""
+    """A system about one centre. A model refuses keys that contradict each other with a ValueError."""
 
     name: str | None = key(text, "TEXT", "Its name in snapshots and movies. Default: the model's.")
     mass: float = key(measured("mass", positive), "M", "Its total mass. Default: 1.", default=1.0)
@@ -56,8 +112,17 @@ class Component(ABC):
         """The name of the [[body]] that it orbits."""
         return None
 
+    def pieces(self) -> list[Piece]:
+        """What it is made of. Their masses add up to its own."""
+        return [Piece(self.label, self.mass, self.share, type=self.type, softening=self.softening)]
+
     @abstractmethod
-    def draw(
-        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Positions and velocities about its centre. The host comes with the softening of their pairs."""
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        """The mass of all its pieces inside spheres about its centre."""
+
+    @abstractmethod
+    def samplers(self, surroundings: Surroundings) -> list[Sampler]:
+        """One for each piece. Costly set-up belongs here, since a sampler is called for every block.
+
+        A ValueError refuses parameters that are impossible in these surroundings, and names them.
+        """

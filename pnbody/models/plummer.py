@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pnbody.keys import key, positive
-from pnbody.models.parts import Body, Component
+from pnbody.models.parts import Component, Sample, Sampler, Surroundings
 from pnbody.quantities import measured
 
 MASS_KEPT = 0.999  # the usual cut, at 38.7 scale radii: bodies beyond it would drag the centre of mass
@@ -16,11 +16,16 @@ MASS_KEPT = 0.999  # the usual cut, at 38.7 scale radii: bodies beyond it would 
 class Plummer(Component):
     radius: float = key(measured("length", positive), "R", "Its scale radius. Default: 1.", default=1.0)
 
-    def draw(
-        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        position, velocity = plummer(random, count)
-        return position * self.radius, velocity * math.sqrt(G * self.mass / self.radius)
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        return self.mass * np.minimum((radius / np.hypot(radius, self.radius)) ** 3 / MASS_KEPT, 1)
+
+    def samplers(self, surroundings: Surroundings) -> list[Sampler]:
+        def draw(random: np.random.Generator, count: int) -> Sample:
+            position, velocity = plummer(random, count)
+            speed = math.sqrt(surroundings.G * self.mass / self.radius)
+            return Sample(position * self.radius, velocity * speed)
+
+        return [draw]
 
 
 def plummer(random: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,13 @@
 """Bodies that circle a central one anticlockwise, about the z axis."""
 
+from abc import abstractmethod
 from dataclasses import MISSING, dataclass
+from functools import partial
 
 import numpy as np
 
-from pnbody.gravity.law import pair_field
 from pnbody.keys import key, not_negative, positive, text
-from pnbody.models.parts import Body, Component
+from pnbody.models.parts import Component, Sample, Sampler, Surroundings, felt_mass
 from pnbody.models.plummer import in_any_direction
 from pnbody.quantities import measured
 
@@ -36,51 +37,60 @@ class Ring(Component):
     def host_name(self) -> str:
         return self.around
 
-    def _angular_speed(
-        self, radius: np.ndarray, enclosed: np.ndarray, G: float, kernel: str, host: Body | None
-    ) -> np.ndarray:
-        """Of a circular orbit. The `enclosed` share of the ring's own mass pulls as if from the centre."""
-        assert host is not None
-        mass, softening = G * (host.mass + enclosed * self.mass), host.softening or 0
-        if kernel == "spline":
-            return np.sqrt(pair_field(kernel, mass, radius * radius, softening)[1])
-        return np.sqrt(mass / np.hypot(radius, softening) ** 3)
+    def samplers(self, surroundings: Surroundings) -> list[Sampler]:
+        return [partial(self._draw, surroundings)]
 
-    def _circling(
-        self, random: np.random.Generator, radius: np.ndarray, angular_speed: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    @abstractmethod
+    def _draw(self, surroundings: Surroundings, random: np.random.Generator, count: int) -> Sample: ...
+
+    def _angular_speed(self, radius: np.ndarray, surroundings: Surroundings) -> np.ndarray:
+        """Of a circular orbit. The ring's own mass inside it pulls as if from the centre."""
+        softening = surroundings.softenings[0]
+        own = felt_mass(surroundings.kernel, self.enclosed(radius), radius, softening)
+        return np.sqrt(surroundings.G * (own + surroundings.enclosed(radius, softening)) / radius**3)
+
+    def _across(self, radius: np.ndarray, power: int) -> np.ndarray:
+        """How far this power of the radius is from the inner edge to the outer, 0 to 1."""
+        inner, outer = self.inner_radius**power, self.outer_radius**power
+        if inner == outer:
+            return (1 + np.sign(radius - self.outer_radius)) / 2
+        return np.clip((radius**power - inner) / (outer - inner), 0, 1)
+
+    def _circling(self, random: np.random.Generator, radius: np.ndarray, angular_speed: np.ndarray) -> Sample:
         angle = random.uniform(0, 2 * np.pi, len(radius))
         rate = angular_speed * (1 + self.speed_spread * random.uniform(-1, 1, len(radius)))
         x, y, z = radius * np.cos(angle), radius * np.sin(angle), np.zeros_like(radius)
-        return np.column_stack([x, y, z]), np.column_stack([-rate * y, rate * x, z])
+        return Sample(np.column_stack([x, y, z]), np.column_stack([-rate * y, rate * x, z]))
 
 
 class Disc(Ring):
     """Exactly planar, with a uniform surface density."""
 
-    def draw(
-        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        return self.mass * self._across(radius, 2)
+
+    def _draw(self, surroundings: Surroundings, random: np.random.Generator, count: int) -> Sample:
         enclosed, hole = 1 - random.random(count), (self.inner_radius / self.outer_radius) ** 2
         radius = self.outer_radius * np.sqrt(hole + enclosed * (1 - hole))
-        return self._circling(random, radius, self._angular_speed(radius, enclosed, G, kernel, host))
+        return self._circling(random, radius, self._angular_speed(radius, surroundings))
 
 
 class Torus(Ring):
     """A tube whose circular cross-section is filled evenly."""
 
-    def draw(
-        self, random: np.random.Generator, count: int, G: float, kernel: str, host: Body | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        across = 2 * self._across(radius, 1) - 1
+        return self.mass * (1 / 2 + (across * np.sqrt(1 - across**2) + np.arcsin(across)) / np.pi)
+
+    def _draw(self, surroundings: Surroundings, random: np.random.Generator, count: int) -> Sample:
         tube = (self.outer_radius - self.inner_radius) / 2
         across = 2 * random.beta(3 / 2, 3 / 2, count) - 1  # the semicircle law
         height = np.sqrt(1 - across**2)
-        enclosed = 1 / 2 + (across * height + np.arcsin(across)) / np.pi
         radius = self.inner_radius + tube * (1 + across)
-        angular_speed = self._angular_speed(radius, enclosed, G, kernel, host)
-        position, velocity = self._circling(random, radius, angular_speed)
+        angular_speed = self._angular_speed(radius, surroundings)
+        position, velocity, _ = self._circling(random, radius, angular_speed)
         # A body bobs once in an orbit. Two coordinates of a point on a sphere, as its z and vz / Ω, fill
         # the height evenly and at all phases, so the tube does not flatten all at once.
         bobbing = in_any_direction(random, tube * height)
         position[:, 2], velocity[:, 2] = bobbing[:, 0], bobbing[:, 1] * angular_speed
-        return position, velocity
+        return Sample(position, velocity)
