@@ -20,8 +20,8 @@ WIDEST = 0.9  # of (sink's radius + source's radius) / distance; the series dive
 # A softened kernel's errors do not average to 0 over directions. They count 1 + BIAS (eps / d)² times.
 BIAS, MOST_BIAS = 15.0, 3.0
 # The spline's fifth derivative jumps at 0, h / 2 and h. So within h, an expansion of any order errs by a
-# multiple of (size / h)⁴ mass / h². The jump at h is a quarter of the others.
-INNER_KINK, OUTER_KINK = 8.0, 2.0
+# multiple of (size / h)⁴ mass / h². This one suits a lattice, where those errors line up.
+KINK = 8.0
 FEW_PAIRS = 64  # cost no more than one expansion
 # A leaf is split into its bodies only for a partner this much smaller. Any later, and the partner crumbles
 # into pieces that each pass the test while their errors, which all come from the leaf's size, add up.
@@ -84,9 +84,9 @@ def _by_error(order: Order, spline: Spline, sink: Node, source: Node, same: bool
     mass = larger(source.mass * sink.weight, sink.mass * source.weight)
     is_smooth = True
     if spline is not None:
-        h, r2 = REACH * math.sqrt(softening2), distance2(sink, source)
-        touches, kink = r2 < (radii + h) ** 2, INNER_KINK if r2 < (radii + 0.5 * h) ** 2 else OUTER_KINK
-        is_smooth = (not touches) | (kink * mass * (size2 / (h * h)) ** 2 < h * h)
+        h = REACH * math.sqrt(softening2)
+        touches = distance2(sink, source) < (radii + h) ** 2
+        is_smooth = (not touches) | (KINK * mass * (size2 / (h * h)) ** 2 < h * h)
         softening2 *= touches
     closeness2 = 1 / (distance2(sink, source) + softening2)
     angle2, pull = size2 * closeness2, mass * closeness2

@@ -70,6 +70,10 @@ def test_the_promise_holds_and_forces_are_equal_and_opposite(system, lengths):
     assert np.linalg.norm(found.sum(axis=0)) < 1e-6 * np.linalg.norm(found, axis=1).sum()
 
 
+def test_the_promise_holds_on_a_lattice_softened_over_many_bodies():
+    checked(systems.lattice(216_000), 1.0, 0.05)
+
+
 def test_bodies_within_one_kernel_cost_no_more_each_as_they_get_more():
     few, many = (forces(systems.cube(count), 1.0, 0.3).effort.work / count for count in (20_000, 80_000))
     assert many < few
