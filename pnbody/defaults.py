@@ -13,6 +13,7 @@ import numpy as np
 from pnbody.bodies import Bodies
 from pnbody.clock import Clock, exact
 from pnbody.errors import InputError
+from pnbody.fields.outside import Outside
 from pnbody.gravity import spacing
 from pnbody.integrators.state import State
 from pnbody.parallel.reductions import exact_sum, quantile
@@ -41,11 +42,14 @@ def softening(world: World, bodies: Bodies, tolerance: float) -> float:
     return rounded(spacing(world, bodies, tolerance) / 2)
 
 
-def dynamical_time(world: World, state: State) -> float:
+def dynamical_time(world: World, state: State, outside: Outside | None = None) -> float:
     """sqrt(r / |a|), with both typical of the bodies; infinite where no force acts. Collective."""
     distance = _median_radius(world, state.bodies.position)
-    acceleration = _typical_length(world, state.forces.acceleration)
-    return math.sqrt(distance / acceleration) if distance and acceleration else math.inf
+    acceleration = _typical_length(
+        world, state.acceleration - outside.acceleration if outside else state.acceleration
+    )
+    own = math.sqrt(distance / acceleration) if distance and acceleration else math.inf
+    return min(own, outside.time_scale) if outside else own
 
 
 def _median_radius(world: World, position: np.ndarray) -> float:

@@ -21,10 +21,15 @@ class Totals:
     momentum: np.ndarray
     angular_momentum: np.ndarray
     motion: float  # the sum of m |v|, against which momentum errors are measured
+    field: float = 0.0  # the potential energy in outside fields
 
     @property
     def energy(self) -> float:
-        return self.kinetic + self.potential
+        return self.kinetic + self.potential + self.field
+
+    @property
+    def gross_energy(self) -> float:
+        return self.kinetic + abs(self.potential) + abs(self.field)
 
     def remembered(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}

@@ -3,6 +3,7 @@
 import os
 import shlex
 import tomllib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import tomli_w
 
 from pnbody import formats
 from pnbody.errors import InputError
+from pnbody.fields import FIELDS, Field
 from pnbody.formats.table_cells import MOST_NAMES
 from pnbody.keys import key, keys_of, one_of, read_table, respell, suggestion, text
 from pnbody.models import MODELS, Body, Component, names
@@ -38,22 +40,25 @@ class RunFile:
     checksum: str | None = None
     components: tuple[Component, ...] = ()
     listed: tuple[Body, ...] = ()
+    fields: tuple[Field, ...] = ()
 
     def parts(self) -> dict[str, tuple]:
         """The run file's arrays of tables."""
-        return {"body": self.listed, "component": self.components}
+        return {"body": self.listed, "component": self.components, "field": self.fields}
 
     @property
     def has_quantity(self) -> bool:
-        return any(has_quantity(vars(keys)) for keys in (self.settings, *self.listed, *self.components))
+        return any(
+            has_quantity(vars(keys)) for keys in (self.settings, *self.listed, *self.components, *self.fields)
+        )
 
     def in_numbers(self, units: Units) -> "RunFile":
-        listed, components = (
+        listed, components, fields = (
             tuple(in_numbers(each, units, f"{self.source}, {name} {at}") for at, each in enumerate(part, 1))
             for name, part in self.parts().items()
         )
         settings = in_numbers(self.settings, units, str(self.source))
-        return replace(self, settings=settings, listed=listed, components=components)
+        return replace(self, settings=settings, listed=listed, components=components, fields=fields)
 
     def as_table(self) -> dict[str, Any]:
         """What `from_table` reads."""
@@ -72,8 +77,8 @@ class RunFile:
         )
 
 
-def _as_table(part: Body | Component) -> dict[str, Any]:
-    return ({"model": part.model} if isinstance(part, Component) else {}) | _given(asdict(part))
+def _as_table(part: Body | Component | Field) -> dict[str, Any]:
+    return ({"model": part.model} if isinstance(part, Component | Field) else {}) | _given(asdict(part))
 
 
 def _given(table: dict[str, Any]) -> dict[str, Any]:
@@ -116,11 +121,12 @@ def read(path: Path) -> RunFile:
 
 def from_table(table: dict[str, Any], path: Path) -> RunFile:
     place = str(path)
-    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), "body", "component"], place)
+    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), "body", "component", "field"], place)
     listed = tuple(_part(Body, *each) for each in _tables(table.pop("body", []), "body", place))
     components = tuple(
         _component(*each, listed) for each in _tables(table.pop("component", []), "component", place)
     )
+    fields = tuple(field_of(*each) for each in _tables(table.pop("field", []), "field", place))
     about_input = {name: table.pop(name) for name in keys_of(InputFile) if name in table}
     file = InputFile(**read_table(InputFile, about_input, place))
     if bool(file.input) == bool(components or listed):
@@ -137,7 +143,9 @@ def from_table(table: dict[str, Any], path: Path) -> RunFile:
         )
     if len(names(components, listed)) > MOST_NAMES:
         raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
-    return RunFile(path, Settings().updated(table, place), input_path, file.checksum, components, listed)
+    return RunFile(
+        path, Settings().updated(table, place), input_path, file.checksum, components, listed, fields
+    )
 
 
 def _toml(path: Path) -> dict[str, Any]:
@@ -173,15 +181,23 @@ def _part(declaration: type, table: dict[str, Any], place: str) -> Any:
         raise InputError(f"{place}: {error}") from None
 
 
-def _component(table: dict[str, Any], place: str, listed: tuple[Body, ...]) -> Component:
+def field_of(table: dict[str, Any], place: str) -> Field:
+    return _modelled(FIELDS, table, place)
+
+
+def _modelled(models: Mapping[str, type], table: dict[str, Any], place: str) -> Any:
     spelling = next((name for name in table if name.lower() == "model"), None)
     if spelling is None:
-        raise InputError(f'{place}: the key "model" is missing. Choose from {", ".join(MODELS)}.')
+        raise InputError(f'{place}: the key "model" is missing. Choose from {", ".join(models)}.')
     try:
-        model = MODELS[one_of(MODELS)(table[spelling])]
+        model = models[one_of(models)(table[spelling])]
     except ValueError as error:
         raise InputError(f"{place}: model {error}") from None
-    component = _part(model, {name: value for name, value in table.items() if name != spelling}, place)
+    return _part(model, {name: value for name, value in table.items() if name != spelling}, place)
+
+
+def _component(table: dict[str, Any], place: str, listed: tuple[Body, ...]) -> Component:
+    component = _modelled(MODELS, table, place)
     if (host := component.host_name) and (count := sum(body.name == host for body in listed)) != 1:
         raise InputError(
             f'{place}: it is around "{host}", but {count or "no"} [[body]] tables have that name. '

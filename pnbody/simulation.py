@@ -1,6 +1,7 @@
 """Bodies on their way through time. Every rank takes each step, with the same bits on any rank count."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -12,6 +13,8 @@ from pnbody.clock import Clock, exact
 from pnbody.collisions import Collisions, Ledger
 from pnbody.diagnostics import Totals, measure
 from pnbody.errors import InputError, RunError
+from pnbody.fields import Field
+from pnbody.fields.outside import Function, Outside
 from pnbody.formats.contents import Contents, Memory
 from pnbody.gravity import Effort, Forces, Gravity, Guide, migrate
 from pnbody.integrators.state import State
@@ -33,7 +36,12 @@ class Simulation:
     """Bodies under their own gravity. Making one and all its methods are collective."""
 
     def __init__(
-        self, world: World, contents: Contents, settings: Settings, memory: Memory | None = None
+        self,
+        world: World,
+        contents: Contents,
+        settings: Settings,
+        memory: Memory | None = None,
+        fields: Sequence[Field | Function] = (),
     ) -> None:
         """Take over the bodies. Derive what `settings` leaves out, or go on from a run's `memory`."""
         self.world, self.components, self.timings = world, contents.components, Timings()
@@ -42,6 +50,7 @@ class Simulation:
         settings = replace(settings, kernel=settings.kernel or contents.kernel or "plummer")
         self.gravity = Gravity.of(world, self.units.G, settings, int(world.sum(len(contents.bodies))))
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
+        self.outside = Outside(world, fields, self.units) if fields else None
         self.collisions = Collisions.of(self.settings, self.gravity, self._forces)
         if memory:
             self._recall(contents.bodies, memory)
@@ -62,12 +71,14 @@ class Simulation:
         settings = replace(settings, integrator=choose_integrator(world, bodies, settings))
 
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
-        self.totals = self.first_totals = measure(world, self.state.bodies, self.state.forces)
-        first_step = safe_step(world, self.state)
+        self.totals = self.first_totals = self._measured(contents.time)
+        if self.outside:
+            self.state.forces.acceleration += self.outside.acceleration
+        first_step = safe_step(world, self.state, self.outside)
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
-        dynamical = defaults.dynamical_time(world, self.state)
+        dynamical = defaults.dynamical_time(world, self.state, self.outside)
         self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
         self.clock = defaults.clock(self.settings, contents.time, dynamical)
         if not settings.dt and settings.integrator != "adaptive":
@@ -81,8 +92,8 @@ class Simulation:
 
     def _new_stepper(self) -> Stepper:
         brake = Brake(float(self._energy_scale), self.gravity.error)
-        kind = stepper_for(self.settings, self.first_totals.bodies)
-        return kind(self.world, self.settings, self.units.G, self._forces, brake)
+        kind = stepper_for(self.settings, self.first_totals.bodies, bool(self.outside))
+        return kind(self.world, self.settings, self.units.G, self._forces, brake, self.outside)
 
     def memory(self) -> Memory:
         """All that `_recall` needs. Nothing in it depends on the rank count."""
@@ -98,6 +109,8 @@ class Simulation:
         }
         if self.collisions:
             values["collisions"] = self.collisions.ledger._asdict()
+        if self.outside:
+            values["fields"] = self.outside.books.tolist()
         columns = {"acceleration": forces.acceleration, "potential": forces.potential} | stepper.columns
         return Memory(values, columns | ({"strength": forces.guide.strength} if forces.guide else {}))
 
@@ -109,12 +122,12 @@ class Simulation:
         forces = Forces(columns["acceleration"], columns["potential"], 0.0, Effort(), guide)
         self.state, self.units_assumed = State(bodies, forces), False
         self.totals, self.first_totals = (
-            measure(self.world, bodies, forces),
+            self._measured(float(Fraction(values["clock"]["now"]))),
             Totals.recalled(values["first_totals"]),
         )
         begun, dt = (float(Fraction(values["clock"][name])) for name in ("start", "dt"))
         self.settings = defaults.schedule(
-            self.settings, begun, defaults.dynamical_time(self.world, self.state), dt
+            self.settings, begun, defaults.dynamical_time(self.world, self.state, self.outside), dt
         )
         every = self.settings.snapshot_every
         self.clock = Clock.recalled(values["clock"], exact(every) if every else None)
@@ -125,6 +138,8 @@ class Simulation:
             values["rows"],
             values["worst_error"],
         )
+        if self.outside:
+            self.outside.books[:] = values["fields"]
         if self.collisions:
             self.collisions.ledger = Ledger(**values["collisions"])
             if self.gravity.method != "direct":  # the search for neighbours wants the bodies in their domains
@@ -189,13 +204,16 @@ class Simulation:
     @property
     def is_nearly_unbound(self) -> bool:
         first = self.first_totals
-        return abs(first.energy) < NEARLY_UNBOUND * (first.kinetic + abs(first.potential))
+        return abs(first.energy) < NEARLY_UNBOUND * first.gross_energy
 
     @property
     def energy_error(self) -> float:
-        return float(
-            (self.totals.energy - self.first_totals.energy + self.ledger.energy) / self._energy_scale
-        )
+        return float((self.totals.energy - self.first_totals.energy + self._taken) / self._energy_scale)
+
+    @property
+    def _taken(self) -> float:
+        """The energy that collisions have taken, less the work of outside fields."""
+        return self.ledger.energy - (self.outside.work if self.outside else 0.0)
 
     @property
     def ledger(self) -> Ledger:
@@ -205,7 +223,7 @@ class Simulation:
     @property
     def _energy_scale(self) -> float:
         first = self.first_totals
-        return (first.kinetic + abs(first.potential) if self.is_nearly_unbound else abs(first.energy)) or 1
+        return (first.gross_energy if self.is_nearly_unbound else abs(first.energy)) or 1
 
     @property
     def diagnostics(self) -> dict[str, float]:
@@ -222,32 +240,46 @@ class Simulation:
             **dict(zip(("px", "py", "pz"), map(float, totals.momentum), strict=True)),
             **dict(zip(("lx", "ly", "lz"), map(float, totals.angular_momentum), strict=True)),
             **(self.ledger.columns if self.collisions else {}),
+            **(self.outside.columns if self.outside else {}),
         }
 
     def step_towards(self, end: Fraction | None, most: int) -> None:
         """Take from 1 to `most` steps, and none past the end."""
-        before, began = self.totals, self.clock.now
+        before, began, taken = self.totals, self.clock.now, self._taken
         if self.collisions:
-            end, taken = self.collisions.before_step(self.state, self.stepper, self.clock, end)
-            before, most = replace(before, kinetic=before.kinetic - taken), 1  # so the brake ignores it
+            end, most = self.collisions.before_step(self.state, self.stepper, self.clock, end), 1
         self.stepper.advance(self.state, self.clock, end, most)
         with self.timings.phase("diagnostics"):
-            self.totals = measure(self.world, self.state.bodies, self.state.forces)
+            unbooked = 0 if self.stepper.books_fields else self.clock.now - began
+            self.totals = self._measured(float(self.clock.now), float(unbooked))
         if not math.isfinite(self.totals.energy + self.totals.angular_momentum.sum()):
             raise _breakdown(began, "the energy is no longer finite")
         self.worst_error = max(self.worst_error, abs(self.energy_error))
+        before = replace(before, kinetic=before.kinetic - (self._taken - taken))  # so the brake ignores it
+        self.stepper.follow(self.state, self.clock, before, self.totals)
         if self.clock.steps % MIGRATE_EVERY == 0:
             with self.timings.phase("migrate"):
                 migrate(self.state.bodies, self.state.forces)
-        self.stepper.follow(self.state, self.clock, before, self.totals)
 
-    def _forces(self, bodies: Bodies, guide: Guide | None) -> Forces:
+    def _measured(self, time: float, dt: float = 0.0) -> Totals:
+        totals = measure(self.world, self.state.bodies, self.state.forces)
+        if self.outside:
+            self.outside.follow(self.state.bodies, time, dt)
+            return replace(totals, field=self.outside.energy)
+        return totals
+
+    def _forces(self, bodies: Bodies, guide: Guide | None, elapsed: float) -> Forces:
         if self.world.sum(not np.isfinite(bodies.position).all()):
             raise _breakdown(self.clock.now, "positions are no longer finite")
         try:
-            return self.gravity(bodies, guide)
+            forces = self.gravity(bodies, guide)
         except InputError as error:
             raise RunError(f"In the step from t = {float(self.clock.now):.9g}: {error}") from error
+        if self.outside:
+            forces.acceleration += self.outside.at(
+                bodies.position, float(self.clock.now) + elapsed
+            ).acceleration
+        return forces
 
 
 def _breakdown(time: Fraction, cause: str) -> RunError:

@@ -7,10 +7,14 @@ from numpy.typing import ArrayLike
 
 from pnbody.api.arrays import bodies_of, column, vectors
 from pnbody.bodies import Bodies
-from pnbody.gravity import Forces, Gravity
+from pnbody.errors import InputError
+from pnbody.gravity import Gravity
+from pnbody.gravity.points import field_at
 from pnbody.kernels import threaded
 from pnbody.parallel.world import World, cores_of_process
 from pnbody.settings import Settings
+
+FEW_POINTS = 500  # exact sums for so few cost no more than a tree does
 
 
 def accelerations(
@@ -18,23 +22,24 @@ def accelerations(
     masses: ArrayLike,
     softening: ArrayLike = 0.0,
     *,
+    at: ArrayLike | None = None,
     tolerance: float = 1e-3,
     G: float = 1.0,
     gravity: str = "auto",
     theta: float | None = None,
+    kernel: str = "plummer",
     threads: int | None = None,
 ) -> np.ndarray:
-    """The acceleration of each body, (N, 3), from all the others.
+    """The acceleration of each body, (N, 3), from all the others; or that at the (M, 3) points `at`.
 
-    `positions` is (N, 3). `masses` and `softening`, the Plummer length, are (N,) or one number for all; a
+    `positions` is (N, 3). `masses` and `softening` are (N,) or one number for all; a
     pair uses the larger of its two softenings. `gravity` is "tree", "barnes-hut", "direct" (exact) or
     "auto". With the tree, 99% of the bodies have a relative error under `tolerance`, and none over ten times
     that. `theta` is the opening angle of barnes-hut, 0.5 by default, and chooses that method.
     `threads` changes no bits, and by default is all this process's cores.
     """
-    return _forces(
-        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, theta=theta, threads=threads
-    ).acceleration
+    keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}
+    return _field(_bodies(positions, masses, softening), at, threads, keys)[0]
 
 
 def potentials(
@@ -42,27 +47,37 @@ def potentials(
     masses: ArrayLike,
     softening: ArrayLike = 0.0,
     *,
+    at: ArrayLike | None = None,
     tolerance: float = 1e-3,
     G: float = 1.0,
     gravity: str = "auto",
     theta: float | None = None,
+    kernel: str = "plummer",
     threads: int | None = None,
 ) -> np.ndarray:
     """The potential at each body, (N,), from all the others. The arguments are those of `accelerations`."""
-    return _forces(
-        positions, masses, softening, tolerance=tolerance, G=G, gravity=gravity, theta=theta, threads=threads
-    ).potential
+    keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}
+    return _field(_bodies(positions, masses, softening), at, threads, keys)[1]
 
 
-def _forces(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike, **keys: Any) -> Forces:
-    if keys["threads"] is None:  # under mpirun the other ranks have the other cores
-        keys["threads"] = cores_of_process() if World().size == 1 else 1
-    if keys["theta"] is None:
-        del keys["theta"]
-    settings, bodies = Settings().updated(keys, "pnbody"), _bodies(positions, masses, softening)
-    assert settings.threads is not None and settings.G is not None
-    threaded.TEAM.resize(settings.threads)
-    return Gravity.of(World.alone(), settings.G, settings, len(bodies))(bodies)
+@np.errstate(all="ignore")
+def _field(
+    bodies: Bodies, at: ArrayLike | None, threads: int | None, keys: dict[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    if threads is None:  # under mpirun the other ranks have the other cores
+        threads = cores_of_process() if World().size == 1 else 1
+    given = {name: value for name, value in keys.items() if value is not None}
+    settings = Settings().updated(given | {"threads": threads}, "pnbody")
+    threaded.TEAM.resize(settings.threads or 1)
+    points = None if at is None else vectors("at", at)
+    count = 0 if points is not None and len(points) <= FEW_POINTS else len(bodies)
+    gravity = Gravity.of(World.alone(), settings.G or 1.0, settings, count)
+    if points is None:
+        forces = gravity(bodies)
+        return forces.acceleration, forces.potential
+    if not np.isfinite(points).all():
+        raise InputError("pnbody: at must be finite.")
+    return field_at(gravity, bodies, points)
 
 
 def _bodies(positions: ArrayLike, masses: ArrayLike, softening: ArrayLike) -> Bodies:

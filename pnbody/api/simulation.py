@@ -17,14 +17,17 @@ from pnbody import simulation as engine
 from pnbody.api.system import COLUMNS, System
 from pnbody.clock import exact
 from pnbody.errors import InputError, RunError
+from pnbody.fields import Field
+from pnbody.fields.outside import Function
 from pnbody.formats import Contents
 from pnbody.formats.checksums import checksums
 from pnbody.keys import not_negative
 from pnbody.parallel import launcher
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.quantities import Quantity, measured
+from pnbody.quantities import Quantity, in_numbers, measured
 from pnbody.settings import FOLDER_KEYS, Settings
+from pnbody.units import Units
 
 MOST_SHARED = 2_000_000  # bodies of which every rank keeps a copy: 150 MB
 
@@ -33,18 +36,22 @@ class Simulation:
     """Bodies under their own gravity. Under mpirun, every rank makes it and calls its methods alike.
 
     `source` is a `System`, a scenario's name, or the path of a run file or of a file of bodies. `keys` are
-    those of a run file, such as softening, dt, integrator and tolerance.
+    those of a run file, such as softening, dt, integrator and tolerance. `fields` lists outside fields, each
+    a dict like a [[field]] table, a model's name, or a function from positions and the time to accelerations.
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, source: System | str | PathLike, /, **keys: Any) -> None:
+    def __init__(self, source: System | str | PathLike, /, *, fields: Any = (), **keys: Any) -> None:
         self._world = world = launcher.join()
         if world.size > 1:
             _abort_on_uncaught_error(world)
-        contents, settings = _start(world, source, {name: v for name, v in keys.items() if v is not None})
+        contents, settings, declared = _start(
+            world, source, {name: v for name, v in keys.items() if v is not None}
+        )
+        outside = [*declared, *_fields(fields, start.units(settings, contents))]
         self._has_end = settings.t_end is not None or settings.steps is not None
         self._engine = engine.Simulation(
-            world, contents, settings if self._has_end else replace(settings, steps=0)
+            world, contents, settings if self._has_end else replace(settings, steps=0), fields=outside
         )
         if not (self._has_end or settings.snapshot_every):
             self._engine.clock.interval = None  # no step need land on a snapshot
@@ -147,7 +154,9 @@ class Simulation:
         return bool(stops)
 
 
-def _start(world: World, source: Any, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
+def _start(
+    world: World, source: Any, keys: Mapping[str, Any]
+) -> tuple[Contents, Settings, tuple[Field, ...]]:
     given = Settings().updated(keys, "pnbody")
     if stray := [name for name in FOLDER_KEYS if getattr(given, name) != getattr(Settings(), name)]:
         raise InputError(
@@ -156,7 +165,7 @@ def _start(world: World, source: Any, keys: Mapping[str, Any]) -> tuple[Contents
     if isinstance(source, str | PathLike):
         run = on_root(world, run_file.find, fspath(source))
         run = start.completed(world, replace(run, settings=run.settings.updated(keys, "pnbody")))
-        return start.contents(world, run), run.settings
+        return start.contents(world, run), run.settings, run.fields
     if not isinstance(source, System):
         raise InputError(
             f"pnbody: a Simulation needs a System, a scenario's name or a path, not {type(source).__name__}. "
@@ -173,9 +182,14 @@ def _start(world: World, source: Any, keys: Mapping[str, Any]) -> tuple[Contents
                 "pnbody: the ranks were given different bodies. Give each all, and seed any random numbers."
             )
     rows = world.share(len(whole.bodies))
-    return start.prepared(
-        world, replace(whole, bodies=whole.bodies.map(lambda c: c[rows.start : rows.stop])), keys
-    )
+    share = replace(whole, bodies=whole.bodies.map(lambda column: column[rows.start : rows.stop]))
+    return *start.prepared(world, share, keys), ()
+
+
+def _fields(given: Any, units: Units) -> Iterator[Field | Function]:
+    for number, field in enumerate(given if isinstance(given, list | tuple) else [given], 1):
+        place, table = f"pnbody, field {number}", field if isinstance(field, dict) else {"model": field}
+        yield field if callable(field) else in_numbers(run_file.field_of(table, place), units, place)
 
 
 def _abort_on_uncaught_error(world: World) -> None:

@@ -81,6 +81,8 @@ def _begin(world: World, source: str, run: RunFile, terminal: Terminal) -> Simul
             f"{source}: pnbody chaos compares the same bodies in every copy, so they cannot collide. "
             "Leave out merge_distance and bounce_distance, or use pnbody run."
         )
+    if run.fields:
+        raise InputError(f"{source}: pnbody chaos is for isolated systems. Leave out the [[field]] tables.")
     contents = start.contents(world, run)
     if (count := world.sum(len(contents.bodies))) > defaults.FEW_BODIES:
         raise InputError(

@@ -41,7 +41,7 @@ def compare(
     warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
 
     def begin(settings: Settings) -> Simulation:
-        return Simulation(world, start.contents(world, run), settings)
+        return Simulation(world, start.contents(world, run), settings, fields=run.fields)
 
     probe = begin(replace(run.settings, integrator="leapfrog"))
     plans = _plans(probe, names, equal_cost)

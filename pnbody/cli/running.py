@@ -91,12 +91,12 @@ def _prepare(
     warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING), cubes, kernel)
     if not (folder and record and (saved := newest_state(world, folder, terminal.say))):
         contents = start.contents(world, run)
-        simulation = Simulation(world, contents, run.settings)
+        simulation = Simulation(world, contents, run.settings, fields=run.fields)
         record = RunRecord(run, run).with_settings(simulation.settings)
         return Recorder(simulation, on_root(world, claiming.claim, record, lock, folder)), contents.notes
 
     record = record.continued(run)
-    simulation = Simulation(world, saved.contents, record.resolved.settings, saved.memory)
+    simulation = Simulation(world, saved.contents, record.resolved.settings, saved.memory, run.fields)
     recorder = Recorder(simulation, folder, saved.path)
     if not recorder.is_finished:
         on_root(world, claiming.note, folder, record.with_settings(simulation.settings))

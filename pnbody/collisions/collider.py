@@ -44,7 +44,7 @@ class Collider:
         if merges:
             _keep(state, np.flatnonzero(~search.is_gone))
             if self.exact_gravity and before is not None:
-                state.forces = self.exact_gravity(state.bodies, None)
+                state.forces = self.exact_gravity(state.bodies, None, 0.0)
                 potential = float(exact_sum(world, np.concatenate([before, -_potential_energies(state)])))
         return events, Ledger(merges, bounces, kinetic + potential, *spin)
 

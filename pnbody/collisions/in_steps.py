@@ -41,21 +41,22 @@ class Collisions:
 
     def before_step(
         self, state: State, stepper: Stepper, clock: Clock, end: Fraction | None
-    ) -> tuple[Fraction | None, float]:
-        """Settle the coming step's contacts. Return the time that it must not pass, and the energy taken."""
+    ) -> Fraction | None:
+        """Settle the coming step's contacts. Return the time that it must not pass."""
         try:
             span = stepper.coming_step(clock, end)
             if not stepper.stops_anywhere:
-                return end, self._settle(state, stepper, clock, span)
-            delay, taken, self._latest = self.collider.time_to_contact(state, span), 0.0, None
+                self._settle(state, stepper, clock, span)
+                return end
+            delay, self._latest = self.collider.time_to_contact(state, span), None
             if delay <= ARRIVED * span:
-                taken = self._settle(state, stepper, clock, 2 * ARRIVED * span)
+                self._settle(state, stepper, clock, 2 * ARRIVED * span)
                 span = stepper.coming_step(clock, end)
                 delay = self.collider.time_to_contact(state, span)
         except InputError as error:
             raise RunError(f"In the step from t = {float(clock.now):.9g}: {error}") from error
         step = max(APPROACH * delay, ARRIVED * span)
-        return clock.now + Fraction(step) if step < span else end, taken
+        return clock.now + Fraction(step) if step < span else end
 
     def preview(self, state: State, span: float) -> State:
         """A copy of the state as a step of this length will leave from it. Nothing is booked."""
@@ -69,10 +70,9 @@ class Collisions:
         """The last step's rows of collisions.csv, on rank 0. None on all ranks if it had none."""
         return table_rows(self.collider.world, *self._latest) if self._latest else None
 
-    def _settle(self, state: State, stepper: Stepper, clock: Clock, span: float) -> float:
+    def _settle(self, state: State, stepper: Stepper, clock: Clock, span: float) -> None:
         events, taken = self.collider.settle(state, span)
         self._latest = None
         if taken.merges or taken.bounces:
             self._latest, self.ledger = (events, clock.steps + 1, float(clock.now)), self.ledger.plus(taken)
             stepper.adopt(state)
-        return taken.energy

@@ -26,13 +26,23 @@ LEAST_FLOOR = 1e-290  # stands for 0, and leaves a weight finite
 
 
 def tree_forces(
-    world: World, bodies: Bodies, G: float, kernel: str, accuracy: Accuracy, guide: Guide | None
+    world: World,
+    bodies: Bodies,
+    G: float,
+    kernel: str,
+    accuracy: Accuracy,
+    guide: Guide | None,
+    unwanted: int = 0,
 ) -> Forces:
-    """Collective."""
+    """With no guide, the first `unwanted` rows serve only as sources, and may have any error. Collective."""
     effort, dominant = Effort(), dominant_bodies(world, bodies.mass)
     light = bodies if dominant is None else replace(bodies, mass=bodies.mass * ~dominant)
     evaluate = partial(_evaluate, world, light, G, kernel, accuracy, effort)
-    forces = evaluate(guide, _floor(world, guide)) if guide else _without_guide(world, evaluate, bodies.mass)
+    forces = (
+        evaluate(guide, _floor(world, guide.strength))
+        if guide
+        else _without_guide(world, evaluate, bodies.mass, unwanted)
+    )
     if dominant is not None:
         with effort.timing("walk"):
             add_dominant(world, bodies, G * bodies.mass, dominant, kernel, forces)
@@ -51,11 +61,11 @@ def _blank_guide(column: np.ndarray) -> Guide:
     return Guide(np.zeros_like(column), np.zeros_like(column, np.float32))
 
 
-def _floor(world: World, guide: Guide) -> float:
-    return max(FLOOR * quantile(world, guide.strength, 0.5), LEAST_FLOOR)
+def _floor(world: World, strength: np.ndarray) -> float:
+    return max(FLOOR * quantile(world, strength, 0.5), LEAST_FLOOR)
 
 
-def _without_guide(world: World, evaluate: Callable, column: np.ndarray) -> Forces:
+def _without_guide(world: World, evaluate: Callable, column: np.ndarray, unwanted: int) -> Forces:
     """The errors allowed follow the accelerations, so start roughly and repeat until the two agree.
 
     That takes two passes, or more where pulls cancel, as on a lattice.
@@ -64,9 +74,10 @@ def _without_guide(world: World, evaluate: Callable, column: np.ndarray) -> Forc
     for _ in range(MOST_PASSES - 1):
         forces = evaluate(guide, floor)
         assumed = np.maximum(guide.strength, floor)
-        guide, floor = forces.guide, _floor(world, forces.guide)
+        guide, floor = forces.guide, _floor(world, forces.guide.strength[unwanted:])
+        guide.strength[:unwanted] = np.inf
         lax, count = world.sum([int((assumed > 1.5 * np.maximum(guide.strength, floor)).sum()), len(column)])
-        if lax <= LAX_SHARE * count:
+        if lax <= LAX_SHARE * (count - unwanted):
             return forces
         del forces, assumed
     return evaluate(guide, floor)

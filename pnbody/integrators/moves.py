@@ -21,12 +21,13 @@ def _move(result: Any, start: Any, rate: Any, dt: Any) -> None:
             result[i, axis] = start[i, axis] + rate[i, axis] * dt
 
 
-def update_forces(state: State, gravity: Gravity) -> None:
+def update_forces(state: State, gravity: Gravity, elapsed: float) -> None:
+    """At the bodies' present places, which are those of a time `elapsed` into the step."""
     guide = state.forces.guide
     del state.forces  # their memory serves the new ones
-    state.forces = gravity(state.bodies, guide)
+    state.forces = gravity(state.bodies, guide, elapsed)
 
 
 @compiled_form(update_forces)
-def _update_forces(state: Few, gravity: Masses) -> None:
+def _update_forces(state: Few, gravity: Masses, elapsed: float) -> None:
     pull(gravity, state.position, None, state.acceleration, None)

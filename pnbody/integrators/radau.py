@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 
 from pnbody.integrators.few import Few, Masses, pull, separation
-from pnbody.kernels.compiling import inlined, kernel
+from pnbody.kernels.compiling import call_address, inlined, kernel
 
 INNER = 7  # nodes besides the step's start
 STEP_FRACTION = 0.25  # of the shortest pair time: 36 steps round a circle, with errors under round-off
@@ -33,15 +33,17 @@ def _tables() -> tuple[np.ndarray, ...]:
         others = [Fraction(0), *(other for other in nodes if other != node)]
         scales.append(1 / math.prod(node - other for other in others))
         terms = list(enumerate(polynomial.polyfromroots(np.array(others)) * scales[-1]))
-        once.append(sum(c / (n + 1) for n, c in terms))
+        once.append([sum(c * t ** (n + 1) / (n + 1) for n, c in terms) for t in [*nodes, Fraction(1)]])
         twice.append(
             [sum(c * t ** (n + 2) / ((n + 1) * (n + 2)) for n, c in terms) for t in [*nodes, Fraction(1)]]
         )
-    return tuple(np.array(table, float) for table in (nodes, scales, once, list(zip(*twice, strict=True))))
+    by_end = (np.array(table, float).T.copy() for table in (once, twice))
+    return np.array(nodes, float), np.array(scales, float), *by_end
 
 
-# TWICE has a row for each node, and one for the step's end.
-NODES, SCALES, ONCE, TWICE = _tables()
+# The integrals have a row for each node, and one for the step's end.
+NODES, SCALES, PART_WAY, TWICE = _tables()
+ONCE = PART_WAY[INNER].copy()
 
 
 class Radau(NamedTuple):
@@ -53,6 +55,9 @@ class Radau(NamedTuple):
     times: np.ndarray  # the time left to the target, its rounding error, and the last step
     evaluations: np.ndarray  # one count
     guess: np.ndarray
+    hook: int = (
+        0  # the address of a C function to call with each node, once `spare` holds its offsets and pulls
+    )
 
     @classmethod
     def of(cls, count: int) -> Self:
@@ -163,6 +168,8 @@ def _sweep(few: Few, masses: Masses, radau: Radau, dt: float) -> float:
                 )
                 offset[i, axis] = radau.position_low[i, axis] + bend + t * few.velocity[i, axis]
         pull(masses, few.position, offset, trial, None)
+        if radau.hook:
+            call_address(radau.hook, k)
         for i in range(len(offset)):
             for axis in range(3):
                 change = trial[i, axis] - few.acceleration[i, axis]

@@ -16,7 +16,7 @@ def leapfrog(state: Any, dt: float, gravity: Any) -> None:
     """Kick, drift, kick: second order, symplectic, one force evaluation."""
     move(state.velocity, state.velocity, state.acceleration, dt / 2)
     move(state.position, state.position, state.velocity, dt)
-    update_forces(state, gravity)
+    update_forces(state, gravity, dt)
     move(state.velocity, state.velocity, state.acceleration, dt / 2)
 
 
@@ -25,7 +25,7 @@ def euler(state: Any, dt: float, gravity: Any) -> None:
     """Both updates from the old state: first order, and an orbit gains energy at every step."""
     move(state.position, state.position, state.velocity, dt)
     move(state.velocity, state.velocity, state.acceleration, dt)
-    update_forces(state, gravity)
+    update_forces(state, gravity, dt)
 
 
 @either
@@ -33,7 +33,7 @@ def symplectic_euler(state: Any, dt: float, gravity: Any) -> None:
     """Kick, then drift with the new velocity: first order, but its energy error stays bounded."""
     move(state.velocity, state.velocity, state.acceleration, dt)
     move(state.position, state.position, state.velocity, dt)
-    update_forces(state, gravity)
+    update_forces(state, gravity, dt)
 
 
 @either
@@ -48,10 +48,10 @@ def rk4(state: Any, dt: float, gravity: Any) -> None:
         move(new_velocity, new_velocity, state.acceleration, weight * dt)
         move(state.position, old_position, state.velocity, reach * dt)
         move(state.velocity, old_velocity, state.acceleration, reach * dt)
-        update_forces(state, gravity)
+        update_forces(state, gravity, reach * dt)
     move(state.position, new_position, state.velocity, dt / 6)
     move(state.velocity, new_velocity, state.acceleration, dt / 6)
-    update_forces(state, gravity)
+    update_forces(state, gravity, dt)
 
 
 class Scheme(NamedTuple):

@@ -9,8 +9,8 @@ from pnbody.bodies import Bodies
 from pnbody.gravity import Forces, Guide
 from pnbody.integrators.few import SPARE_TABLES
 
-# The forces on the bodies. The guide from the step before tells the tree how much error it may make.
-Gravity = Callable[[Bodies, Guide | None], Forces]
+# The forces on the bodies, some time into a step. The last guide tells the tree what error it may make.
+Gravity = Callable[[Bodies, Guide | None, float], Forces]
 
 
 @dataclass

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pnbody.fields.outside import Outside
 from pnbody.integrators.state import State
 from pnbody.kernels.compiling import either, kernel
 from pnbody.parallel.world import World
@@ -21,13 +22,13 @@ HARDEST_BRAKE = 64
 SHARPEST2, ANY_UNSOFTENED, CLOSENESS2, VELOCITY, NEGATED_VELOCITY, EXTREMES = 0, 1, 2, 3, 6, 9
 
 
-def safe_step(world: World, state: State) -> float:
-    """Infinite where no force acts. Collective."""
+def safe_step(world: World, state: State, outside: Outside | None = None) -> float:
+    """Infinite where no force acts. `outside` must have followed the state as it is. Collective."""
+    own = state.acceleration - outside.acceleration if outside else state.acceleration
     extremes = np.empty(EXTREMES)
-    find_extremes(
-        state.velocity, state.acceleration, state.forces.potential, state.bodies.softening, extremes
-    )
-    return float(longest_safe(world.maximum(extremes), state.forces.tide))
+    find_extremes(state.velocity, own, state.forces.potential, state.bodies.softening, extremes)
+    step = float(longest_safe(world.maximum(extremes), state.forces.tide))
+    return min(step, PAIR_FRACTION * outside.time_scale) if outside else step
 
 
 @kernel

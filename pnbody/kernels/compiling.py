@@ -16,6 +16,7 @@ from typing import Any
 import numba
 import numba.extending
 import platformdirs
+from llvmlite import ir
 from numba.core import caching, compiler, registry, serialize
 
 COMPILED = ("kernels", "integrators")  # the only folders that may hold compiled code
@@ -103,3 +104,14 @@ def compiled_form(function: Callable) -> Callable:
         numba.extending.overload(function, jit_options=options, strict=False)(lambda *_: form)
 
     return register
+
+
+@numba.extending.intrinsic
+def call_address(_: Any, address: Any, number: Any) -> Any:
+    """Call the C function `void f(int64)` at this address."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return numba.types.none(numba.types.int64, numba.types.int64), emit

@@ -36,7 +36,9 @@ class Trial(NamedTuple):
 
 def common_step(simulation: Simulation) -> float:
     """Half of what a run would start with: a fixed step cannot shrink when the bodies close in."""
-    first = min(safe_step(simulation.world, simulation.state), float(simulation.clock.longest))
+    first = min(
+        safe_step(simulation.world, simulation.state, simulation.outside), float(simulation.clock.longest)
+    )
     return float(f"{first / 2:.1g}")
 
 
@@ -61,6 +63,8 @@ def try_out(begin: Callable[[], Simulation]) -> Trial:
             _advance_to(simulation, stop)
             turned = simulation.totals.angular_momentum - simulation.first_totals.angular_momentum
             turned += [simulation.ledger.lx, simulation.ledger.ly, simulation.ledger.lz]
+            if simulation.outside:
+                turned -= simulation.outside.books[-3:]
             place = _positions(simulation, drawn[:DRAWN_BODIES])
             samples.append((float(stop), simulation.energy_error, math.hypot(*turned) / scale, place))
     broke_down = len(samples) < len(stops)

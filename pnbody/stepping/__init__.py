@@ -10,6 +10,7 @@ from pnbody.parallel.world import World
 from pnbody.settings import Settings
 from pnbody.stepping.adaptive import AdaptiveSteps
 from pnbody.stepping.compiled import CompiledSteps
+from pnbody.stepping.in_fields import AdaptiveInFields
 from pnbody.stepping.shared import SharedSteps, Stepper
 
 __all__ = ["Stepper", "choose_integrator", "stepper_for"]
@@ -38,7 +39,8 @@ def choose_integrator(world: World, bodies: Bodies, settings: Settings) -> str:
     return settings.integrator
 
 
-def stepper_for(settings: Settings, count: int) -> type[Stepper]:
+def stepper_for(settings: Settings, count: int, has_fields: bool) -> type[Stepper]:
     if settings.integrator == "adaptive":
-        return AdaptiveSteps
-    return CompiledSteps if settings.gravity == "direct" and count <= MOST_COMPILED else SharedSteps
+        return AdaptiveInFields if has_fields else AdaptiveSteps
+    is_few = settings.gravity == "direct" and count <= MOST_COMPILED
+    return CompiledSteps if is_few and not has_fields else SharedSteps

@@ -46,15 +46,21 @@ class AdaptiveSteps(StepsOnRoot):
         target, longest = clock.next_stop(end), math.inf
         if target is None:
             target, longest = clock.now + 2 * most * LONGEST * clock.longest, float(LONGEST * clock.longest)
-        shortest, radau = SHORTEST * float(clock.longest), self._radau
+        radau = self._radau
 
         def work() -> tuple[int, Fraction, int]:
-            radau.aim(target - clock.now)
             radau.evaluations[0] = self.evaluations
-            steps = radau_steps(self._few, self._masses, radau, most, shortest, longest)
+            steps = self._steps(clock, target - clock.now, most, longest)
             return steps, radau.left(), int(radau.evaluations[0])
 
         steps, left, self.evaluations = self._on_root(work)
         if steps < most and left:
-            raise collapse(target - left, shortest)
+            raise collapse(target - left, SHORTEST * float(clock.longest))
         clock.tick(target - left, steps)
+
+    def _steps(self, clock: Clock, span: Fraction, most: int, longest: float) -> int:
+        """On rank 0 alone."""
+        self._radau.aim(span)
+        return radau_steps(
+            self._few, self._masses, self._radau, most, SHORTEST * float(clock.longest), longest
+        )

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from pnbody.clock import Clock
 from pnbody.diagnostics import Totals
+from pnbody.fields.outside import Outside
 from pnbody.formats.contents import Memory
 from pnbody.integrators.schemes import SCHEMES
 from pnbody.integrators.state import Gravity, State
@@ -17,9 +18,19 @@ from pnbody.settings import Settings
 class Stepper(ABC):
     longest_stride = 1  # the most steps that `advance` may take at once, and still return within a moment
     stops_anywhere = False  # whether a step can be cut short at no loss of accuracy
+    books_fields = False  # whether it books what outside fields give, and better than the trapezium rule
 
-    def __init__(self, world: World, settings: Settings, G: float, gravity: Gravity, brake: Brake) -> None:
+    def __init__(
+        self,
+        world: World,
+        settings: Settings,
+        G: float,
+        gravity: Gravity,
+        brake: Brake,
+        outside: Outside | None,
+    ) -> None:
         self.world, self.settings, self.G, self.gravity, self.brake = world, settings, G, gravity, brake
+        self.outside = outside
         self.evaluations = 0  # of the forces, so far
         self.braking = math.inf
 
@@ -63,7 +74,7 @@ class SharedSteps(Stepper):
 
     def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:
         if not self.settings.dt:
-            safe, change = safe_step(self.world, state), after.energy - before.energy
+            safe, change = safe_step(self.world, state, self.outside), after.energy - before.energy
             limit, self.braking = braked(
                 self.brake, self.braking, safe, float(clock.dt), change, after.potential
             )

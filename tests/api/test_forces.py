@@ -66,3 +66,29 @@ def test_no_bodies_have_no_forces(gravity):
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(ValueError, match=message):
         pnbody.accelerations(**{"positions": np.eye(3), "masses": 1} | change)
+
+
+@pytest.mark.parametrize(("gravity", "bound"), [("direct", 1e-12), ("tree", 1e-3), ("barnes-hut", 3e-2)])
+@pytest.mark.parametrize("distance", [1, 100])
+def test_the_field_at_points_is_that_on_tracers(gravity, bound, distance):
+    sources, points = systems.plummer(5000), distance * systems.cube(1000)
+    both, mass = np.vstack([sources, points]), np.repeat([2e-4, 0], [5000, 1000])
+    acceleration, potential = (exact[5000:] for exact in direct_sum(both, mass, 50 * mass))
+    found = pnbody.accelerations(sources, 2e-4, 0.01, at=points, gravity=gravity)
+    errors = np.linalg.norm(found - acceleration, axis=1) / np.linalg.norm(acceleration, axis=1)
+    assert np.percentile(errors, 99) < bound
+    assert pnbody.potentials(sources, 2e-4, 0.01, at=points, gravity=gravity) == pytest.approx(
+        potential, rel=bound
+    )
+
+
+@pytest.mark.parametrize("gravity", ["direct", "tree"])
+def test_a_point_on_an_unsoftened_body_is_named(gravity):
+    with pytest.raises(ValueError, match="point 1 lies on a body"):
+        pnbody.potentials(np.eye(3), 1, at=[[0, 0, 0], [0, 1, 0]], gravity=gravity)
+
+
+def test_the_spline_is_newtonian_beyond_its_reach():
+    assert pnbody.potentials([[0, 0, 0]], 6, 1, at=[[3, 0, 0]], kernel="spline") == pytest.approx(
+        [-2], rel=1e-15
+    )

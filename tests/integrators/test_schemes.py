@@ -12,7 +12,7 @@ from pnbody.settings import INTEGRATORS
 
 def started(world, bodies):
     gravity = Gravity(world, G=1.0, method="direct")
-    return State(bodies, gravity(bodies, None)), gravity
+    return State(bodies, gravity(bodies, None)), lambda bodies, guide, _: gravity(bodies, guide)
 
 
 def test_every_scheme_can_be_chosen():

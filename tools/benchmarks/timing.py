@@ -1,7 +1,7 @@
 """Timing calls, and gravity as it is inside a run: bodies in their domains, guided by the step before."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,10 +50,12 @@ def plummer_share(world: World, count: int) -> Bodies:
     )
 
 
-def simulation(bodies: Bodies, world: World | None = None, **settings: Any) -> Simulation:
+def simulation(
+    bodies: Bodies, world: World | None = None, fields: Sequence = (), **settings: Any
+) -> Simulation:
     """Of a copy of the bodies, with G = 1."""
     contents = Contents(bodies.map(np.copy), 0.0, SYSTEMS["nbody"], False, False, ["all"], "")
-    return Simulation(world or World.alone(), contents, Settings(**settings))
+    return Simulation(world or World.alone(), contents, Settings(**settings), fields=fields)
 
 
 def started(gravity: Gravity, bodies: Bodies) -> State:
@@ -65,7 +67,7 @@ def time_steps(gravity: Gravity, state: State, steps: int = 3) -> tuple[float, f
     """The wall seconds of the best force evaluation and the best whole step. Collective."""
     world, evaluations, wholes = gravity.world, [], []
 
-    def timed(bodies: Bodies, guide: Guide | None) -> Forces:
+    def timed(bodies: Bodies, guide: Guide | None, elapsed: float) -> Forces:
         began = time.perf_counter()
         forces = gravity(bodies, guide)
         evaluations.append(time.perf_counter() - began)

@@ -1,0 +1,113 @@
+"""All the outside fields of a run, with the books of what they have given the bodies.
+
+A declared field has a potential, which counts as energy. A function has none, so its work is booked.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.fields.profiles import Field
+from pnbody.parallel.reductions import exact_sum
+from pnbody.parallel.world import World
+from pnbody.units import Units
+
+Function = Callable[[np.ndarray, float], Any]  # from (N, 3) positions and the time to (N, 3) accelerations
+
+BOOKS = ("work", "px", "py", "pz", "lx", "ly", "lz")
+PROBE = 1e-6  # of the distance from the origin: how far ahead a body's path is tried for the field's gradient
+# Where a pull passes through 0 its relative change is no guide, so count at most this many times √gradient.
+SHARPEST_FLYBY = 30
+
+
+class Pull(NamedTuple):
+    acceleration: np.ndarray
+    potential: np.ndarray
+    working: np.ndarray | None  # the part of the acceleration that has no potential
+
+
+class Outside:
+    def __init__(self, world: World, fields: Sequence[Field | Function], units: Units) -> None:
+        self.world, self._G = world, units.G
+        self._profiles = [part for field in fields if isinstance(field, Field) for part in field.parts(units)]
+        self._functions = [field for field in fields if not isinstance(field, Field)]
+        self.books = np.zeros(len(BOOKS))
+        # These describe the bodies that `follow` saw last.
+        self.acceleration, self.energy, self.time_scale = np.empty((0, 3)), 0.0, math.inf
+        self._rates = np.zeros(len(BOOKS))
+
+    def at(self, position: np.ndarray, time: float) -> Pull:
+        acceleration, potential = np.zeros_like(position), np.zeros(len(position))
+        for function in self._functions if len(position) else ():
+            acceleration += _called(function, position, time)
+        working = acceleration.copy() if self._functions else None
+        for profile in self._profiles:
+            pull, depth = profile.pull(position - profile.position)
+            acceleration += (self._G * profile.mass) * pull
+            potential += (self._G * profile.mass) * depth
+        return Pull(acceleration, potential, working)
+
+    def follow(self, bodies: Bodies, time: float, dt: float) -> None:
+        """Look at the bodies after a step, and book its `dt` by the trapezium rule. Collective.
+
+        For the leapfrog's impulses that is exact.
+        """
+        pull = self.at(bodies.position, time)
+        terms = rates(bodies.mass, bodies.position, bodies.velocity, pull)
+        sums = exact_sum(self.world, np.column_stack([terms, bodies.mass * pull.potential]))
+        self.books += (self._rates + sums[:-1]) * (dt / 2)
+        self.acceleration, self._rates, self.energy = pull.acceleration, sums[:-1], float(sums[-1])
+        rate = float(self.world.maximum(self._rates_of_change(bodies, time).max(initial=0)))
+        self.time_scale = 1 / rate if rate else math.inf
+
+    def _rates_of_change(self, bodies: Bodies, time: float) -> np.ndarray:
+        """How fast the field changes along each path. On a circular orbit it is the angular speed."""
+        speed, strength, distance = map(_length, (bodies.velocity, self.acceleration, bodies.position))
+        heading = np.where(speed[:, None] > 0, bodies.velocity, self.acceleration)
+        reach = PROBE * np.where(distance > 0, distance, 1)
+        ahead = bodies.position + heading * _ratio(reach, _length(heading))[:, None]
+        gradient = _length(self.at(ahead, time).acceleration - self.acceleration) / reach
+        falling = np.sqrt(gradient)
+        return np.clip(_ratio(gradient * speed, strength), falling, SHARPEST_FLYBY * falling)
+
+    @property
+    def work(self) -> float:
+        return float(self.books[0])
+
+    @property
+    def columns(self) -> dict[str, float]:
+        """Those of diagnostics.csv."""
+        booked = {f"field_{name}": float(value) for name, value in zip(BOOKS, self.books, strict=True)}
+        return {"field_potential": self.energy} | booked
+
+
+def rates(mass: np.ndarray, position: np.ndarray, velocity: np.ndarray, pull: Pull) -> np.ndarray:
+    """How fast each body adds to each of the `BOOKS`."""
+    force = mass[:, None] * pull.acceleration
+    x, y, z = (np.zeros_like(velocity) if pull.working is None else pull.working * velocity).T
+    return np.column_stack([mass * (x + y + z), force, np.cross(position, force)])
+
+
+def _called(function: Function, position: np.ndarray, time: float) -> np.ndarray:
+    locked = position.view()
+    locked.flags.writeable = False
+    result = np.asarray(function(locked, time))
+    if result.shape not in (position.shape, (3,)) or result.dtype.kind not in "iuf":
+        raise InputError(
+            f"pnbody: a field must return accelerations of the shape {position.shape}, like its positions, "
+            f"not {result.dtype} of the shape {result.shape}."
+        )
+    return result
+
+
+def _length(vectors: np.ndarray) -> np.ndarray:
+    x, y, z = vectors.T
+    return np.sqrt(x * x + y * y + z * z)
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return above / np.where(below > 0, below, math.inf)
