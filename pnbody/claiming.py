@@ -96,7 +96,7 @@ def _replaceable(folder: RunFolder, run: RunFile, allowed: bool, spare_source: b
             f"{folder.path} already holds a run. Choose another --out, go on with it with --resume, "
             "or replace it with --overwrite."
         )
-    needed = {os.path.realpath(path) for path in (spare_source and run.source, run.input) if path}
+    needed = {os.path.realpath(path) for path in (spare_source and run.source, *run.inputs) if path}
     for file in named:
         if os.path.realpath(file) in needed:
             raise InputError(f"{file} is this run's own input, and would be replaced. Choose another --out.")

@@ -5,6 +5,7 @@ import shlex
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,35 @@ from pnbody import formats
 from pnbody.errors import InputError
 from pnbody.fields import FIELDS, Field
 from pnbody.formats.table_cells import MOST_NAMES
-from pnbody.keys import key, keys_of, one_of, read_table, respell, suggestion, text
-from pnbody.models import MODELS, Body, Component, names
+from pnbody.keys import key, keys_of, one_of, read_table, respell, suggestion, switch, text
+from pnbody.models import MODELS, Body, Component, Encounter, File, names
 from pnbody.quantities import has_quantity, in_numbers
 from pnbody.scenarios import SCENARIOS
 from pnbody.settings import NOT_RECORDED, Settings
 from pnbody.units import Units
 
+# The arrays of tables, and where a `RunFile` holds each.
+PARTS = {
+    "body": "listed",
+    "component": "components",
+    "file": "files",
+    "encounter": "encounters",
+    "field": "fields",
+}
+
 
 @dataclass(frozen=True)
 class InputFile:
+    """The keys at the top that are about the bodies, and are no options."""
+
     input: str | None = key(
         text, "PATH", "A file of bodies. A relative path starts at the run file's folder."
     )
     checksum: str | None = key(
         text, "sha256:HEX", "If given, an input file with another checksum is refused."
+    )
+    henon_units: bool = key(
+        switch, "", "If true, the tables' bodies are scaled as a whole to G = M = 1 and E = -1/4.", False
     )
 
 
@@ -41,28 +56,39 @@ class RunFile:
     components: tuple[Component, ...] = ()
     listed: tuple[Body, ...] = ()
     fields: tuple[Field, ...] = ()
+    files: tuple[File, ...] = ()
+    encounters: tuple[Encounter, ...] = ()
+    henon_units: bool = False
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that it takes bodies from."""
+        return [self.input] if self.input else [Path(file.path) for file in self.files]
 
     def parts(self) -> dict[str, tuple]:
         """The run file's arrays of tables."""
-        return {"body": self.listed, "component": self.components, "field": self.fields}
+        return {name: getattr(self, held) for name, held in PARTS.items()}
 
     @property
     def has_quantity(self) -> bool:
-        return any(
-            has_quantity(vars(keys)) for keys in (self.settings, *self.listed, *self.components, *self.fields)
-        )
+        return any(has_quantity(vars(keys)) for keys in chain([self.settings], *self.parts().values()))
 
     def in_numbers(self, units: Units) -> "RunFile":
-        listed, components, fields = (
-            tuple(in_numbers(each, units, f"{self.source}, {name} {at}") for at, each in enumerate(part, 1))
+        parts: dict[str, Any] = {
+            PARTS[name]: tuple(
+                in_numbers(each, units, f"{self.source}, {name} {at}") for at, each in enumerate(part, 1)
+            )
             for name, part in self.parts().items()
-        )
-        settings = in_numbers(self.settings, units, str(self.source))
-        return replace(self, settings=settings, listed=listed, components=components, fields=fields)
+        }
+        return replace(self, settings=in_numbers(self.settings, units, str(self.source)), **parts)
 
     def as_table(self) -> dict[str, Any]:
         """What `from_table` reads."""
-        table = {"input": self.input and str(self.input.resolve()), "checksum": self.checksum}
+        table = {
+            "input": self.input and str(self.input.resolve()),
+            "checksum": self.checksum,
+            "henon_units": self.henon_units or None,
+        }
         settings = {name: value for name, value in asdict(self.settings).items() if name not in NOT_RECORDED}
         if isinstance(self.settings.softening, dict):
             settings["softening"] = ",".join(f"{kind}={eps}" for kind, eps in self.settings.softening.items())
@@ -77,7 +103,7 @@ class RunFile:
         )
 
 
-def _as_table(part: Body | Component | Field) -> dict[str, Any]:
+def _as_table(part: Any) -> dict[str, Any]:
     return ({"model": part.model} if isinstance(part, Component | Field) else {}) | _given(asdict(part))
 
 
@@ -96,8 +122,8 @@ def find(source: str) -> RunFile:
             f"or go on with its run: pnbody run --resume --out {shlex.quote(source)}"
         )
     run = read(path) if path.suffix.lower() == ".toml" else RunFile(path, input=path)
-    if run.input:
-        _check_recordable(run.input)
+    for each in run.inputs:
+        _check_recordable(each)
     return run
 
 
@@ -121,31 +147,63 @@ def read(path: Path) -> RunFile:
 
 def from_table(table: dict[str, Any], path: Path) -> RunFile:
     place = str(path)
-    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), "body", "component", "field"], place)
+    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), *PARTS], place)
     listed = tuple(_part(Body, *each) for each in _tables(table.pop("body", []), "body", place))
     components = tuple(
         _component(*each, listed) for each in _tables(table.pop("component", []), "component", place)
     )
     fields = tuple(field_of(*each) for each in _tables(table.pop("field", []), "field", place))
+    files = tuple(_file(*each, path) for each in _tables(table.pop("file", []), "file", place))
+    encounters = tuple(
+        _part(Encounter, *each) for each in _tables(table.pop("encounter", []), "encounter", place)
+    )
     about_input = {name: table.pop(name) for name in keys_of(InputFile) if name in table}
     file = InputFile(**read_table(InputFile, about_input, place))
-    if bool(file.input) == bool(components or listed):
+    if bool(file.input) == bool(components or listed or files):
         raise InputError(
-            f'{place}: give the bodies either as input = "FILE" or as [[body]] and [[component]] tables. '
-            "`pnbody scenarios kepler-disk` prints an example."
+            f'{place}: give the bodies either as input = "FILE" or as [[body]], [[component]] and [[file]] '
+            "tables. `pnbody scenarios kepler-disk` prints an example."
+        )
+    if file.input and (encounters or file.henon_units):
+        raise InputError(
+            f"{place}: an input is taken as it is, with no [[encounter]] and no henon_units. "
+            "Give it as the path of a [[file]] instead."
         )
     if file.checksum and not file.input:
         raise InputError(f"{place}: there is a checksum but no input. Remove it.")
-    input_path = path.parent / os.path.expanduser(file.input) if file.input else None  # noqa: PTH111
-    if "softening" in table and any(part.softening is not None for part in listed + components):
+    input_path = _beside(path, file.input) if file.input else None
+    if "softening" in table and any(map(own_softenings, listed + components + files)):
         raise InputError(
             f"{place}: the softening at the top would replace those in the tables. Give one or the other."
         )
     if len(names(components, listed)) > MOST_NAMES:
         raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
     return RunFile(
-        path, Settings().updated(table, place), input_path, file.checksum, components, listed, fields
+        path,
+        Settings().updated(table, place),
+        input_path,
+        file.checksum,
+        components,
+        listed,
+        fields,
+        files,
+        encounters,
+        file.henon_units,
     )
+
+
+def own_softenings(part: Any) -> list[str]:
+    """The keys by which a table softens its bodies, such as a galaxy's one for each piece."""
+    return [name for name, value in vars(part).items() if name.endswith("softening") and value is not None]
+
+
+def _beside(run_file: Path, name: str) -> Path:
+    return run_file.parent / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _file(table: dict[str, Any], place: str, run_file: Path) -> File:
+    file = _part(File, table, place)
+    return replace(file, path=os.path.realpath(_beside(run_file, file.path)))
 
 
 def _toml(path: Path) -> dict[str, Any]:
@@ -167,8 +225,9 @@ def _tables(tables: Any, name: str, place: str) -> list[tuple[dict[str, Any], st
 
 
 def _part(declaration: type, table: dict[str, Any], place: str) -> Any:
+    of_the_run = {*keys_of(Settings), "henon_units"}
     # TOML puts a line that is added at the end of a file into the last table.
-    if strays := [name for name in table if name in keys_of(Settings).keys() - keys_of(declaration).keys()]:
+    if strays := [name for name in table if name in of_the_run - keys_of(declaration).keys()]:
         raise InputError(f'{place}: "{strays[0]}" is a key of the run. Move it above the first [[table]].')
     values = read_table(declaration, table, place)
     if has_quantity(values):  # its keys cannot be checked against each other until `in_numbers` remakes it

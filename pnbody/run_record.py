@@ -47,8 +47,10 @@ class RunRecord:
         if run.checksum != self.resolved.checksum:
             origin = self.resolved.input or "its run file"
             return f"the input is not the same as when the run started from {origin}. Restore it"
-        for name, part in run.parts().items():
-            if part != self.resolved.parts()[name]:
+        if run.henon_units != self.resolved.henon_units:
+            return "henon_units differs from that in its run.toml. Restore it"
+        for name, part in _pathless(run).parts().items():
+            if part != _pathless(self.resolved).parts()[name]:
                 return f"a [[{name}]] differs from those in its run.toml. Restore it"
         free = (*NOT_PHYSICS, "snapshot_every") if kept.dt else NOT_PHYSICS  # else the step follows from it
         for name in keys_of(Settings):
@@ -68,6 +70,11 @@ class RunRecord:
 
     def with_settings(self, settings: Settings) -> Self:
         return replace(self, resolved=replace(self.resolved, settings=settings))
+
+
+def _pathless(run: RunFile) -> RunFile:
+    """A file is known by its checksum, so it may move."""
+    return replace(run, files=tuple(replace(file, path="") for file in run.files))
 
 
 def _shown(value: Any) -> str:

@@ -1,26 +1,26 @@
 """The bodies that a run starts from: made or read, in known units, with their softenings."""
 
-import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pnbody import defaults, formats, models
+from pnbody import formats, inputs
 from pnbody.bodies import Bodies
+from pnbody.composing import composed
 from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.formats.gadget_header import TYPES
-from pnbody.memory_limit import check_memory
-from pnbody.models import Body, Component, kicks
-from pnbody.parallel.root import on_root
+from pnbody.models import kicks
 from pnbody.parallel.world import World
 from pnbody.quantities import in_numbers
-from pnbody.run_file import RunFile, is_there
+from pnbody.run_file import RunFile, own_softenings
+from pnbody.run_units import chosen_units
+from pnbody.run_units import converted as converted
+from pnbody.run_units import units as units
 from pnbody.settings import Settings, Softening
-from pnbody.units import SYSTEMS, Units, ratio
+from pnbody.units import SYSTEMS, Units
 
 DEFAULT_BODIES = 10_000
 DEFAULT_SEED = 1
@@ -32,7 +32,7 @@ def completed(world: World, run: RunFile) -> RunFile:
     Its quantities become numbers in its units. Collective.
     """
     settings = run.settings
-    origin = f"come from {run.input}" if run.input else f"are listed one by one in {run.source.name}"
+    origin = f"come from {run.inputs[0]}" if run.inputs else f"are listed one by one in {run.source.name}"
     if settings.bodies is not None and not run.components:
         raise InputError(
             f"bodies is for scenarios and run files with a [[component]], but these bodies {origin}. "
@@ -48,62 +48,37 @@ def completed(world: World, run: RunFile) -> RunFile:
         settings = replace(settings, bodies=settings.bodies or DEFAULT_BODIES)
     if settings.columns and not run.input:
         raise InputError(
-            f"columns is for a text table, but the bodies come from {run.source.name}. Leave it out."
+            f"columns is for a text table, but the bodies come from {run.source.name}. "
+            "Leave it out, or move it into a [[file]]."
         )
-    run = _with_checksum(world, replace(run, settings=settings))
+    run = inputs.with_checksums(world, replace(run, settings=settings))
     if run.has_quantity:
         run = run.in_numbers(_units_ahead(world, run))
-    return run if settings.softening is None else _with_softening(run, lambda _: None)
+    if settings.softening is None:
+        return run
+    softened = {
+        name: tuple(map(_without_softening, getattr(run, name))) for name in ("listed", "components", "files")
+    }
+    return replace(run, **softened)  # type: ignore[arg-type]
 
 
 def _units_ahead(world: World, run: RunFile) -> Units:
     """The units that the run will have. Unless a setting names them, that costs a reading of its input."""
-    if run.settings.units or run.input is None:
-        return _chosen_units(run.settings, SYSTEMS["nbody"])
-    return units(run.settings, _read(world, run.input, run.settings.columns))
-
-
-def _with_checksum(world: World, run: RunFile) -> RunFile:
+    if run.settings.units:
+        return SYSTEMS[run.settings.units]
     if run.input is None:
-        return run
-    if run.settings.resume and run.checksum and not on_root(world, is_there, run.input):
-        return run  # scratch disks are purged, and a run that has a state no longer needs its input
-    checksum = on_root(world, _checksum, run.input)
-    if run.checksum not in (None, checksum):
-        raise InputError(
-            f"{run.input} has changed since {run.source} was written. "
-            "Restore it, or remove the checksum from the run file to use it as it is."
-        )
-    return replace(run, checksum=checksum)
+        return inputs.stored(world, run)[1]
+    return units(run.settings, inputs.read(world, run.input, run.settings.columns))
 
 
-def _with_softening(run: RunFile, length: Callable[[Body | Component], float | None]) -> RunFile:
-    return replace(
-        run,
-        listed=tuple(replace(body, softening=length(body)) for body in run.listed),
-        components=tuple(replace(component, softening=length(component)) for component in run.components),
-    )
-
-
-def _checksum(path: Path) -> str:
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: this is a folder, a pipe or a device. Name a file of bodies.")
-        digest = hashlib.sha256()
-        for piece in formats.pieces(path):
-            with piece.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
-        return "sha256:" + digest.hexdigest()
-    except OSError as error:
-        raise InputError(
-            f"{error.filename or path}: cannot be read ({error.strerror}). Check its path and permissions."
-        ) from error
+def _without_softening(part: Any) -> Any:
+    return replace(part, **dict.fromkeys(own_softenings(part)))
 
 
 def contents(world: World, run: RunFile) -> Contents:
     """This rank's share of the bodies of a `completed` run. Collective."""
-    found = _read(world, run.input, run.settings.columns) if run.input else _made(world, run)
-    return _adjusted(world, found, run.settings, str(run.input))
+    found = inputs.read(world, run.input, run.settings.columns) if run.input else composed(world, run)
+    return _adjusted(world, found, run.settings)
 
 
 def prepared(world: World, source: Contents | Bodies, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
@@ -128,17 +103,12 @@ def prepared(world: World, source: Contents | Bodies, keys: Mapping[str, Any]) -
     formats.check_bodies(world, found.bodies, place)
     if settings.perturbation is not None and settings.seed is None:
         settings = replace(settings, seed=DEFAULT_SEED)
-    settings = in_numbers(settings, _chosen_units(settings, found.units), place)
-    return _adjusted(world, found, settings, place), settings
+    settings = in_numbers(settings, chosen_units(settings, found.units), place)
+    inputs.refuse_cosmology(found, place)
+    return _adjusted(world, found, settings), settings
 
 
-def _adjusted(world: World, found: Contents, settings: Settings, place: str) -> Contents:
-    if found.cosmology:
-        raise InputError(
-            f"{place}: this is a cosmological snapshot ({found.cosmology}). pnbody has neither a periodic "
-            "box nor an expanding universe, so a run would be wrong. Use a cosmological code; "
-            "`pnbody info` and `pnbody convert` do read it."
-        )
+def _adjusted(world: World, found: Contents, settings: Settings) -> Contents:
     if settings.units and found.units_declared and settings.units != found.units.name:
         found = converted(found, SYSTEMS[settings.units])
     if settings.perturbation:
@@ -146,78 +116,6 @@ def _adjusted(world: World, found: Contents, settings: Settings, place: str) -> 
     if settings.nudge:
         kicks.nudge(world, found.bodies, settings.nudge)
     return found
-
-
-def _read(world: World, path: Path, columns: str | None) -> Contents:
-    found = formats.read(world, path, columns)
-    check_memory(world, int(world.sum(len(found.bodies))))
-    return found
-
-
-def _made(world: World, run: RunFile) -> Contents:
-    settings, count = run.settings, run.settings.bodies or 0
-    check_memory(world, count + len(run.listed))
-    units = _chosen_units(settings, SYSTEMS["nbody"])
-
-    def make(run: RunFile) -> Bodies:
-        seed, kernel = settings.seed or 0, settings.kernel or "plummer"
-        bodies = models.make(world, run.components, count, seed, units.G, run.listed, kernel)
-        formats.check_bodies(world, bodies, str(run.source))
-        return bodies
-
-    # Orbits about a body depend on the softening, so it must be known before they are drawn.
-    own = [part.softening for part in run.listed + run.components]
-    has_softening = any(length is not None for length in own)
-    has_orbits = any(component.host_name for component in run.components)
-    if (given := settings.softening) is not None:
-        run = _with_softening(run, lambda part: given.get(part.type) if isinstance(given, dict) else given)
-    elif None in own and (has_softening or has_orbits):
-        usual = defaults.softening(world, make(run), settings.tolerance)
-        run = _with_softening(run, lambda part: usual if part.softening is None else part.softening)
-    names = models.names(run.components, run.listed)
-    return Contents(
-        make(run), 0.0, units, units_declared=False, has_softening=has_softening, components=names, format=""
-    )
-
-
-def units(settings: Settings, contents: Contents) -> Units:
-    """The units of the run. A setting cannot overrule the file: `converted` comes first."""
-    own, chosen = contents.units, _chosen_units(settings, contents.units)
-    if contents.units_declared and (chosen.name, chosen.mass_g) != (own.name, own.mass_g):
-        given = f"units = {settings.units}" if settings.units else f"G = {settings.G}"
-        raise InputError(
-            f"The file declares {own.name} units, with G = {own.G:.9g}, which {given} contradicts. "
-            "Leave that setting out, or name a system to convert to with --units."
-        )
-    return chosen
-
-
-def converted(contents: Contents, units: Units) -> Contents:
-    """The same bodies, on the same orbits, in other units."""
-    own, bodies = contents.units, contents.bodies
-    if units == own:
-        return contents
-    if not (own.length and units.length):
-        raise InputError(
-            f"The file declares {own.name} units, which cannot be converted to {units.name} units: "
-            f"{units.name if own.length else own.name} units have no physical size. Leave --units out."
-        )
-    factor = {name: ratio(size, units.sizes[name]) for name, size in own.sizes.items()}
-    bodies = replace(
-        bodies,
-        position=bodies.position * factor["length"],
-        velocity=bodies.velocity * factor["velocity"],
-        mass=bodies.mass * factor["mass"],
-        softening=bodies.softening * factor["length"],
-    )
-    notes = (*contents.notes, f"The bodies were converted from {own.name} to {units.name} units.")
-    return replace(contents, bodies=bodies, time=contents.time * factor["time"], units=units, notes=notes)
-
-
-def _chosen_units(settings: Settings, otherwise: Units) -> Units:
-    if settings.units:
-        return SYSTEMS[settings.units]
-    return otherwise.with_G(settings.G) if settings.G else otherwise
 
 
 def soften(world: World, bodies: Bodies, softening: Softening) -> None:

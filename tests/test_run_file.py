@@ -61,7 +61,7 @@ def test_an_input_is_found_beside_its_run_file(tmp_path):
         (COMPONENT + "raduis = 1", 'component 1: unknown key "raduis". Did you mean "radius"'),
         (COMPONENT + "t_end = 1", "Move it above"),
         (COMPONENT + "position = [1, 2]", "three numbers"),
-        (COMPONENT + "mass = -1", "mass must be above 0"),
+        (COMPONENT + "mass = -1", "mass must be 0 or more"),
         ("[[component]]\nmass = 1", '"model" is missing'),
         ('[component]\nmodel = "plummer"', "double brackets"),
         (COMPONENT + "inner_radius = 1", 'unknown key "inner_radius"'),

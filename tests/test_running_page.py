@@ -8,7 +8,7 @@ from pnbody.keys import keys_of
 from pnbody.run_file import InputFile
 from pnbody.settings import Settings, option_name
 
-PAGE = "".join((TESTS.parent / f"docs/{name}.md").read_text("utf-8") for name in ("running", "scenarios"))
+PAGE = "".join((TESTS.parent / f"docs/{name}.md").read_text("utf-8") for name in ("running", "run-files"))
 
 
 def rows(declaration, spelling):

@@ -8,11 +8,13 @@ from ranks import TESTS
 from runs import bits, pnbody, run, snapshots, table
 
 from pnbody.keys import keys_of
-from pnbody.models import MODELS, Body, Component
+from pnbody.models import MODELS, Body, Component, Encounter, File
 from pnbody.scenarios import SCENARIOS, description
 
 DOCS = TESTS.parent / "docs"
 PAGE = (DOCS / "scenarios.md").read_text(encoding="utf-8")
+REFERENCE = (DOCS / "run-files.md").read_text(encoding="utf-8")
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
 X, V = "PartType1/Coordinates", "PartType1/Velocities"
 
 
@@ -78,10 +80,10 @@ def test_listed_bodies_take_no_count_and_no_seed(tmp_path, option):
     assert "listed one by one in kepler.toml" in done.stderr
 
 
-@pytest.mark.parametrize("declaration", [Body, Component, *MODELS.values()])
+@pytest.mark.parametrize("declaration", [Body, Component, File, Encounter, *MODELS.values()])
 def test_the_page_explains_every_key(declaration):
     rows = [f"| `{name}` | {key.help} |" for name, key in keys_of(declaration).items()]
-    assert [row for row in rows if row not in PAGE] == []
+    assert [row for row in rows if row not in MANUAL] == []
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -91,7 +93,9 @@ def test_the_page_lists_and_shows_every_scenario(name):
     assert (DOCS / f"pictures/{name}.png").stat().st_size < 150_000
 
 
-@pytest.mark.parametrize("example", re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL), ids=lambda _: "toml")
+@pytest.mark.parametrize(
+    "example", re.findall(r"```toml\n(.*?)```", REFERENCE, re.DOTALL), ids=lambda _: "toml"
+)
 def test_the_pages_examples_run(example, tmp_path):
     (tmp_path / "example.toml").write_text(example)
     run(tmp_path / "example.toml", tmp_path / "out", "--bodies 100 --steps 1")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnbody.gravity.law import pair_field
-from pnbody.keys import key, not_negative, positive, text
+from pnbody.keys import key, not_negative, number, positive, text
 from pnbody.quantities import measured, measured_vector
 from pnbody.settings import body_type
 
@@ -84,19 +84,53 @@ def felt_mass(kernel: str, mass: float | np.ndarray, radius: np.ndarray, softeni
 
 
 @dataclass(frozen=True, kw_only=True)
-class Component(ABC):
-    """A system about one centre. A model refuses keys that contradict each other with a ValueError."""
+class Placed:
+    """Bodies that are tilted, then moved and boosted, as one."""
 
-    name: str | None = key(text, "TEXT", "Its name in snapshots and movies. Default: the model's.")
-    mass: float = key(measured("mass", positive), "M", "Its total mass. Default: 1.", default=1.0)
-    share: float | None = key(positive, "W", "Its weight when the bodies are shared out. Default: its mass.")
     position: Vector = key(measured_vector("length"), "[X, Y, Z]", "Its centre. Default: the origin.", ZERO)
     velocity: Vector = key(
         measured_vector("velocity"), "[X, Y, Z]", "The velocity of its centre. Default: at rest.", ZERO
     )
+    inclination: float = key(
+        number,
+        "DEGREES",
+        "Degrees by which it is tilted about the x axis; 180 reverses a spin. Default: 0.",
+        0.0,
+    )
+    node: float = key(
+        number, "DEGREES", "Degrees by which it is then turned about the z axis. Default: 0.", 0.0
+    )
     softening: float | None = key(
         measured("length", not_negative), "EPS", "The Plummer length of its bodies. Default: the run's."
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class File(Placed):
+    path: str = key(
+        text, "PATH", "A file of bodies. A relative path starts at the run file's folder.", MISSING
+    )
+    checksum: str | None = key(text, "sha256:HEX", "If given, a file with another checksum is refused.")
+    columns: str | None = key(text, "A,B,C", "The columns of a table, in place of any header.")
+    name: str | None = key(text, "TEXT", "Put before the names of its components. Default: none.")
+    position: Vector = key(measured_vector("length"), "[X, Y, Z]", "Added to its positions.", ZERO)
+    velocity: Vector = key(measured_vector("velocity"), "[X, Y, Z]", "Added to its velocities.", ZERO)
+    softening: float | None = key(
+        measured("length", not_negative),
+        "EPS",
+        "The Plummer length of its bodies. Default: the file's, or the run's.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component(Placed, ABC):
+    """A system about one centre. A model refuses keys that contradict each other with a ValueError."""
+
+    name: str | None = key(text, "TEXT", "Its name in snapshots and movies. Default: the model's.")
+    mass: float = key(
+        measured("mass", not_negative), "M", "Its total mass; 0 makes tracers. Default: 1.", 1.0
+    )
+    share: float | None = key(positive, "W", "Its weight when the bodies are shared out. Default: its mass.")
     type: int = key(body_type, "K", "The GADGET type of its bodies, 0 to 5. Default: 1.", default=1)
 
     @property
@@ -125,4 +159,5 @@ class Component(ABC):
         """One for each piece. Costly set-up belongs here, since a sampler is called for every block.
 
         A ValueError refuses parameters that are impossible in these surroundings, and names them.
+        Positions must not depend on the softening, since its default is taken from them.
         """

@@ -1,0 +1,175 @@
+"""The bodies that a run file's tables describe, put together."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pnbody import defaults, formats, inputs, models
+from pnbody.bodies import Bodies
+from pnbody.diagnostics import measure
+from pnbody.errors import InputError
+from pnbody.fields.profiles import Profile
+from pnbody.formats import Contents
+from pnbody.formats.table_cells import MOST_NAMES
+from pnbody.gravity import Gravity
+from pnbody.memory_limit import check_memory
+from pnbody.models import Body, Piece, encounter, placing
+from pnbody.parallel.world import World
+from pnbody.run_file import RunFile
+from pnbody.settings import Settings
+from pnbody.units import SYSTEMS, Units
+
+
+def composed(world: World, run: RunFile) -> Contents:
+    """This rank's share of them. Collective."""
+    settings, place = run.settings, str(run.source)
+    stored, units = inputs.stored(world, run)
+    stored = [inputs.placed(world, file, found) for file, found in zip(run.files, stored, strict=True)]
+    count = len(run.listed) + (settings.bodies or 0) + sum(int(world.sum(len(f.bodies))) for f in stored)
+    check_memory(world, count)
+    if run.henon_units and (units != SYSTEMS["nbody"] or run.fields):
+        raise InputError(
+            f"{place}: henon_units needs nbody units and no [[field]]. Leave one or the other out."
+        )
+    run = _set_on_their_orbits(world, run, stored, units.G)
+    names = models.names(run.components, run.listed) + [name for each in stored for name in each.components]
+    if len(names) > MOST_NAMES:
+        raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
+    kernel = settings.kernel or inputs.kernel(stored, place)
+    own = [part.softening is not None for part in (*run.listed, *models.pieces_of(run.components))]
+    own += [each.has_softening for each in stored]
+    make = partial(_make, world, run, stored, units, kernel)
+
+    # Velocities depend on the softening, and its default on the positions. So a first draft finds it.
+    usual, scale = 0.0, _Scale()
+    needs_usual = settings.softening is None and not all(own) and (any(own) or bool(run.components))
+    if needs_usual or run.henon_units:
+        draft = make(usual, scale)
+        scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
+        usual = defaults.softening(world, scale.applied(draft), settings.tolerance) if needs_usual else 0.0
+        del draft
+    bodies = scale.applied(make(usual, scale))
+    formats.check_bodies(world, bodies, place)
+    is_declared = any(each.units_declared for each in stored)
+    notes = tuple(note for each in stored for note in each.notes)
+    return Contents(bodies, 0.0, units, is_declared, any(own), names, "", notes, kernel=kernel)
+
+
+@dataclass(frozen=True)
+class _Scale:
+    mass: float = 1.0
+    length: float = 1.0
+
+    def applied(self, bodies: Bodies) -> Bodies:
+        bodies.mass *= self.mass
+        bodies.position *= self.length
+        bodies.softening *= self.length
+        bodies.velocity *= math.sqrt(self.mass / self.length)
+        return bodies
+
+
+def _henon_scale(world: World, bodies: Bodies, settings: Settings, place: str) -> _Scale:
+    """What makes the mass 1 and the unsoftened energy -1/4. Collective."""
+    formats.check_bodies(world, bodies, place)
+    gravity = Gravity.of(world, 1.0, settings, int(world.sum(len(bodies))))
+    totals = measure(world, bodies, gravity(replace(bodies, softening=np.zeros(len(bodies)))))
+    if not totals.energy < 0:
+        raise InputError(
+            f"{place}: henon_units needs a bound system, but its energy is {totals.energy:.3g}. Leave it out."
+        )
+    return _Scale(1 / totals.mass, -4 * totals.energy / totals.mass**2)
+
+
+def _make(
+    world: World,
+    run: RunFile,
+    stored: Sequence[Contents],
+    units: Units,
+    kernel: str,
+    usual: float,
+    scale: _Scale,
+) -> Bodies:
+    """The bodies before they are scaled. Those with no softening of their own get the `usual`. Collective."""
+    settings, given = run.settings, run.settings.softening
+
+    def softening(part: Body | Piece) -> float:
+        if given is not None:
+            return (given.get(part.type, 0) if isinstance(given, dict) else given) / scale.length
+        return usual / scale.length if part.softening is None else part.softening
+
+    fields: dict[tuple, list] = defaultdict(list)
+    for field in run.fields:
+        fields[*field.position, 0.0, 0.0, 0.0] += [partial(_enclosed, part) for part in field.parts(units)]
+    count, seed = settings.bodies or 0, settings.seed or 0
+    made = models.make(world, run.components, count, seed, units.G, run.listed, kernel, softening, fields)
+    if not stored:
+        return made
+    parts, groups = [made], len(models.names(run.components, run.listed))
+    highest = len(run.listed) + count if groups else -1
+    for file, each in zip(run.files, stored, strict=True):
+        bodies = replace(each.bodies, component=each.bodies.component + groups)
+        if not each.has_softening:
+            bodies.softening = np.full(len(bodies), usual / scale.length)
+        bodies.id, highest = _ids_above(world, bodies.id, highest, file.path)
+        parts.append(bodies)
+        groups += len(each.components)
+    return Bodies.joined(parts)
+
+
+def _enclosed(field: Profile, radius: np.ndarray) -> np.ndarray:
+    """For a field that is no sphere, by Gauss's law: it is symmetric about its axis and its plane."""
+    if (mass := field.enclosed(radius)) is not None:
+        return mass
+    nodes, weights = np.polynomial.legendre.leggauss(32)
+    r, flux = np.ravel(radius), np.zeros(np.size(radius))
+    for z, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
+        offset = r[:, None] * [math.sqrt(1 - z * z), 0, z]
+        flux -= weight * r * (field.pull(offset)[0] * offset).sum(axis=1)
+    return field.mass * flux.reshape(np.shape(radius))
+
+
+def _ids_above(world: World, ids: np.ndarray, taken: int, path: str) -> tuple[np.ndarray, int]:
+    """The ids, all raised by as little as will do, and the highest of them. Collective."""
+    most = int(np.iinfo(np.uint64).max)
+    lowest, highest = (
+        min(world.collect(int(ids.min(initial=most)))),
+        max(world.collect(int(ids.max(initial=0)))),
+    )
+    rise = max(taken + 1 - lowest, 0)
+    if highest + rise > most:
+        raise InputError(f"{path}: its ids cannot follow the others' within 64 bits. Give it smaller ids.")
+    return ids + np.uint64(rise), highest + rise
+
+
+def _set_on_their_orbits(world: World, run: RunFile, stored: Sequence[Contents], G: float) -> RunFile:
+    """The run with its tables where the encounters put them. Stored bodies move in place. Collective."""
+    if not run.encounters:
+        return run
+    hosts = {body.name: body for body in run.listed}
+    members = [encounter.Member(body.name, body.mass, placing.centre(body)) for body in run.listed]
+    for each in run.components:
+        mass, host = math.fsum(piece.mass for piece in each.pieces()), each.host_name
+        members.append(encounter.Member(each.label, mass, placing.centre(each, hosts.get(host or "")), host))
+    for file, found in zip(run.files, stored, strict=True):
+        mass, centre = placing.centre_of_mass(world, [found.bodies])
+        members.append(encounter.Member(file.name or Path(file.path).stem, mass, tuple(centre)))
+    changes = iter(encounter.moves(run.encounters, members, G, str(run.source)))
+
+    def moved(part: Any) -> Any:
+        centre = tuple((placing.centre(part) + next(changes)).tolist())
+        return (
+            part
+            if getattr(part, "host_name", None)
+            else replace(part, position=centre[:3], velocity=centre[3:])
+        )
+
+    run = replace(run, listed=tuple(map(moved, run.listed)), components=tuple(map(moved, run.components)))
+    for found, change in zip(stored, changes, strict=True):
+        placing.move(found.bodies, change)
+    return run

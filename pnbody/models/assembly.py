@@ -1,0 +1,164 @@
+"""Drawing components where they were put, each in equilibrium with all that shares its centre.
+
+A drawn body depends only on the seed, its piece and its place in that piece. So each rank makes just
+its share, and every rank count makes the same bodies.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.errors import InputError
+from pnbody.models import placing
+from pnbody.models.parts import Body, Component, Piece, Profile, Sampler, Surroundings, Vector
+from pnbody.parallel.reductions import exact_sum
+from pnbody.parallel.world import World
+
+BLOCK = 4096  # bodies per random stream; changing it changes what every seed makes
+TRACE = 1e-30  # tracers are drawn as if they had this mass: it gives them a density, but no pull
+
+SofteningRule = Callable[[Body | Piece], float]
+
+
+def pieces_of(components: Sequence[Component]) -> list[Piece]:
+    return [piece for component in components for piece in component.pieces()]
+
+
+def names(components: Sequence[Component], listed: Sequence[Body]) -> list[str]:
+    """What `Bodies.component` indexes."""
+    return [*dict.fromkeys(body.name for body in listed), *(piece.name for piece in pieces_of(components))]
+
+
+def make(
+    world: World,
+    components: Sequence[Component],
+    count: int,
+    seed: int,
+    G: float,
+    listed: Sequence[Body] = (),
+    kernel: str = "plummer",
+    softening: SofteningRule = lambda part: part.softening or 0,
+    fields: Mapping[Vector, Sequence[Profile]] | None = None,
+) -> Bodies:
+    """This rank's share of the `listed` bodies and of `count` more, with ids from 1 in order. Collective.
+
+    `fields` holds the enclosed masses of outside fields, under their `placing.centre`.
+    """
+    listed, fields = [replace(body, softening=softening(body)) for body in listed], fields or {}
+    hosts, groups = {body.name: body for body in listed}, len(names((), listed))
+    centres = [placing.centre(each, hosts.get(each.host_name or "")) for each in components]
+    shares = _shares(pieces_of(components), count)
+    # One table, filled in place: joining parts would hold every body twice.
+    ends = list(accumulate(len(world.share(len(each))) for each in (listed, *shares)))
+    bodies = Bodies.of(np.broadcast_to(0.0, (ends[-1], 3)))
+    _list(world, _rows(bodies, 0, ends[0]), listed)
+
+    families, index = defaultdict(list), 0
+    for number, (component, centre) in enumerate(zip(components, centres, strict=True)):
+        host, pieces = hosts.get(component.host_name or ""), component.pieces()
+        beside = [each for at, each in enumerate(components) if at != number and centres[at] == centre]
+        surroundings = Surroundings(
+            G,
+            kernel,
+            tuple(map(softening, pieces)),
+            (*(each.enclosed for each in beside if _has_mass(each)), *fields.get(centre, ())),
+            tuple(body for body in listed if body.mass and (body is host or placing.centre(body) == centre)),
+            host,
+        )
+        for piece, sampler in zip(pieces, _samplers(component, surroundings), strict=True):
+            own, share = _rows(bodies, ends[index], ends[index + 1]), shares[index]
+            rows = world.share(len(share))
+            _draw(own, sampler, rows, seed, index)
+            own.mass /= exact_sum(world, own.mass)
+            own.mass *= piece.mass
+            own.id[:] = 1 + len(listed) + share.start + np.arange(rows.start, rows.stop)
+            own.type[:], own.component[:], own.softening[:] = piece.type, groups + index, softening(piece)
+            placing.tilt(own, component)
+            placing.move(own, centre)
+            families[placing.centre(host) if host else centre].append(own)
+            index += 1
+
+    for row, at in enumerate(world.share(len(listed))):
+        if (centre := placing.centre(listed[at])) in families:
+            families[centre].append(_rows(bodies, row, row + 1))
+    for centre, family in families.items():
+        if centre not in fields:  # a field cannot be moved along
+            _recentre(world, family, centre)
+    return bodies
+
+
+def _rows(bodies: Bodies, start: int, stop: int) -> Bodies:
+    """A view, so changes reach the bodies."""
+    return bodies.map(lambda column: column[start:stop])
+
+
+def _list(world: World, bodies: Bodies, listed: Sequence[Body]) -> None:
+    groups = {name: group for group, name in enumerate(names((), listed))}
+    for row, at in enumerate(world.share(len(listed))):
+        body = listed[at]
+        bodies.id[row], bodies.component[row] = 1 + at, groups[body.name]
+        for name in ("position", "velocity", "mass", "type", "softening"):
+            getattr(bodies, name)[row] = getattr(body, name)
+
+
+def _has_mass(component: Component) -> bool:
+    return any(piece.mass for piece in component.pieces())
+
+
+def _samplers(component: Component, surroundings: Surroundings) -> list[Sampler]:
+    try:
+        if _has_mass(component):
+            return component.samplers(surroundings)
+        if not (surroundings.others or surroundings.points):
+            raise ValueError(
+                "its mass is 0, and nothing at its centre holds such tracers. Give it a mass, or the "
+                "position and velocity of a component, body or field that has one."
+            )
+        return replace(component, mass=TRACE).samplers(surroundings)
+    except ValueError as error:
+        raise InputError(f'The component "{component.label}": {error}') from None
+
+
+def _shares(pieces: Sequence[Piece], count: int) -> list[range]:
+    """Which of the `count` bodies each piece gets."""
+    given = [piece.share or piece.mass for piece in pieces if not piece.count]
+    for_tracers = max(given, default=0) or 1
+    weights = [0, *accumulate(0 if each.count else each.share or each.mass or for_tracers for each in pieces)]
+    if math.isinf(weights[-1]):
+        raise InputError("The components' masses or shares add up to more than float64 holds. Lower them.")
+    fixed = [0, *accumulate(piece.count or 0 for piece in pieces)]
+    free = max(count - fixed[-1], 0)
+    firsts = (
+        n + round(free * (weight / (weights[-1] or 1))) for n, weight in zip(fixed, weights, strict=True)
+    )
+    shares = [range(*ends) for ends in pairwise(firsts)]
+    for piece, share in zip(pieces, shares, strict=True):
+        if not share:
+            raise InputError(
+                f'The component "{piece.name}" gets none of the {count:,} bodies. '
+                "Raise --bodies or its share."
+            )
+    return shares
+
+
+def _draw(bodies: Bodies, sampler: Sampler, rows: range, seed: int, piece: int) -> None:
+    # Whole blocks, cut afterwards: numpy's vector loops may round the tail of an array differently.
+    for first in range(rows.start - rows.start % BLOCK, rows.stop, BLOCK):
+        stream = np.random.SeedSequence(seed, spawn_key=(piece, first // BLOCK))
+        position, velocity, weight = sampler(np.random.default_rng(stream), BLOCK)
+        start, stop = max(first, rows.start), min(first + BLOCK, rows.stop)
+        own, cut = slice(start - rows.start, stop - rows.start), slice(start - first, stop - first)
+        bodies.position[own], bodies.velocity[own] = position[cut], velocity[cut]
+        bodies.mass[own] = 1 if weight is None else weight[cut]
+
+
+def _recentre(world: World, family: Sequence[Bodies], centre: Vector) -> None:
+    """Move all about one centre as one, so that a cusp stays on its black hole and a ring on its sun."""
+    offset = placing.centre_of_mass(world, family, centre)[1]
+    for bodies in family:
+        placing.move(bodies, -offset)
