@@ -3,9 +3,17 @@
 from pnbody.models.assembly import BLOCK, make, names, pieces_of
 from pnbody.models.encounter import Encounter
 from pnbody.models.parts import Body, Component, File, Piece
-from pnbody.models.plummer import Plummer
 from pnbody.models.rings import Disc, Torus
+from pnbody.models.spheres import NFW, Hernquist, King, Plummer, Uniform
 
 __all__ = ["BLOCK", "MODELS", "Body", "Component", "Encounter", "File", "Piece", "make", "names", "pieces_of"]
 
-MODELS: dict[str, type[Component]] = {"plummer": Plummer, "disc": Disc, "torus": Torus}
+MODELS: dict[str, type[Component]] = {
+    "plummer": Plummer,
+    "hernquist": Hernquist,
+    "king": King,
+    "nfw": NFW,
+    "uniform": Uniform,
+    "disc": Disc,
+    "torus": Torus,
+}

@@ -31,8 +31,12 @@ class Equilibrium:
         return in_any_direction(random, radius), in_any_direction(random, speed)
 
     def radii_and_speeds(self, random: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = len(self.radius)
-        row, outward = _split(np.interp(random.random(count), self.share, np.arange(rows)), rows)
+        return self.at_shares(random, random.random(count))
+
+    def at_shares(self, random: np.random.Generator, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The radii that hold these shares of the mass, and a speed drawn at each."""
+        rows, count = len(self.radius), len(share)
+        row, outward = _split(np.interp(share, self.share, np.arange(rows)), rows)
         column, upward = _split(random.beta(3, 3, count) * (QUANTILES - 1), QUANTILES)
         inner, outer = (
             self.speeds[at, column] * (1 - upward) + self.speeds[at, column + 1] * upward
@@ -43,13 +47,14 @@ class Equilibrium:
 
 
 def equilibrium(
-    density: Profile, enclosed: Profile, inner: float, outer: float, G: float, mend: str
+    density: Profile, enclosed: Profile, inner: float, outer: float, G: float, mend: str, unit: float = 1.0
 ) -> Equilibrium:
     """Bodies of this `density`, in any normalisation, where the pull is G `enclosed`(r) / r².
 
     So `enclosed` counts all mass, their own included, less what softening hides. No body lies within `inner`
     or can pass `outer`: the mass within the one and the density at the other should be negligible.
     Where f would be negative, the ValueError ends with `mend`, which names the parameter to change.
+    It gives the place as a radius times `unit`.
     """
     radius = radii(inner, outer)
     rho = density(radius)
@@ -65,9 +70,9 @@ def equilibrium(
 
     negative = (volume @ np.maximum(-f, 0)) * radius**3
     if negative.sum() > MOST_NEGATIVE * np.sum(rho * radius**3):
+        worst = radius[np.argmax(-f * (radius**3 @ volume))] * unit
         raise ValueError(
-            "no equilibrium has this density: its distribution function is negative near "
-            f"r = {radius[np.argmax(np.maximum(-f, 0) * (radius**3 @ volume))]:.2g}. {mend}"
+            f"it has no equilibrium, since its distribution function is negative near r = {worst:.2g}. {mend}"
         )
     mass = enclosed_mass(radius, rho)
     speeds = _quantiles(fastest, volume * np.maximum(f, 0))

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from pnbody.keys import key, not_negative, positive, text
+from pnbody.models.eddington import in_any_direction
 from pnbody.models.parts import Component, Sample, Sampler, Surroundings, felt_mass
-from pnbody.models.plummer import in_any_direction
 from pnbody.quantities import measured
 
 

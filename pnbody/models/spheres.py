@@ -1,0 +1,212 @@
+"""Spheres. Each gives only its density, in units of its radius; the velocities follow from the potential."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from pnbody.keys import key, not_negative, one_of, positive
+from pnbody.models import eddington, king
+from pnbody.models.eddington import in_any_direction
+from pnbody.models.masses import MASS_FUNCTIONS, star_masses
+from pnbody.models.parts import Component, Sample, Sampler, Surroundings
+from pnbody.models.shells import softened
+from pnbody.quantities import measured
+
+INNERMOST = 1e-4  # in radii: a cusp has 1e-8 of its mass within
+EDGE = 4  # in cutoffs, where the taper is 1e-7
+WIDEST = 1e6  # the ratio of the cutoff or the softening to the radius, which keeps the tables small
+UNPAIRED = 0.9  # the share of the mass, from the centre, whose bodies are all drawn independently
+STAR_MASSES = 0.08, 100.0  # from the least that burns hydrogen
+STAR_LIMITS = 1e-3, 1e3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sphere(Component):
+    radius: float = key(measured("length", positive), "R", "Its scale radius. Default: 1.", default=1.0)
+    imf: str | None = key(
+        one_of(MASS_FUNCTIONS), "NAME", "Unequal masses: kroupa or salpeter. Default: equal masses."
+    )
+    imf_min: float | None = key(positive, "M", "The imf's lightest star, in solar masses. Default: 0.08.")
+    imf_max: float | None = key(positive, "M", "The imf's heaviest star, in solar masses. Default: 100.")
+
+    def __post_init__(self) -> None:
+        if not self.imf and (self.imf_min or self.imf_max):
+            raise ValueError('imf_min and imf_max need an imf. Add imf = "kroupa", or leave them out.')
+        lightest, heaviest = self._stars
+        if not STAR_LIMITS[0] <= lightest < heaviest <= STAR_LIMITS[1]:
+            raise ValueError(
+                f"imf_min is {lightest:g} and imf_max is {heaviest:g}. Make the first the smaller, "
+                f"with both from {STAR_LIMITS[0]:g} to {STAR_LIMITS[1]:g} solar masses."
+            )
+
+    @property
+    @abstractmethod
+    def edge(self) -> float:
+        """Where the density ends, in radii."""
+
+    @abstractmethod
+    def density(self, x: np.ndarray) -> np.ndarray:
+        """At x radii from the centre, in any normalisation."""
+
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        from scipy.interpolate import PchipInterpolator  # a kink would show in a neighbour's f
+
+        x, share = self._shares
+        wanted = np.asarray(radius) / self.radius
+        on_grid = np.clip(wanted, x[0], x[-1])
+        slope = math.log(share[1] / share[0]) / math.log(x[1] / x[0])
+        inside = np.exp(PchipInterpolator(np.log(x), np.log(share))(np.log(on_grid)))
+        return self.mass * inside * np.minimum(wanted / on_grid, 1) ** slope
+
+    def samplers(self, surroundings: Surroundings) -> list[Sampler]:
+        x, _ = self._shares
+        felt = self._felt(surroundings)
+        mend = self._mend(surroundings)
+        found = eddington.equilibrium(self.density, lambda _: felt, x[0], x[-1], 1.0, mend, self.radius)
+
+        def draw(random: np.random.Generator, count: int) -> Sample:
+            # The outermost come in opposite pairs, or a few would carry the centre of mass off the core.
+            share = random.random(count)
+            first = 2 * np.flatnonzero(share[:-1:2] > UNPAIRED)
+            share[1::2] *= UNPAIRED
+            radius, speed = found.at_shares(random, share)
+            sample = self._sample(random, radius, in_any_direction(random, speed), surroundings.G)
+            for column, sign in zip(sample, (-1, -1, 1), strict=True):
+                if column is not None:
+                    column[first + 1] = sign * column[first]
+            return sample
+
+        return [draw]
+
+    @property
+    def _stars(self) -> tuple[float, float]:
+        return self.imf_min or STAR_MASSES[0], self.imf_max or STAR_MASSES[1]
+
+    @cached_property
+    def _shares(self) -> tuple[np.ndarray, np.ndarray]:
+        """A grid of x, and the share of the mass within each."""
+        x = eddington.radii(INNERMOST * min(1, self.edge), self.edge)
+        mass = eddington.enclosed_mass(x, self.density(x))
+        mass += mass[1] ** 2 / (mass[2] - 2 * mass[1])  # the shells within the grid, a geometric series
+        return x, mass / mass[-1]
+
+    def _felt(self, surroundings: Surroundings) -> np.ndarray:
+        """All the mass within each x as its bodies feel it, in units of its own."""
+        (x, share), (softening,) = self._shares, surroundings.softenings
+        if softening / self.radius > WIDEST:
+            raise ValueError(f"radius is under {1 / WIDEST:g} of the softening. Raise it, or use a [[body]].")
+        own = softened(x, share, softening / self.radius, surroundings.kernel)
+        return own + surroundings.enclosed(x * self.radius, softening) / self.mass
+
+    def _mend(self, surroundings: Surroundings) -> str:
+        if surroundings.points or surroundings.others:
+            return (
+                "Its core is too flat for the mass that shares its centre. Lower its radius or that mass, "
+                "or choose a model with a cusp: hernquist or nfw."
+            )
+        return "Lower the softening."
+
+    def _sample(self, random: np.random.Generator, x: np.ndarray, velocity: np.ndarray, G: float) -> Sample:
+        """From units in which G, its mass and its radius are 1."""
+        position = in_any_direction(random, x * self.radius)
+        weight = star_masses(self.imf, *self._stars, random.random(len(x))) if self.imf else None
+        return Sample(position, velocity * math.sqrt(G * self.mass / self.radius), weight)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tapered(Sphere):
+    """A profile with no end, times exp(−r² / cutoff²). A sharp cut would have no equilibrium."""
+
+    usual_cutoff: ClassVar[float]  # in radii
+
+    cutoff: float | None = key(
+        measured("length", positive), "R", "The radius at which the density is tapered by 1/e."
+    )
+
+    @property
+    def edge(self) -> float:
+        cutoff = self.cutoff / self.radius if self.cutoff else self.usual_cutoff
+        if not 1 / WIDEST <= cutoff <= WIDEST:
+            raise ValueError(f"cutoff and radius differ by over {WIDEST:,.0f} times. Bring them closer.")
+        return EDGE * cutoff
+
+    def density(self, x: np.ndarray) -> np.ndarray:
+        return self.untapered(x) * np.exp(-((EDGE * x / self.edge) ** 2))
+
+    @abstractmethod
+    def untapered(self, x: np.ndarray) -> np.ndarray: ...
+
+
+class Plummer(Tapered):
+    """Plummer (1911, MNRAS 71, 460)."""
+
+    usual_cutoff = 100
+
+    def untapered(self, x: np.ndarray) -> np.ndarray:
+        return (1 + x * x) ** -2.5
+
+
+class Hernquist(Tapered):
+    """Hernquist (1990, ApJ 356, 359)."""
+
+    usual_cutoff = 1000
+
+    def untapered(self, x: np.ndarray) -> np.ndarray:
+        return 1 / (x * (1 + x) ** 3)
+
+
+class NFW(Tapered):
+    """Navarro, Frenk and White (1997, ApJ 490, 493)."""
+
+    usual_cutoff = 10
+
+    def untapered(self, x: np.ndarray) -> np.ndarray:
+        return 1 / (x * (1 + x) ** 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class King(Sphere):
+    """King (1966, AJ 71, 64). Its radius is the core's, √(9 σ² / 4π G ρ₀)."""
+
+    W0: float = key(positive, "W", "The depth of its centre over σ², from 0.1 to 20. Default: 6.", 6.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0.1 <= self.W0 <= 20:
+            raise ValueError(f"W0 must be from 0.1 to 20, not {self.W0:g}. Most clusters have 3 to 12.")
+
+    @property
+    def edge(self) -> float:
+        return king.solved(self.W0).tidal_radius
+
+    def density(self, x: np.ndarray) -> np.ndarray:
+        return king.density(king.solved(self.W0).depth(x))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Uniform(Sphere):
+    """Its radius is its edge. No isotropic equilibrium is uniform, so its velocities are Gaussian."""
+
+    virial_ratio: float = key(not_negative, "Q", "Its 2K/|W|: 1 is virial balance. Default: 0, at rest.", 0.0)
+
+    @property
+    def edge(self) -> float:
+        return 1.0
+
+    def density(self, x: np.ndarray) -> np.ndarray:
+        return np.ones_like(x)
+
+    def samplers(self, surroundings: Surroundings) -> list[Sampler]:
+        x, share = self._shares
+        virial = np.trapezoid(self._felt(surroundings) / x, share)
+        dispersion = math.sqrt(self.virial_ratio * virial / 3)
+
+        def draw(random: np.random.Generator, count: int) -> Sample:
+            velocity = dispersion * random.standard_normal((count, 3))
+            return self._sample(random, np.cbrt(random.random(count)), velocity, surroundings.G)
+
+        return [draw]
