@@ -13,7 +13,7 @@ from pnbody.scenarios import SCENARIOS, description
 
 DOCS = TESTS.parent / "docs"
 PAGE = (DOCS / "scenarios.md").read_text(encoding="utf-8")
-REFERENCE = (DOCS / "run-files.md").read_text(encoding="utf-8")
+REFERENCE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("run-files.md", "models.md"))
 MANUAL = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
 X, V = "PartType1/Coordinates", "PartType1/Velocities"
 

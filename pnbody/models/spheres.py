@@ -191,7 +191,7 @@ class King(Sphere):
 class Uniform(Sphere):
     """Its radius is its edge. No isotropic equilibrium is uniform, so its velocities are Gaussian."""
 
-    virial_ratio: float = key(not_negative, "Q", "Its 2K/|W|: 1 is virial balance. Default: 0, at rest.", 0.0)
+    virial_ratio: float = key(not_negative, "Q", "Its −2K/W: 1 is virial balance. Default: 0, at rest.", 0.0)
 
     @property
     def edge(self) -> float:
