@@ -100,6 +100,14 @@ def test_tracers_circle_all_the_mass_at_their_centre(compose):
     assert bodies.mass.tolist() == [4] + [0] * 20
 
 
+def test_a_sphere_of_tracers_is_in_virial_balance_with_its_field(compose):
+    field = '[[field]]\nmodel = "hernquist"\nmass = 2\nradius = 1\n'
+    bodies = compose('bodies = 4e4\n[[component]]\nmodel = "nfw"\nmass = 0\n' + field).bodies
+    r = np.linalg.norm(bodies.position, axis=1)
+    assert (bodies.velocity**2).sum() == pytest.approx((2 * r / (r + 1) ** 2).sum(), rel=0.02)
+    assert not bodies.mass.any()
+
+
 def test_a_flattened_field_counts_with_its_mass_inside_spheres(compose):
     """With no scale length, the Miyamoto-Nagai disc is a Plummer sphere."""
     field = '[[field]]\nmodel = "miyamoto-nagai"\nmass = 2\nradius = 0\nheight = 1\n'

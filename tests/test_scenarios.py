@@ -45,6 +45,35 @@ def test_the_kepler_disk_has_its_masses_and_stays_planar_and_keeps_its_energy(tm
     assert np.abs(table(tmp_path / "diagnostics.csv")["energy_error"]).max() < 1e-3
 
 
+@pytest.mark.data
+def test_the_planets_start_and_end_near_their_places_in_horizons(data, tmp_path):
+    run("solar-system", tmp_path, "--snapshot-every 25")
+    rows = np.loadtxt(data / "solar_system.csv", delimiter=",", skiprows=1, usecols=range(1, 5))
+    late = np.array([0.007] * 5 + [0.045] + [0.007] * 2)
+    for found, date, limit in zip(snapshots(tmp_path), (2451544.5, 2460676.5), (0.003, late), strict=True):
+        place = found[X] + found[V] * ((date - 2451545) / 365.25 - found["Time"])
+        truth = rows[rows[:, 0] == date][1:9, 1:]
+        error = np.linalg.norm(place[1:] - place[0] - truth, axis=1)
+        assert (error < limit * np.linalg.norm(truth, axis=1)).all()
+
+
+def test_the_dwarf_becomes_a_long_flat_stream_and_keeps_its_energy(tmp_path):
+    run("tidal-stream", tmp_path, "--bodies 200 --snapshot-every 2Gyr")
+    long, _, thick = np.sqrt(np.linalg.eigvalsh(np.cov(snapshots(tmp_path)[-1][X].T)))[::-1]
+    assert long > 10 > 3 > thick
+    assert np.abs(table(tmp_path / "diagnostics.csv")["energy_error"]).max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, path in SCENARIOS.items() if "[[component]]" in path.read_text()]
+)
+def test_a_scenario_has_the_same_bits_from_its_own_run_file(name, tmp_path):
+    """That file holds the softening which the first run derived, and for which it drew its bodies."""
+    run(name, tmp_path / "first", "--bodies 600 --steps 0")
+    run(tmp_path / "first/run.toml", tmp_path / "again")
+    assert bits(tmp_path / "first") == bits(tmp_path / "again")
+
+
 def test_a_kicked_start_has_the_same_bits_on_any_ranks_and_from_its_own_run_file(tmp_path):
     options = "--bodies 300 --nudge 0.01 --steps 0"
     run("torus", tmp_path / "one", options)
