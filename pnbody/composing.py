@@ -22,7 +22,7 @@ from pnbody.memory_limit import check_memory
 from pnbody.models import Body, Piece, encounter, placing
 from pnbody.parallel.world import World
 from pnbody.run_file import RunFile
-from pnbody.settings import Settings
+from pnbody.settings import Settings, Softening
 from pnbody.units import SYSTEMS, Units
 
 
@@ -47,14 +47,15 @@ def composed(world: World, run: RunFile) -> Contents:
     make = partial(_make, world, run, stored, units, kernel)
 
     # Velocities depend on the softening, and its default on the positions. So a first draft finds it.
-    usual, scale = 0.0, _Scale()
-    needs_usual = settings.softening is None and not all(own) and (any(own) or bool(run.components))
+    # That draft ignores the run's softening, so that run.toml, which records the default, scales alike.
+    softening, scale = settings.softening, _Scale()
+    usual, needs_usual = 0.0, softening is None and not all(own) and (any(own) or bool(run.components))
     if needs_usual or run.henon_units:
-        draft = make(usual, scale)
+        draft = make(None, usual, scale)
         scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
         usual = defaults.softening(world, scale.applied(draft), settings.tolerance) if needs_usual else 0.0
         del draft
-    bodies = scale.applied(make(usual, scale))
+    bodies = scale.applied(make(softening, usual, scale))
     formats.check_bodies(world, bodies, place)
     is_declared = any(each.units_declared for each in stored)
     notes = tuple(note for each in stored for note in each.notes)
@@ -92,11 +93,11 @@ def _make(
     stored: Sequence[Contents],
     units: Units,
     kernel: str,
+    given: Softening | None,
     usual: float,
     scale: _Scale,
 ) -> Bodies:
     """The bodies before they are scaled. Those with no softening of their own get the `usual`. Collective."""
-    settings, given = run.settings, run.settings.softening
 
     def softening(part: Body | Piece) -> float:
         if given is not None:
@@ -106,7 +107,7 @@ def _make(
     fields: dict[tuple, list] = defaultdict(list)
     for field in run.fields:
         fields[*field.position, 0.0, 0.0, 0.0] += [partial(_enclosed, part) for part in field.parts(units)]
-    count, seed = settings.bodies or 0, settings.seed or 0
+    count, seed = run.settings.bodies or 0, run.settings.seed or 0
     made = models.make(world, run.components, count, seed, units.G, run.listed, kernel, softening, fields)
     if not stored:
         return made

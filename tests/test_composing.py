@@ -16,11 +16,11 @@ from pnbody.models.parts import Sample
 PAIR = """
 [[component]]
 name = "a"
-model = "plummer"
+model = "nfw"
 mass = 3
 [[component]]
 name = "b"
-model = "plummer"
+model = "nfw"
 """
 RING = '[[component]]\nmodel = "disc"\naround = "sun"\ninner_radius = 1\nouter_radius = 2\nmass = 0\n'
 SUN = '[[body]]\nname = "sun"\nmass = 4\n'
