@@ -15,6 +15,8 @@ PAIR_FRACTION = 0.02  # of the shortest pair time scale: some 300 steps round a 
 FLYBY_FRACTION = 0.05  # of the time to reach a neighbour: just too long for a lone bound pair to feel
 ENERGY_PER_STEP = 1e-5  # of the energy that errors are measured against
 NOISE = 0.01  # of the tolerance: how much of the potential energy the tree may change in a step of any length
+FINE_ERROR = 1e-3  # the default tolerance. Up to it, that noise was at most 1.3e-7 in spheres and a collapse,
+FINE_NOISE = 2e-4  # and allowing more would let a deep collapse lose 3e-3 of its energy
 RELEASE = 1.02  # per step: slow, because the change passes through 0 at the height of an encounter
 HARDEST_BRAKE = 64
 
@@ -86,6 +88,7 @@ def braked(
     brake: Brake, braking: float, safe: float, dt: float, change: float, potential: float
 ) -> tuple[float, float]:
     """`safe`, shortened for the last step's `change` of energy, which goes as dt³; and the new braking."""
-    allowed = ENERGY_PER_STEP * brake.scale + NOISE * brake.force_error * abs(potential)
+    noise = FINE_NOISE if brake.force_error <= FINE_ERROR else NOISE
+    allowed = ENERGY_PER_STEP * brake.scale + noise * brake.force_error * abs(potential)
     braking = min(braking * RELEASE, dt * (allowed / abs(change)) ** (1 / 3) if change else math.inf)
     return min(safe, max(braking, safe / HARDEST_BRAKE)), braking

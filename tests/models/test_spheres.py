@@ -67,7 +67,9 @@ def test_the_softened_pull_of_a_cusp_is_the_sum_over_its_pairs(kernel):
         s = np.sqrt(r * r + distance**2 - 2 * r * distance * cosine)
         pull = felt_mass(kernel, 1.0, distance, 0.2) * distance * cosine / (s * (1 + s) ** 3)
         expected = r * r * np.trapezoid(pull @ weight, np.log(distance[:, 0]))
-        assert np.interp(np.log(r), np.log(radius), felt / radius**3) * r**3 == pytest.approx(expected, rel=0.01)
+        assert np.interp(np.log(r), np.log(radius), felt / radius**3) * r**3 == pytest.approx(
+            expected, rel=0.01
+        )
 
 
 @pytest.mark.parametrize("sphere", [Plummer, Hernquist, King, NFW])
