@@ -2,6 +2,7 @@
 
 from pnbody.models.assembly import BLOCK, make, names, pieces_of
 from pnbody.models.encounter import Encounter
+from pnbody.models.galaxy import Galaxy
 from pnbody.models.parts import Body, Component, File, Piece
 from pnbody.models.rings import Disc, Torus
 from pnbody.models.spheres import NFW, Hernquist, King, Plummer, Uniform
@@ -16,4 +17,5 @@ MODELS: dict[str, type[Component]] = {
     "uniform": Uniform,
     "disc": Disc,
     "torus": Torus,
+    "galaxy": Galaxy,
 }

@@ -1,0 +1,198 @@
+"""A disc galaxy: a disc, a bulge, a live halo and a black hole, each in equilibrium with all the others.
+
+Every pull is the run's own: of its kernel, and with the larger of a pair's softenings. The work is done in
+units of G and of the disc's mass and scale length.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from pnbody.keys import key, not_negative, positive
+from pnbody.models import eddington
+from pnbody.models.galaxy_field import felt_within, mean_density
+from pnbody.models.parts import Component, Piece, Sample, Sampler, Surroundings, felt_mass
+from pnbody.quantities import has_quantity, measured
+from pnbody.settings import body_type
+
+# The defaults. Masses are shares of the whole, and lengths are in the disc's scale lengths.
+DISC_MASS, BULGE_MASS = 0.16, 0.04
+LENGTHS = {"thickness": 0.2, "bulge_radius": 0.25, "halo_radius": 4.0}
+BULGE_TAPER, HALO_TAPER = 15, 4  # in their own scale radii
+INNERMOST, OUTERMOST = 1e-3, 4  # of a sphere's scale radius and of its taper: 1e-6 of its mass lies outside
+WIDEST_RATIO = 1e3  # of any length to the disc's scale length, or the reverse, that the tables can span
+
+
+def _mass(help: str) -> Any:
+    return key(measured("mass", not_negative), "M", help)
+
+
+def _length(help: str) -> Any:
+    return key(measured("length", positive), "R", help)
+
+
+def _softening(piece: str) -> Any:
+    return key(measured("length", not_negative), "EPS", f"The {piece}'s Plummer length. Default: softening.")
+
+
+def _share(piece: str, default: float) -> Any:
+    return key(positive, "W", f"The {piece}'s weight among the galaxy's bodies. Default: {default}.", default)
+
+
+def _type(piece: str, default: int) -> Any:
+    return key(body_type, "K", f"The {piece}'s GADGET type. Default: {default}.", default)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Galaxy(Component):
+    """The disc turns anticlockwise about the z axis."""
+
+    mass: float = key(measured("mass", positive), "M", "That of all its pieces. Default: 1.", 1.0)
+    radius: float = key(measured("length", positive), "R", "The disc's scale length. Default: 1.", 1.0)
+    thickness: float | None = _length("The z₀ of the disc's sech²(z / z₀). Default: 0.2 radius.")
+    toomre_q: float = key(positive, "Q", "The disc's least Toomre Q at any radius. Default: 1.5.", 1.5)
+    disc_mass: float | None = key(measured("mass", positive), "M", "Default: 16% of mass.")
+    bulge_mass: float | None = _mass("0 for no bulge. Default: 4% of mass.")
+    black_hole_mass: float | None = _mass("Default: 0, for none. The halo has the rest of mass.")
+    bulge_radius: float | None = _length("The bulge's scale radius. Default: 0.25 radius.")
+    halo_radius: float | None = _length("The halo's scale radius. Default: 4 radius.")
+    halo_taper: float | None = _length("Where the halo fades out. Default: 4 halo_radius.")
+    bulge_softening: float | None = _softening("bulge")
+    halo_softening: float | None = _softening("halo")
+    black_hole_softening: float | None = _softening("black hole")
+    disc_share: float = _share("disc", 4)
+    bulge_share: float = _share("bulge", 1)
+    halo_share: float = _share("halo", 5)
+    type: int = _type("disc", 2)
+    bulge_type: int = _type("bulge", 3)
+    halo_type: int = _type("halo", 1)
+    black_hole_type: int = _type("black hole", 5)
+
+    def __post_init__(self) -> None:
+        if self._masses()["halo"] < 0:
+            raise ValueError(
+                "disc_mass, bulge_mass and black_hole_mass add up to more than mass, which is the whole "
+                "galaxy's, with its halo. Raise mass."
+            )
+        for name in (*LENGTHS, "halo_taper"):
+            if not 1 / WIDEST_RATIO <= self._size(name) <= WIDEST_RATIO:
+                raise ValueError(
+                    f"{name} is {self._size(name):.3g} times radius, and must be within a factor of "
+                    f"{WIDEST_RATIO:g} of it. Check the units of both."
+                )
+
+    def pieces(self) -> list[Piece]:
+        if has_quantity(vars(self)):  # masses with units cannot be subtracted yet
+            return super().pieces()
+        masses = {name: mass for name, mass in self._masses().items() if mass}
+        shares = {name: getattr(self, f"{name}_share") for name in masses if name != "black_hole"}
+        scale = (self.share or self.mass) / sum(shares.values())
+        return [
+            Piece(
+                f"{self.label} {name.replace('_', ' ')}",
+                mass,
+                share=scale * shares[name] if name in shares else None,
+                count=None if name in shares else 1,
+                type=self._own(name, "type"),
+                softening=self._own(name, "softening"),
+            )
+            for name, mass in masses.items()
+        ]
+
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        grid, masses = self._grid(), self._masses()
+        mass = sum(eddington.enclosed_mass(grid, density) for density in self._densities().values())
+        return masses["disc"] * np.interp(radius / self.radius, grid, mass) + masses["black_hole"]
+
+    def samplers(self, surroundings: Surroundings) -> list[Sampler]:
+        from pnbody.models.galaxy_disc import StellarDisc  # with much of scipy
+
+        masses, kernel = {name: mass for name, mass in self._masses().items() if mass}, surroundings.kernel
+        softenings = dict(zip(masses, np.divide(surroundings.softenings, self.radius), strict=True))
+        grid, densities = self._grid(), self._densities()
+
+        @cache
+        def felt(source: str, softening: float) -> np.ndarray:
+            if source == "black_hole":
+                return felt_mass(kernel, masses[source] / masses["disc"], grid, softening)
+            return felt_within(grid, densities[source], kernel, softening)
+
+        def enclosed(name: str, radius: np.ndarray) -> np.ndarray:
+            """As the bodies of this piece feel it. The disc works out its own pull."""
+            own = softenings[name]
+            sources = [each for each in masses if not each == name == "disc"]
+            mass = sum((felt(each, max(own, softenings[each])) for each in sources), np.zeros_like(grid))
+            outside = surroundings.enclosed(radius * self.radius, own * self.radius) / masses["disc"]
+            return _smoothly(grid, mass / grid**3, radius) * radius**3 + outside
+
+        def draw(name: str) -> Callable:
+            if name == "black_hole":
+                return lambda random, count: np.zeros((2, count, 3))
+            if name == "disc":
+                around = partial(enclosed, name)
+                return StellarDisc(self._size("thickness"), self.toomre_q, kernel, softenings[name], around).draw
+            scale, taper = self._spheres()[name]
+            mend = f"Change {name}_radius or {name}_softening."
+            density, mass = partial(_hernquist, scale, taper), partial(enclosed, name)
+            inner, outer = INNERMOST * min(scale, taper), OUTERMOST * taper
+            return eddington.equilibrium(density, mass, inner, outer, 1.0, mend).draw
+
+        speed = math.sqrt(surroundings.G * masses["disc"] / self.radius)
+        return [partial(_scaled, draw(name), self.radius, speed) for name in masses]
+
+    def _own(self, piece: str, name: str) -> Any:
+        value = getattr(self, f"{piece}_{name}", None)
+        return getattr(self, name) if value is None else value
+
+    def _masses(self) -> dict[str, float]:
+        disc, hole = self.disc_mass or DISC_MASS * self.mass, self.black_hole_mass or 0
+        bulge = BULGE_MASS * self.mass if self.bulge_mass is None else self.bulge_mass
+        rest = self.mass - disc - bulge - hole
+        halo = 0 if abs(rest) < 1e-12 * self.mass else rest  # as 0.3 − 0.1 − 0.2 is not quite 0
+        return {"disc": disc, "bulge": bulge, "halo": halo, "black_hole": hole}
+
+    def _size(self, name: str) -> float:
+        if given := getattr(self, name):
+            return given / self.radius
+        return LENGTHS.get(name) or HALO_TAPER * self._size("halo_radius")
+
+    def _spheres(self) -> dict[str, tuple[float, float]]:
+        """Their scale radii and tapers."""
+        bulge = self._size("bulge_radius")
+        return {
+            "bulge": (bulge, BULGE_TAPER * bulge),
+            "halo": (self._size("halo_radius"), self._size("halo_taper")),
+        }
+
+    def _grid(self) -> np.ndarray:
+        lengths = [length for sphere in self._spheres().values() for length in sphere]
+        return eddington.radii(INNERMOST * min(*lengths, 1) / 10, 2 * OUTERMOST * max(*lengths, 4))
+
+    def _densities(self) -> dict[str, np.ndarray]:
+        """Averaged over the spheres of the `_grid`."""
+        grid, masses = self._grid(), self._masses()
+        densities = {"disc": mean_density(grid, self._size("thickness"))}
+        for name, sphere in self._spheres().items():
+            shape = _hernquist(*sphere, grid)
+            densities[name] = shape * masses[name] / masses["disc"] / eddington.enclosed_mass(grid, shape)[-1]
+        return densities
+
+
+def _hernquist(scale: float, taper: float, radius: np.ndarray) -> np.ndarray:
+    """The density of Hernquist (1990, ApJ 356, 359), with a Gaussian taper."""
+    return np.exp(-((radius / taper) ** 2)) / (radius * (radius + scale) ** 3)
+
+
+def _smoothly(grid: np.ndarray, values: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    from scipy.interpolate import CubicSpline
+
+    return CubicSpline(np.log(grid), values)(np.log(radius))
+
+
+def _scaled(draw: Callable, length: float, speed: float, random: np.random.Generator, count: int) -> Sample:
+    position, velocity = draw(random, count)
+    return Sample(position * length, velocity * speed)
