@@ -111,9 +111,8 @@ class Plane:
             dispersion = np.sqrt((by_outward * self._outward**2).sum(axis=1) / density)
             misses = np.log([target / density, self._wanted / dispersion])
             logs += misses
-        self.miss = np.trapezoid(np.abs(misses) * 2 * np.pi * RADII * target, RADII).max()
-        print(round(self.miss,4))
-        if not self.miss < WORST_MISS:
+        miss = np.trapezoid(np.abs(misses) * 2 * np.pi * RADII * target, RADII).max()
+        if not miss < WORST_MISS:
             raise ValueError(
                 f"toomre_q = {q:g} is out of reach for an exponential disc in this galaxy. "
                 "A disc that is too hot needs a lower toomre_q or disc_mass, or a denser halo."
