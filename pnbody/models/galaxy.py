@@ -14,8 +14,9 @@ import numpy as np
 
 from pnbody.keys import key, not_negative, positive
 from pnbody.models import eddington
-from pnbody.models.galaxy_field import felt_within, mean_density
+from pnbody.models.galaxy_field import mean_density
 from pnbody.models.parts import Component, Piece, Sample, Sampler, Surroundings, felt_mass
+from pnbody.models.shells import softened
 from pnbody.quantities import has_quantity, measured
 from pnbody.settings import body_type
 
@@ -119,7 +120,7 @@ class Galaxy(Component):
         def felt(source: str, softening: float) -> np.ndarray:
             if source == "black_hole":
                 return felt_mass(kernel, masses[source] / masses["disc"], grid, softening)
-            return felt_within(grid, densities[source], kernel, softening)
+            return softened(grid, eddington.enclosed_mass(grid, densities[source]), softening, kernel)
 
         def enclosed(name: str, radius: np.ndarray) -> np.ndarray:
             """As the bodies of this piece feel it. The disc works out its own pull."""
@@ -139,7 +140,7 @@ class Galaxy(Component):
             mend = f"Change {name}_radius or {name}_softening."
             density, mass = partial(_hernquist, scale, taper), partial(enclosed, name)
             inner, outer = INNERMOST * min(scale, taper), OUTERMOST * taper
-            return eddington.equilibrium(density, mass, inner, outer, 1.0, mend).draw
+            return eddington.equilibrium(density, mass, inner, outer, 1.0, mend, self.radius).draw
 
         speed = math.sqrt(surroundings.G * masses["disc"] / self.radius)
         return [partial(_scaled, draw(name), self.radius, speed) for name in masses]

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from benchmarks.report import table
 
 DISC = 2  # its GADGET type
-RADIUS, TURN = 3.0, 0.2  # the scenario's scale length in kpc, and its period at 2.5 of them
+RADIUS, TURN = 3.0, 0.204  # the scenario's scale length in kpc, and its period at 2.5 of them
 EDGES = RADIUS * np.arange(0, 5.1, 1 / 3)  # of the annuli
 FITTED = slice(1, 12)  # the annuli from 1/3 to 4 scale lengths
 ALLOWED = {"Scale length": 0.10, "Thickness": 0.25, "Rings": 0.10}

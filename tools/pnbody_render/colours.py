@@ -27,6 +27,7 @@ DISTINCT = to_rgba_array(
 UNGROUPED = 0.6, 0.6, 0.68
 SLOW_TO_FAST = "#ff3d2e", "#ff9a2e", "#ffe9b8", "#62c4ff", "#4a5cff"
 SHADES = 256
+OTHER_PIECES = "bulge", "halo", "black hole"  # of a galaxy, whose names follow "NAME disc"
 STAR = 0.6, 0.75, 1.0  # a dot that nothing else colours
 
 
@@ -47,7 +48,7 @@ class Colouring:
     """Gives each body a shade: a row of `palette`."""
 
     def __init__(self, survey: Survey, names: list[str], settings: Settings) -> None:
-        self.by = _chosen(survey, settings)
+        self.by = _chosen(survey, names, settings)
         self._groups = settings.groups
         if self.by == "speed":
             speeds = np.concatenate([np.linalg.norm(each.stars.velocity, axis=1) for each in survey.glimpses])
@@ -58,9 +59,15 @@ class Colouring:
             self.palette = np.vstack([_distinct(len(self._groups)), UNGROUPED])
             self.legend = [Key(group.name, self.palette[shade]) for shade, group in enumerate(self._groups)]
         elif self.by == "component":
-            self.palette = np.tile(UNGROUPED, (len(names), 1))
-            self.palette[survey.components] = _distinct(len(survey.components))
-            self.legend = [Key(names[each], self.palette[each]) for each in survey.components]
+            leaders = _leaders(names) if settings.colour == "auto" else np.arange(len(names))
+            shown = np.unique(leaders[survey.components])
+            palette = np.tile(UNGROUPED, (len(names), 1))
+            palette[shown] = _distinct(len(shown))
+            self.palette, sizes = palette[leaders], np.bincount(leaders)
+            self.legend = [
+                Key(names[each].removesuffix(" disc") if sizes[each] > 1 else names[each], palette[each])
+                for each in shown
+            ]
         else:  # the tone curve colours the density, and each disc has a colour of its own
             self._discs = np.sort(survey.discs.id)
             self.palette, self.legend = _distinct(len(self._discs) + 2), []
@@ -81,13 +88,23 @@ class Colouring:
         return shades
 
 
-def _chosen(survey: Survey, settings: Settings) -> str:
+def _chosen(survey: Survey, names: list[str], settings: Settings) -> str:
     if settings.groups:
         return "group"
     if settings.colour == "auto":
-        kinds = len(survey.components) if survey.is_of_few else survey.crowds  # a sun is told by its disc
-        return "component" if kinds > 1 else "density"
+        kinds = survey.components if survey.is_of_few else survey.crowds  # a sun is told by its disc
+        return "component" if len(np.unique(_leaders(names)[kinds])) > 1 else "density"
     return settings.colour
+
+
+def _leaders(names: list[str]) -> np.ndarray:
+    """The component whose colour each takes: its own, or that of its galaxy's disc, which comes first."""
+    leaders = np.arange(len(names))
+    for at, name in enumerate(names[1:], 1):
+        galaxy = names[leaders[at - 1]].removesuffix("disc")
+        if galaxy != names[leaders[at - 1]] and name in (galaxy + piece for piece in OTHER_PIECES):
+            leaders[at] = leaders[at - 1]
+    return leaders
 
 
 def _distinct(count: int) -> np.ndarray:

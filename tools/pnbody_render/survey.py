@@ -33,7 +33,7 @@ class Survey:
     halo: int
     discs: Bodies  # those that are drawn one by one
     components: np.ndarray  # those that have stars
-    crowds: int  # how many of those have stars that are not discs
+    crowds: np.ndarray  # those that have stars that are not discs
 
     @property
     def is_of_few(self) -> bool:
@@ -52,7 +52,7 @@ def survey(run: Run, times: np.ndarray, settings: Settings) -> Survey:
     halo = _halo(bodies, settings)
     discs = bodies.take(np.arange(len(bodies)) if bodies.are_few else bodies.heavy_rows())
     members = np.bincount(bodies.component[halo:], minlength=bodies.component.max() + 1)
-    crowds = int(np.count_nonzero(members > np.bincount(discs.component, minlength=len(members))))
+    crowds = np.flatnonzero(members > np.bincount(discs.component, minlength=len(members)))
     count, has_halo = len(bodies), halo > 0
     looks = run.times[run.spread(GLIMPSES_OF_FEW if bodies.are_few else GLIMPSES)]
     if len(times) == 1 and not bodies.are_few:
