@@ -41,7 +41,9 @@ def _softening(piece: str) -> Any:
 
 
 def _share(piece: str, default: float) -> Any:
-    return key(positive, "W", f"The {piece}'s weight among the galaxy's bodies. Default: {default}.", default)
+    return key(
+        positive, "W", f"The {piece}'s weight in the galaxy's bodies. Default: {default}.", float(default)
+    )
 
 
 def _type(piece: str, default: int) -> Any:
@@ -135,7 +137,9 @@ class Galaxy(Component):
                 return lambda random, count: np.zeros((2, count, 3))
             if name == "disc":
                 around = partial(enclosed, name)
-                return StellarDisc(self._size("thickness"), self.toomre_q, kernel, softenings[name], around).draw
+                return StellarDisc(
+                    self._size("thickness"), self.toomre_q, kernel, softenings[name], around
+                ).draw
             scale, taper = self._spheres()[name]
             mend = f"Change {name}_radius or {name}_softening."
             density, mass = partial(_hernquist, scale, taper), partial(enclosed, name)

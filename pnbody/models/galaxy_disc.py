@@ -31,9 +31,7 @@ WORST_MISS = 0.05  # of the surface density and the dispersion, as a mean over t
 class StellarDisc:
     """`around` gives all other mass within a radius. Raises a ValueError if too hot."""
 
-    def __init__(
-        self, thickness: float, q: float, kernel: str, softening: float, around: Profile
-    ) -> None:
+    def __init__(self, thickness: float, q: float, kernel: str, softening: float, around: Profile) -> None:
         self.thickness, height = thickness, thickness * HEIGHTS
         inward, downward = disc_field(RADII, height, thickness, kernel, softening)
         distance = np.hypot(RADII[:, None], height)
@@ -78,7 +76,7 @@ class Plane:
         curve = CubicSpline(np.append(0, RADII), np.append(0, pull))
         potential, circular = curve.antiderivative(), np.sqrt(RADII * pull)
         epicycle = np.sqrt(np.maximum(curve(RADII, 1) + 3 * pull / RADII, pull / RADII))  # at least Kepler's
-        # σ² follows Σ, but levels off inside a scale length, where it would otherwise exceed the well's depth.
+        # σ² follows Σ, but levels off inside a scale length: a hotter centre cannot be exponential.
         profile = np.exp(-np.hypot(RADII, 1) / 2)
         self._wanted = wanted = q * profile * np.max(TOOMRE * surface_density(RADII) / (epicycle * profile))
 
@@ -127,7 +125,9 @@ class Plane:
         outward = np.empty((*rotation.shape, len(SIZES)))
         for row, f in enumerate(self._f):
             rotation[row] = _quantiles(self._around[row], f.sum(axis=1), ndtr(SHARES))
-            for column, nearest in enumerate(np.abs(self._around[row] - rotation[row, :, None]).argmin(axis=1)):
+            for column, nearest in enumerate(
+                np.abs(self._around[row] - rotation[row, :, None]).argmin(axis=1)
+            ):
                 outward[row, column] = _quantiles(self._outward[row], f[nearest], 2 * ndtr(SIZES) - 1)
         return rotation, outward
 

@@ -9,7 +9,7 @@ import numpy as np
 from pnbody.gravity.law import pair_field
 
 FARTHEST = 40  # scale lengths from a field point, beyond which there is no disc
-RINGS, ANGLES, LAYERS = 800, 128, 400
+RINGS, ANGLES, LAYERS = 1200, 128, 400
 FINEST = 0.01  # of the thickness: rings and layers are evenly spaced up to this, and in proportion beyond
 
 

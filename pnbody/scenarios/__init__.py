@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-DEFAULT = "collision"
+DEFAULT = "galaxies"
 SCENARIOS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 

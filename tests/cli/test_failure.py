@@ -33,6 +33,6 @@ cli.main()
 
 
 def test_a_fault_on_one_rank_ends_them_all(tmp_path):
-    done = mpirun(3, sys.executable, "-c", FAULT_ON_RANK_1, "run", "--bodies", 9, "--out", tmp_path)
+    done = mpirun(3, sys.executable, "-c", FAULT_ON_RANK_1, "run", "plummer", "--out", tmp_path)
     assert done.returncode == 1
     assert "Rank 1 failed" in done.stderr and "ZeroDivisionError" in done.stderr

@@ -75,7 +75,9 @@ def read(folder: Path) -> list[Disc]:
     for path in sorted(folder.glob("snapshot_*.hdf5")):
         with h5py.File(path) as file:
             group = file[f"PartType{DISC}"]
-            discs.append(Disc.of(file["Header"].attrs["Time"], group["Coordinates"][:], group["Velocities"][:]))
+            discs.append(
+                Disc.of(file["Header"].attrs["Time"], group["Coordinates"][:], group["Velocities"][:])
+            )
     return discs
 
 
@@ -102,7 +104,9 @@ def draw(discs: list[Disc], shown: list[Disc], path: Path) -> None:
     profile.set(xlabel="radius (kpc)", ylabel="share of the disc per kpc²")
     profile.legend(frameon=False)
     change = [100 * (disc.counts / discs[0].counts - 1) for disc in discs]
-    mesh = waves.pcolormesh(middles, [disc.time / TURN for disc in discs], change, cmap="RdBu_r", clim=(-25, 25))
+    mesh = waves.pcolormesh(
+        middles, [disc.time / TURN for disc in discs], change, cmap="RdBu_r", clim=(-25, 25)
+    )
     waves.set(xlabel="radius (kpc)", ylabel="turns")
     bottom.colorbar(mesh, label="change in surface density (%)")
     figure.savefig(path, dpi=90)

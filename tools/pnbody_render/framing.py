@@ -15,8 +15,8 @@ from pnbody_render.survey import Survey
 
 Track = Callable[[float], np.ndarray]
 
-SHOWN = 0.93  # of many bodies, along each axis and in most of the snapshots
-SHOWN_IN_HALO = 0.96  # of a galaxy's stars, a tenth of which may be in its tails
+SHOWN, USUALLY = 0.93, 0.5  # the shares of many bodies along each axis, and of the snapshots, that must fit
+IN_HALO = 0.96, 0.7  # the same for a galaxy's stars, whose tails are light and grow late
 MARGIN = 1.25
 ROOM = 1.2  # a further margin around many bodies, for their tails and outskirts
 ESCAPED = 3  # one of a few bodies has left once it is this many times farther out than any began
@@ -31,7 +31,7 @@ class Framing:
         self._run, self._settings = run, settings
         self._track = _track(run, survey, settings)
         self._followed = np.zeros(3)
-        self._shown = SHOWN_IN_HALO if survey.halo else SHOWN
+        self._shown, self._usually = IN_HALO if survey.halo else (SHOWN, USUALLY)
         clouds = [_offsets(each.stars.position, self._track(each.time)) for each in survey.glimpses]
         if survey.is_of_few:
             clouds = _without_escapers(clouds)
@@ -66,7 +66,8 @@ class Framing:
             views = zip(clouds * 12, np.linspace(0, 1, 12), strict=True)
         seen = [np.abs(cloud @ self._axes(progress).T) for cloud, progress in views]
         reach = np.array([np.quantile(each, 1 if are_few else self._shown, axis=0) for each in seen])
-        across, up = reach.max(axis=0) if are_few else np.maximum(reach[0], ROOM * np.median(reach, axis=0))
+        usual = ROOM * np.quantile(reach, self._usually, axis=0)
+        across, up = reach.max(axis=0) if are_few else np.maximum(reach[0], usual)
         width, height = self._settings.size
         return 2 * MARGIN * max(across, up * width / height) or 1.0
 
