@@ -93,7 +93,8 @@ def changes(discs: list[Disc]) -> dict[str, float]:
 
 def draw(discs: list[Disc], shown: list[Disc], path: Path) -> None:
     figure = Figure(figsize=(13, 6.5), layout="constrained")
-    top, bottom = figure.subfigures(2, 1)
+    grid = figure.add_gridspec(2, 1)
+    top, bottom = (figure.add_subfigure(place) for place in (grid[0], grid[1]))
     reach, middles = EDGES[-1], (EDGES[1:] + EDGES[:-1]) / 2
     profile, waves = bottom.subplots(1, 2)
     for panel, disc in zip(top.subplots(1, len(shown), sharey=True), shown, strict=True):
