@@ -46,7 +46,7 @@ class Clock:
         clock.steps = int(values["steps"])
         return clock
 
-    def follow(self, safe: float) -> None:
+    def follow(self, safe: float, margin: float = GROWTH_MARGIN) -> None:
         """Make the step the longest one halved until it is safe. It shrinks at once and grows reluctantly."""
         if not safe >= self.longest / 2**MOST_HALVINGS:
             raise collapse(self.now, safe)
@@ -55,7 +55,7 @@ class Clock:
         self.shortest = min(self.shortest, self.dt)
         doubled = 2 * self.dt
         is_aligned = (self.now - self.start) % doubled == 0
-        if is_aligned and doubled <= self.longest and float(doubled) * GROWTH_MARGIN <= safe:
+        if is_aligned and doubled <= self.longest and float(doubled) * margin <= safe:
             self.dt = doubled
 
     def next_time(self, end: Fraction | None) -> Fraction:

@@ -21,7 +21,7 @@ ALTERNATIVES = [("t_end", "steps"), ("units", "G")]  # setting one of a pair uns
 NOT_RECORDED = ("out", "overwrite", "resume")  # so that a run's own run file repeats it in a new folder
 FOLDER_KEYS = (*NOT_RECORDED, "check_forces", "wall_time", "checkpoint_every")  # for `pnbody run` alone
 NOT_PHYSICS = (*NOT_RECORDED, "t_end", "steps", "check_forces", "threads", "wall_time", "checkpoint_every")
-INTEGRATORS = ("auto", "leapfrog", "adaptive", "euler", "symplectic-euler", "rk4")
+INTEGRATORS = ("auto", "leapfrog", "block", "adaptive", "euler", "symplectic-euler", "rk4")
 
 body_type = whole(0, 5)
 

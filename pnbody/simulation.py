@@ -12,7 +12,8 @@ from pnbody.bodies import Bodies
 from pnbody.clock import Clock, exact
 from pnbody.collisions import Collisions, Ledger
 from pnbody.diagnostics import Totals, measure
-from pnbody.errors import InputError, RunError
+from pnbody.dynamics import Dynamics, breakdown
+from pnbody.errors import InputError
 from pnbody.fields import Field
 from pnbody.fields.outside import Function, Outside
 from pnbody.formats.contents import Contents, Memory
@@ -24,6 +25,7 @@ from pnbody.parallel.world import World
 from pnbody.provenance import provenance
 from pnbody.settings import Settings
 from pnbody.stepping import Stepper, choose_integrator, stepper_for
+from pnbody.stepping.levels import common_step, set_pace
 from pnbody.timings import Timings
 from pnbody.units import SYSTEMS
 
@@ -51,7 +53,8 @@ class Simulation:
         self.gravity = Gravity.of(world, self.units.G, settings, int(world.sum(len(contents.bodies))))
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
         self.outside = Outside(world, fields, self.units) if fields else None
-        self.collisions = Collisions.of(self.settings, self.gravity, self._forces)
+        self.dynamics = Dynamics(self.gravity, self.outside)
+        self.collisions = Collisions.of(self.settings, self.gravity, self.dynamics.forces)
         if memory:
             self._recall(contents.bodies, memory)
         else:
@@ -75,6 +78,9 @@ class Simulation:
         if self.outside:
             self.state.forces.acceleration += self.outside.acceleration
         first_step = safe_step(world, self.state, self.outside)
+        if settings.integrator == "block":
+            set_pace(world, self.state, self.dynamics, contents.time)
+            first_step = common_step(world, self.state)
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
@@ -93,7 +99,7 @@ class Simulation:
     def _new_stepper(self) -> Stepper:
         brake = Brake(float(self._energy_scale), self.gravity.error)
         kind = stepper_for(self.settings, self.first_totals.bodies, bool(self.outside))
-        return kind(self.world, self.settings, self.units.G, self._forces, brake, self.outside)
+        return kind(self.settings, self.dynamics, brake, self.collisions)
 
     def memory(self) -> Memory:
         """All that `_recall` needs. Nothing in it depends on the rank count."""
@@ -112,14 +118,17 @@ class Simulation:
         if self.outside:
             values["fields"] = self.outside.books.tolist()
         columns = {"acceleration": forces.acceleration, "potential": forces.potential} | stepper.columns
-        return Memory(values, columns | ({"strength": forces.guide.strength} if forces.guide else {}))
+        columns |= {"strength": forces.guide.strength} if forces.guide else {}
+        return Memory(values, columns | ({} if forces.pace is None else {"pace": forces.pace}))
 
     def _recall(self, bodies: Bodies, memory: Memory) -> None:
         values, columns = memory
         guide = (
             Guide(columns["strength"], np.zeros(len(bodies), np.float32)) if "strength" in columns else None
         )
-        forces = Forces(columns["acceleration"], columns["potential"], 0.0, Effort(), guide)
+        forces = Forces(
+            columns["acceleration"], columns["potential"], 0.0, Effort(), guide, pace=columns.get("pace")
+        )
         self.state, self.units_assumed = State(bodies, forces), False
         self.totals, self.first_totals = (
             self._measured(float(Fraction(values["clock"]["now"]))),
@@ -161,10 +170,10 @@ class Simulation:
     def side_step(self, time: Fraction) -> State:
         """The state at a time inside the next step. It is a copy, so asking does not change the run."""
         with self.timings.phase("snapshot"):
-            state = self.state
-            if self.collisions:
+            state, self.dynamics.time = self.state, float(self.clock.now)
+            if self.collisions and not self.stepper.settles_collisions:
                 state = self.collisions.preview(state, self.stepper.coming_step(self.clock, self._end))
-            return self.stepper.side_step(state, float(time - self.clock.now))
+            return self.stepper.side_step(state, self.clock, float(time - self.clock.now))
 
     @property
     def _steps_per_row(self) -> int:
@@ -246,6 +255,7 @@ class Simulation:
     def step_towards(self, end: Fraction | None, most: int) -> None:
         """Take from 1 to `most` steps, and none past the end."""
         before, began, taken = self.totals, self.clock.now, self._taken
+        self.dynamics.time = float(began)
         if self.collisions:
             end, most = self.collisions.before_step(self.state, self.stepper, self.clock, end), 1
         self.stepper.advance(self.state, self.clock, end, most)
@@ -253,7 +263,7 @@ class Simulation:
             unbooked = 0 if self.stepper.books_fields else self.clock.now - began
             self.totals = self._measured(float(self.clock.now), float(unbooked))
         if not math.isfinite(self.totals.energy + self.totals.angular_momentum.sum()):
-            raise _breakdown(began, "the energy is no longer finite")
+            raise breakdown(began, "the energy is no longer finite")
         self.worst_error = max(self.worst_error, abs(self.energy_error))
         before = replace(before, kinetic=before.kinetic - (self._taken - taken))  # so the brake ignores it
         self.stepper.follow(self.state, self.clock, before, self.totals)
@@ -267,22 +277,3 @@ class Simulation:
             self.outside.follow(self.state.bodies, time, dt)
             return replace(totals, field=self.outside.energy)
         return totals
-
-    def _forces(self, bodies: Bodies, guide: Guide | None, elapsed: float) -> Forces:
-        if self.world.sum(not np.isfinite(bodies.position).all()):
-            raise _breakdown(self.clock.now, "positions are no longer finite")
-        try:
-            forces = self.gravity(bodies, guide)
-        except InputError as error:
-            raise RunError(f"In the step from t = {float(self.clock.now):.9g}: {error}") from error
-        if self.outside:
-            forces.acceleration += self.outside.at(
-                bodies.position, float(self.clock.now) + elapsed
-            ).acceleration
-        return forces
-
-
-def _breakdown(time: Fraction, cause: str) -> RunError:
-    return RunError(
-        f"In the step from t = {float(time):.9g}, {cause}. Try a smaller --dt or a larger --softening."
-    )

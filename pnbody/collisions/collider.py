@@ -1,7 +1,7 @@
 """Settling, at the start of a step, the collisions that would happen within it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -10,7 +10,6 @@ from pnbody.collisions import outcomes
 from pnbody.collisions.ledger import Ledger
 from pnbody.collisions.rules import Rules
 from pnbody.collisions.search import Search
-from pnbody.gravity import Guide
 from pnbody.integrators.state import Gravity, State
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
@@ -31,9 +30,9 @@ class Collider:
         delays = Search(self.world, state, self.rules._replace(foresees=True), span).first_contacts()["delay"]
         return float(self.world.minimum(delays.min(initial=math.inf)))
 
-    def settle(self, state: State, span: float) -> tuple[np.ndarray, Ledger]:
+    def settle(self, state: State, span: float, search: Search | None = None) -> tuple[np.ndarray, Ledger]:
         """Change the state for the contacts in this span. Return this rank's events, and what all took."""
-        world, search = self.world, Search(self.world, state, self.rules, span)
+        world, search = self.world, search or Search(self.world, state, self.rules, span)
         before = _potential_energies(state) if self.exact_gravity else None
         events = self._take_in_turn(search)
         merges, bounces = world.sum([events["merges"].sum(), (~events["merges"]).sum()]).tolist()
@@ -42,7 +41,7 @@ class Collider:
         terms = np.column_stack([events["kinetic"], events["potential"], events["spin"]])
         kinetic, potential, *spin = exact_sum(world, terms).tolist()
         if merges:
-            _keep(state, np.flatnonzero(~search.is_gone))
+            state.keep(np.flatnonzero(~search.is_gone))
             if self.exact_gravity and before is not None:
                 state.forces = self.exact_gravity(state.bodies, None, 0.0)
                 potential = float(exact_sum(world, np.concatenate([before, -_potential_energies(state)])))
@@ -66,17 +65,3 @@ class Collider:
 
 def _potential_energies(state: State) -> np.ndarray:
     return 0.5 * state.bodies.mass * state.forces.potential
-
-
-def _keep(state: State, rows: np.ndarray) -> None:
-    def kept(column: np.ndarray) -> np.ndarray:
-        return column.take(rows, axis=0)
-
-    forces, state.bodies = state.forces, state.bodies.map(kept)
-    state.forces = replace(
-        forces,
-        acceleration=kept(forces.acceleration),
-        potential=kept(forces.potential),
-        guide=forces.guide and Guide(*map(kept, forces.guide)),
-        route=None,
-    )

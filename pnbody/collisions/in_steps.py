@@ -1,6 +1,7 @@
 """The collisions of a run: settling them before each step, and keeping their books."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from typing import Self
@@ -11,6 +12,7 @@ from pnbody.clock import Clock
 from pnbody.collisions.collider import Collider
 from pnbody.collisions.ledger import Ledger, table_rows
 from pnbody.collisions.rules import Rules
+from pnbody.collisions.search import Search
 from pnbody.errors import InputError, RunError
 from pnbody.gravity import Gravity
 from pnbody.integrators import state as states
@@ -28,7 +30,8 @@ class Collisions:
 
     def __init__(self, collider: Collider) -> None:
         self.collider, self.ledger = collider, Ledger()
-        self._latest: tuple[np.ndarray, int, float] | None = None  # events, their step, and its start
+        self._latest: list[np.ndarray] = []  # the events of a step
+        self._step = 0, 0.0  # its number and its start
 
     @classmethod
     def of(cls, settings: Settings, gravity: Gravity, forces: states.Gravity) -> Self | None:
@@ -43,36 +46,72 @@ class Collisions:
         self, state: State, stepper: Stepper, clock: Clock, end: Fraction | None
     ) -> Fraction | None:
         """Settle the coming step's contacts. Return the time that it must not pass."""
-        try:
+        self._latest, self._step = [], (clock.steps + 1, float(clock.now))
+        if stepper.settles_collisions:
+            return end
+        with _within_step(clock):
             span = stepper.coming_step(clock, end)
             if not stepper.stops_anywhere:
-                self._settle(state, stepper, clock, span)
+                self._settle(state, stepper, span)
                 return end
-            delay, self._latest = self.collider.time_to_contact(state, span), None
+            delay = self.collider.time_to_contact(state, span)
             if delay <= ARRIVED * span:
-                self._settle(state, stepper, clock, 2 * ARRIVED * span)
+                self._settle(state, stepper, 2 * ARRIVED * span)
                 span = stepper.coming_step(clock, end)
                 delay = self.collider.time_to_contact(state, span)
-        except InputError as error:
-            raise RunError(f"In the step from t = {float(clock.now):.9g}: {error}") from error
         step = max(APPROACH * delay, ARRIVED * span)
         return clock.now + Fraction(step) if step < span else end
 
+    def among(
+        self, state: State, is_fast: np.ndarray, clock: Clock, elapsed: float, span: float, is_real: bool
+    ) -> np.ndarray:
+        """Settle a block step's contacts, unless one involves a body whose path bends within it.
+
+        Then all that have contacts must take shorter steps. Return which of the rows as they were must.
+        """
+        world = self.collider.world
+        with _within_step(clock):
+            search = Search(world, state, self.collider.rules, span)
+            involved = search.first_contacts()["one"]["row"]
+            contacts, bending = world.sum([len(involved), is_fast[involved].sum()])
+            if bending:
+                is_fast[involved] = True
+            elif contacts:
+                # Exact forces would be those among all the bodies, and these are some of them.
+                events, taken = replace(self.collider, exact_gravity=None).settle(state, span, search)
+                events["delay"] += elapsed
+                if is_real:
+                    self._book(events, taken)
+        return is_fast
+
     def preview(self, state: State, span: float) -> State:
         """A copy of the state as a step of this length will leave from it. Nothing is booked."""
-        forces = state.forces
-        forces = replace(forces, acceleration=forces.acceleration.copy(), potential=forces.potential.copy())
-        copy = State(state.bodies.map(np.copy), forces)
+        copy = state.copy()
         self.collider.settle(copy, span)
         return copy
 
     def latest_rows(self) -> Iterator[tuple] | None:
         """The last step's rows of collisions.csv, on rank 0. None on all ranks if it had none."""
-        return table_rows(self.collider.world, *self._latest) if self._latest else None
+        return (
+            table_rows(self.collider.world, np.concatenate(self._latest), *self._step)
+            if self._latest
+            else None
+        )
 
-    def _settle(self, state: State, stepper: Stepper, clock: Clock, span: float) -> None:
-        events, taken = self.collider.settle(state, span)
-        self._latest = None
-        if taken.merges or taken.bounces:
-            self._latest, self.ledger = (events, clock.steps + 1, float(clock.now)), self.ledger.plus(taken)
+    def _settle(self, state: State, stepper: Stepper, span: float) -> None:
+        if self._book(*self.collider.settle(state, span)):
             stepper.adopt(state)
+
+    def _book(self, events: np.ndarray, taken: Ledger) -> bool:
+        if happened := bool(taken.merges or taken.bounces):
+            self._latest.append(events)
+            self.ledger = self.ledger.plus(taken)
+        return happened
+
+
+@contextmanager
+def _within_step(clock: Clock) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise RunError(f"In the step from t = {float(clock.now):.9g}: {error}") from error

@@ -61,16 +61,16 @@ class Outside:
         sums = exact_sum(self.world, np.column_stack([terms, bodies.mass * pull.potential]))
         self.books += (self._rates + sums[:-1]) * (dt / 2)
         self.acceleration, self._rates, self.energy = pull.acceleration, sums[:-1], float(sums[-1])
-        rate = float(self.world.maximum(self._rates_of_change(bodies, time).max(initial=0)))
+        rate = float(self.world.maximum(self.rates_of_change(bodies, self.acceleration, time).max(initial=0)))
         self.time_scale = 1 / rate if rate else math.inf
 
-    def _rates_of_change(self, bodies: Bodies, time: float) -> np.ndarray:
-        """How fast the field changes along each path. On a circular orbit it is the angular speed."""
-        speed, strength, distance = map(_length, (bodies.velocity, self.acceleration, bodies.position))
-        heading = np.where(speed[:, None] > 0, bodies.velocity, self.acceleration)
+    def rates_of_change(self, bodies: Bodies, pull: Any, time: float) -> np.ndarray:
+        """How fast the field's `pull` changes along each path: on a circle, the angular speed."""
+        speed, strength, distance = map(_length, (bodies.velocity, pull, bodies.position))
+        heading = np.where(speed[:, None] > 0, bodies.velocity, pull)
         reach = PROBE * np.where(distance > 0, distance, 1)
         ahead = bodies.position + heading * _ratio(reach, _length(heading))[:, None]
-        gradient = _length(self.at(ahead, time).acceleration - self.acceleration) / reach
+        gradient = _length(self.at(ahead, time).acceleration - pull) / reach
         falling = np.sqrt(gradient)
         return np.clip(_ratio(gradient * speed, strength), falling, SHARPEST_FLYBY * falling)
 

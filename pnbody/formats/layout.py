@@ -36,6 +36,7 @@ DATASETS = {
     "acceleration": Dataset("Acceleration", "<f8", (3,), velocity=2, length=-1),
     "potential": Dataset("Potential", "<f8", velocity=2),
     "strength": Dataset("GuideAcceleration", "<f8", velocity=2, length=-1),
+    "pace": Dataset("OwnSteps", "<f8", (2,), length=1, velocity=-1),
     "position_low": Dataset("CoordinatesRemainder", "<f8", (3,), length=1),
     "velocity_low": Dataset("VelocitiesRemainder", "<f8", (3,), velocity=1),
     "change": Dataset("Predictor", "<f8", (21,), velocity=2, length=-1),

@@ -22,6 +22,6 @@ def direct_forces(world: World, bodies: Bodies, mass: np.ndarray, kernel: str) -
         table, own = table[order], np.full(len(bodies), -1)
         own[massive] = np.searchsorted(ids[order], bodies.id[massive])
         sources = as_sources(table[:, :3], table[:, 3], table[:, 4], kernel)
-        acceleration, potential, tide = threaded.sum_pairs(bodies.position, bodies.softening, own, sources)
+        acceleration, potential, tides = threaded.sum_pairs(bodies.position, bodies.softening, own, sources)
     effort.work, effort.imported_bodies = len(bodies) * len(ids), len(ids) - len(massive)
-    return Forces(acceleration, potential, float(world.maximum(tide)), effort)
+    return Forces(acceleration, potential, float(world.maximum(tides.max(initial=0))), effort, tides=tides)

@@ -1,10 +1,10 @@
 """What a force evaluation returns."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -61,6 +61,17 @@ class Forces:
     effort: Effort
     guide: Guide | None = None
     route: Route | None = None  # from these rows to the bodies' domains
+    tides: np.ndarray | None = None  # each body's own `tide`, if asked for; infinite for a dominant body
+    pace: np.ndarray | None = None  # what block steps make of those: see `stepping.levels`
+
+    def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Apply `change` to each column in place, so that no second copy of them all is held."""
+        self.acceleration = change(self.acceleration)
+        self.potential = change(self.potential)
+        self.guide = self.guide and Guide(*map(change, self.guide))
+        self.tides = None if self.tides is None else change(self.tides)
+        self.pace = None if self.pace is None else change(self.pace)
+        return self
 
 
 def migrate(bodies: Bodies, forces: Forces) -> tuple[Bodies, Forces]:
@@ -72,7 +83,5 @@ def migrate(bodies: Bodies, forces: Forces) -> tuple[Bodies, Forces]:
         send, forces.route = forces.route.send, None
         for column in fields(bodies):
             setattr(bodies, column.name, send(getattr(bodies, column.name)))
-        forces.acceleration = send(forces.acceleration)
-        forces.potential = send(forces.potential)
-        forces.guide = Guide(*map(send, forces.guide))
+        forces.map(send)
     return bodies, forces

@@ -4,7 +4,6 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.solver import Gravity
 from pnbody.gravity.tree import barnes_hut_forces, tree_forces
 from pnbody.kernels import threaded
@@ -24,9 +23,9 @@ def field_at(gravity: Gravity, bodies: Bodies, points: np.ndarray) -> tuple[np.n
         both = Bodies.joined([sources, probes])
         both.id[:] = np.arange(len(both))
         if gravity.theta is None:
-            forces = tree_forces(world, both, G, kernel, Accuracy.of(gravity.tolerance), None, len(sources))
+            forces = tree_forces(world, both, G, kernel, gravity.accuracy, None, len(sources))
         else:
-            forces = barnes_hut_forces(world, both, G, kernel, float(gravity.theta), None)
+            forces = barnes_hut_forces(world, both, G, kernel, gravity.accuracy, None)
         acceleration, potential = (
             forces.acceleration[len(sources) :].copy(),
             forces.potential[len(sources) :].copy(),

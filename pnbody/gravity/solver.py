@@ -1,6 +1,6 @@
 """Gravity as a pure, collective function of the bodies, wherever they sit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,13 +27,23 @@ class Gravity:
     tolerance: float = 1e-3
     theta: float | None = None  # for barnes-hut only
     kernel: str = "plummer"
+    has_tides: bool = False  # whether its forces keep each body's own
 
     @classmethod
     def of(cls, world: World, G: float, settings: Settings, count: int) -> Self:
         """The gravity that the settings ask for, for this many bodies on all ranks."""
         method, theta, kernel = settings.gravity, settings.theta, settings.kernel or "plummer"
+        has_tides = settings.integrator == "block"
         if method == "barnes-hut" or (method == "auto" and theta is not None):
-            return cls(world, G, "barnes-hut", settings.tolerance, THETA if theta is None else theta, kernel)
+            return cls(
+                world,
+                G,
+                "barnes-hut",
+                settings.tolerance,
+                THETA if theta is None else theta,
+                kernel,
+                has_tides,
+            )
         if theta is not None:
             raise InputError(
                 f"theta is for barnes-hut, and gravity is {method}. Leave out one of the two, "
@@ -41,7 +51,12 @@ class Gravity:
             )
         if method == "auto":
             method = "direct" if count <= MOST_FOR_DIRECT or settings.integrator == "adaptive" else "tree"
-        return cls(world, G, method, settings.tolerance, kernel=kernel)
+        return cls(world, G, method, settings.tolerance, None, kernel, has_tides)
+
+    @property
+    def accuracy(self) -> Accuracy:
+        own = Accuracy.of(self.tolerance) if self.theta is None else Accuracy.textbook(float(self.theta))
+        return replace(own, has_tides=self.has_tides)
 
     @property
     def error(self) -> float:
@@ -54,11 +69,12 @@ class Gravity:
         """The forces on the bodies. `guide` is that of the last result for the same rows. Collective."""
         G = float(self.G)
         if self.theta is not None:
-            forces = barnes_hut_forces(self.world, bodies, G, self.kernel, float(self.theta), guide)
+            forces = barnes_hut_forces(self.world, bodies, G, self.kernel, self.accuracy, guide)
         elif self.method == "tree":
-            forces = tree_forces(self.world, bodies, G, self.kernel, Accuracy.of(self.tolerance), guide)
+            forces = tree_forces(self.world, bodies, G, self.kernel, self.accuracy, guide)
         else:
             forces = direct_forces(self.world, bodies, G * bodies.mass, self.kernel)
+        forces.tides = forces.tides if self.has_tides else None
         _refuse_infinite(self.world, bodies, forces)
         return forces
 

@@ -50,11 +50,11 @@ def tree_forces(
 
 
 def barnes_hut_forces(
-    world: World, bodies: Bodies, G: float, kernel: str, theta: float, guide: Guide | None
+    world: World, bodies: Bodies, G: float, kernel: str, accuracy: Accuracy, guide: Guide | None
 ) -> Forces:
     """The guide only balances the domains. Collective."""
     guide = guide or _blank_guide(bodies.mass)
-    return _evaluate(world, bodies, G, kernel, Accuracy.textbook(theta), Effort(), guide, 1.0)
+    return _evaluate(world, bodies, G, kernel, accuracy, Effort(), guide, 1.0)
 
 
 def _blank_guide(column: np.ndarray) -> Guide:
@@ -113,18 +113,20 @@ def _evaluate(
     with effort.timing("exchange"):
         import_essential(world, local)
     with effort.timing("walk"):
-        field, tide, tallies = threaded.walk(local.tree, owned)
+        field, tide, tallies = threaded.walk(local.tree, owned, accuracy.has_tides)
     effort.work, effort.bodies = float(field.cost.sum(dtype=np.float64)), owned
     effort.imported_cells, effort.imported_bodies = local.cells - cells, local.bodies - owned
     with effort.timing("return"):
         order = local.tree.bodies["row"][:owned].astype(np.int32)
         del local
         route = route.then(order)
-        acceleration, potential, cost = map(route.back().send, field)
+        back = route.back().send
+        acceleration, potential, cost = map(back, field[:3])
+        tides = back(field.tide) if accuracy.has_tides else None
         x, y, z = acceleration.T
         guide = Guide(np.sqrt(x * x + y * y + z * z), cost)
         counts, (tide, depth) = world.sum_and_maximum(
             tallies[:, :DEPTH].sum(axis=0), np.array([tide, tallies[:, DEPTH].max()])
         )
         effort.census = Census._make([*counts.tolist(), int(depth)])
-        return Forces(acceleration, potential, float(tide), effort, guide, route)
+        return Forces(acceleration, potential, float(tide), effort, guide, route, tides)

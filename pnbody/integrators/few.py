@@ -43,14 +43,14 @@ class Masses(NamedTuple):
     # For the sums in vector lanes:
     columns: Sources
     own: np.ndarray
-    unwanted: np.ndarray  # takes a potential that nobody asked for
+    unwanted: np.ndarray  # takes the potentials and tides that nobody asked for
 
     @classmethod
     def of(cls, G: float, mass: np.ndarray, softening: np.ndarray, kernel: str) -> Self:
         count, sources = len(mass), int(np.count_nonzero(mass))
         columns = as_sources(np.zeros((sources, 3)), softening[:sources], G * mass[:sources], kernel)
         own = np.where(mass > 0, np.arange(count), -1)
-        return cls(G * mass, softening, softening * softening, sources, columns, own, np.empty(count))
+        return cls(G * mass, softening, softening * softening, sources, columns, own, np.empty((2, count)))
 
 
 @inlined
@@ -92,9 +92,18 @@ def _pull_in_lanes(masses: Masses, position: np.ndarray, acceleration: np.ndarra
                 position[first + b, 1],
                 position[first + b, 2],
             )
-        depth = masses.unwanted if potential is None else potential[rows]
+        depth = masses.unwanted[0] if potential is None else potential[rows]
         tide = max(
-            tide, sum_pairs(position[rows], masses.softening, masses.own, columns, acceleration[rows], depth)
+            tide,
+            sum_pairs(
+                position[rows],
+                masses.softening,
+                masses.own,
+                columns,
+                acceleration[rows],
+                depth,
+                masses.unwanted[1],
+            ),
         )
     return tide
 

@@ -1,7 +1,7 @@
 """What an integrator advances. Between steps, the forces are those at the bodies' positions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,14 @@ class State:
         """Tables for a scheme to use within one step."""
         return np.empty((SPARE_TABLES, *self.position.shape))
 
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop the other rows. Collective, since it also drops the route."""
+
+        def kept(column: np.ndarray) -> np.ndarray:
+            return column.take(rows, axis=0)
+
+        self.bodies, self.forces = self.bodies.map(kept), replace(self.forces, route=None).map(kept)
+
     def copy(self) -> "State":
-        """A state to advance without changing this one. A step replaces the forces, so they are shared."""
-        return State(self.bodies.map(np.copy), self.forces)
+        """A state to advance without changing this one."""
+        return State(self.bodies.map(np.copy), replace(self.forces).map(np.copy))

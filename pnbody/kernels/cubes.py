@@ -114,8 +114,11 @@ def add_masses(tree: Tree, leaf: Node, sources: np.ndarray, is_source: bool, fie
         if tide > steepest:
             steepest = larger(tide / source.count, steepest)
     own = 1 / math.sqrt(leaf.softening2) if is_source and leaf.count > 1 else 0.0
+    steepest = larger(leaf.mass / leaf.count * own * own * own, steepest)
     for i in range(leaf.first, leaf.first + leaf.count):
         field.potential[i] = -psi - (leaf.mass - tree.bodies[i].mass) * own
         field.acceleration[i, 0], field.acceleration[i, 1], field.acceleration[i, 2] = ax, ay, az
         field.cost[i] = len(sources)
-    return larger(leaf.mass / leaf.count * own * own * own, steepest)
+        if len(field.tide):
+            field.tide[i] = steepest
+    return steepest

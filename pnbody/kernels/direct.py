@@ -37,8 +37,9 @@ def sum_pairs(
     sources: Sources,
     acceleration: np.ndarray,
     potential: np.ndarray,
+    tides: np.ndarray,
 ) -> float:
-    """Set the field at each sink, and return the largest mass / distance³.
+    """Set the field and the largest mass / distance³ at each sink, and return the largest of all.
 
     `own` is each sink's place among the sources, or -1. That source is made infinitely soft for the while.
     """
@@ -54,7 +55,7 @@ def sum_pairs(
             psi, ax, ay, az, tide = _sum_sources(position[i], None, sources)
         sources.softening2[own[i]] = kept
         acceleration[i, 0], acceleration[i, 1], acceleration[i, 2] = ax, ay, az
-        potential[i], steepest = -psi, larger(tide, steepest)
+        potential[i], tides[i], steepest = -psi, tide, larger(tide, steepest)
     return steepest
 
 

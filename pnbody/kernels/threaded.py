@@ -107,11 +107,13 @@ def scout(tree: Tree, pairs: np.ndarray) -> np.ndarray:
         room *= 4
 
 
-def walk(tree: Tree, owned: int) -> tuple[Field, float, np.ndarray]:
+def walk(tree: Tree, owned: int, has_tides: bool = False) -> tuple[Field, float, np.ndarray]:
     """The field at the first bodies, the largest mass / distance³ of a near pair, and each share's tally."""
     room, roots = 1 << 16, (SOURCES, TRACERS) if tree.cells[SOURCES]["count"] else ()
     while True:
-        field = Field(np.zeros((owned, 3)), np.zeros(owned), np.zeros(owned, np.float32))
+        field = Field(
+            np.zeros((owned, 3)), np.zeros(owned), np.zeros(owned, np.float32), np.zeros(owned * has_tides)
+        )
         shares = TEAM.map(partial(_walk_share, tree, roots, room, field), TEAM.share_rows(owned))
         tides = sum((tides for tides, _ in shares), [0.0])
         if all(map(finished, tides)):
@@ -128,17 +130,22 @@ def _walk_share(
 
 def sum_pairs(
     position: np.ndarray, softening: np.ndarray, own: np.ndarray, sources: direct.Sources
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The sinks' accelerations and potentials, and the largest mass / distance³."""
-    acceleration, potential = np.empty_like(position), np.empty_like(softening)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sink's acceleration, potential, and largest mass / distance³."""
+    acceleration, potential, tides = (
+        np.empty_like(position),
+        np.empty_like(softening),
+        np.empty_like(softening),
+    )
 
     def add(rows: slice) -> float:
         mine = sources._replace(softening2=sources.softening2.copy())  # the kernel writes to it
         return direct.sum_pairs(
-            position[rows], softening[rows], own[rows], mine, acceleration[rows], potential[rows]
+            position[rows], softening[rows], own[rows], mine, acceleration[rows], potential[rows], tides[rows]
         )
 
-    return acceleration, potential, max(TEAM.map(add, TEAM.share_rows(len(own), len(sources.mass) / 1000)))
+    TEAM.map(add, TEAM.share_rows(len(own), len(sources.mass) / 1000))
+    return acceleration, potential, tides
 
 
 def add_columns(table: np.ndarray) -> np.ndarray:

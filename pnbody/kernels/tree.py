@@ -106,6 +106,7 @@ class Field(NamedTuple):
     acceleration: np.ndarray
     potential: np.ndarray
     cost: np.ndarray  # in pair forces
+    tide: np.ndarray  # the largest mass / distance³ of its near sources; empty if not wanted
 
 
 @inlined

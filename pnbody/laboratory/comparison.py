@@ -75,7 +75,7 @@ def try_out(begin: Callable[[], Simulation]) -> Trial:
             _advance_to(simulation, stops[-1])
         except RunError:
             broke_down = True
-    cost = simulation.clock.steps, simulation.stepper.evaluations, time.perf_counter() - began
+    cost = simulation.clock.steps, round(simulation.stepper.evaluations), time.perf_counter() - began
     return Trial(
         settings.integrator, settings.dt, *cost, broke_down, *map(np.array, zip(*samples, strict=True))
     )

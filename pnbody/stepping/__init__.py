@@ -9,6 +9,7 @@ from pnbody.gravity.solver import MOST_FOR_DIRECT
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
 from pnbody.stepping.adaptive import AdaptiveSteps
+from pnbody.stepping.block import BlockSteps
 from pnbody.stepping.compiled import CompiledSteps
 from pnbody.stepping.in_fields import AdaptiveInFields
 from pnbody.stepping.shared import SharedSteps, Stepper
@@ -40,6 +41,8 @@ def choose_integrator(world: World, bodies: Bodies, settings: Settings) -> str:
 
 
 def stepper_for(settings: Settings, count: int, has_fields: bool) -> type[Stepper]:
+    if settings.integrator == "block":
+        return BlockSteps
     if settings.integrator == "adaptive":
         return AdaptiveInFields if has_fields else AdaptiveSteps
     is_few = settings.gravity == "direct" and count <= MOST_COMPILED

@@ -3,35 +3,38 @@
 import math
 from abc import ABC, abstractmethod
 from fractions import Fraction
+from typing import Protocol
+
+import numpy as np
 
 from pnbody.clock import Clock
 from pnbody.diagnostics import Totals
-from pnbody.fields.outside import Outside
+from pnbody.dynamics import Dynamics
 from pnbody.formats.contents import Memory
 from pnbody.integrators.schemes import SCHEMES
-from pnbody.integrators.state import Gravity, State
+from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import Brake, braked, safe_step
-from pnbody.parallel.world import World
 from pnbody.settings import Settings
+
+
+class Contacts(Protocol):
+    def among(
+        self, state: State, is_fast: np.ndarray, clock: Clock, elapsed: float, span: float, is_real: bool
+    ) -> np.ndarray: ...
 
 
 class Stepper(ABC):
     longest_stride = 1  # the most steps that `advance` may take at once, and still return within a moment
     stops_anywhere = False  # whether a step can be cut short at no loss of accuracy
     books_fields = False  # whether it books what outside fields give, and better than the trapezium rule
+    settles_collisions = False  # whether it does so within its steps
 
     def __init__(
-        self,
-        world: World,
-        settings: Settings,
-        G: float,
-        gravity: Gravity,
-        brake: Brake,
-        outside: Outside | None,
+        self, settings: Settings, dynamics: Dynamics, brake: Brake, collisions: Contacts | None
     ) -> None:
-        self.world, self.settings, self.G, self.gravity, self.brake = world, settings, G, gravity, brake
-        self.outside = outside
-        self.evaluations = 0  # of the forces, so far
+        self.settings, self.dynamics, self.brake, self.collisions = settings, dynamics, brake, collisions
+        self.world, self.G, self.outside = dynamics.gravity.world, dynamics.gravity.G, dynamics.outside
+        self.evaluations: float = 0  # of the forces on all bodies, so far
         self.braking = math.inf
 
     def adopt(self, state: State) -> None:  # noqa: B027
@@ -58,17 +61,17 @@ class Stepper(ABC):
     def snapshots_in_next_step(self, clock: Clock, end: Fraction | None) -> list[Fraction]:
         return list(clock.snapshots_before(clock.next_time(end)))
 
-    def side_step(self, state: State, dt: float) -> State:
+    def side_step(self, state: State, clock: Clock, dt: float) -> State:
         """A copy of the state, part of the way through the next step."""
         copy = state.copy()
-        SCHEMES[self.settings.integrator].step(copy, dt, self.gravity)
+        SCHEMES[self.settings.integrator].step(copy, dt, self.dynamics.forces)
         return copy
 
 
 class SharedSteps(Stepper):
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         scheme, time = SCHEMES[self.settings.integrator], clock.next_time(end)
-        scheme.step(state, float(time - clock.now), self.gravity)
+        scheme.step(state, float(time - clock.now), self.dynamics.forces)
         self.evaluations += scheme.evaluations
         clock.tick(time)
 

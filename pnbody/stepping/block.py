@@ -1,0 +1,170 @@
+"""Individual steps, by splitting the Hamiltonian (Pelupessy et al. 2012; Springel et al. 2021, §4.2).
+
+A set of bodies takes a leapfrog step, but the pairs within its fast part are left out of the kicks. That part
+takes two half steps on its own in place of a drift, and splits again. Every kick is pairwise, so momentum is
+conserved, and a short step sees only its own bodies. All is collective.
+"""
+
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.clock import MOST_HALVINGS, Clock, collapse
+from pnbody.diagnostics import Totals
+from pnbody.gravity import Forces, Gravity, Guide
+from pnbody.gravity.solver import MOST_FOR_DIRECT
+from pnbody.integrators.moves import move
+from pnbody.integrators.state import State
+from pnbody.integrators.step_rule import braked
+from pnbody.parallel.world import World
+from pnbody.stepping.levels import MOST_FAST, common_step, own_steps, set_pace
+from pnbody.stepping.shared import Stepper
+
+MOST_COPIED = 300  # bodies: so few are copied to every rank, and their steps need no messages
+
+
+@dataclass
+class Level:
+    """Bodies with the forces among themselves."""
+
+    state: State
+    gravity: Gravity
+    count: int  # on all its ranks
+    outer: np.ndarray | float = 0.0  # the pull of the slower bodies, as it was at their last step
+    depth: int = 0
+    own: slice = field(default_factory=lambda: slice(None))  # the rows that this rank put in
+
+
+class BlockSteps(Stepper):
+    settles_collisions = True
+
+    def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
+        time = clock.next_time(end)
+        self._begin(state, clock, float(time - clock.now), is_real=True)
+        clock.tick(time)
+
+    def side_step(self, state: State, clock: Clock, dt: float) -> State:
+        copy, evaluations = state.copy(), self.evaluations
+        self._begin(copy, clock, dt, is_real=False)
+        self.evaluations = evaluations
+        return copy
+
+    def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:
+        if not self.settings.dt:
+            safe, change = common_step(self.world, state), after.energy - before.energy
+            limit, self.braking = braked(
+                self.brake, self.braking, safe, float(clock.dt), change, after.potential
+            )
+            clock.follow(
+                limit, margin=1
+            )  # an orbit must change step at the same places on its way in and out
+
+    def census(self, state: State, clock: Clock) -> list[int]:
+        """How many bodies need the clock's step halved no times, once, twice and so on."""
+        levels = np.ceil(np.log2(np.clip(float(clock.dt) / own_steps(state), 1, 2**MOST_HALVINGS))).astype(
+            int
+        )
+        return np.trim_zeros(self.world.sum(np.bincount(levels, minlength=MOST_HALVINGS + 1)), "b").tolist()
+
+    def _begin(self, state: State, clock: Clock, dt: float, is_real: bool) -> None:
+        self._clock, self._is_real = clock, is_real
+        self._count = int(self.world.sum(len(state.bodies)))
+        self._step(Level(state, self.dynamics.gravity, self._count), 0.0, dt)
+
+    def _step(self, level: Level, elapsed: float, dt: float) -> None:
+        """From `elapsed` after the clock's time."""
+        if level.depth > MOST_HALVINGS:
+            raise collapse(self._clock.now + Fraction(elapsed), dt)
+        state, world, is_fast = level.state, level.gravity.world, self._are_fast(level, elapsed, dt)
+        fast = int(world.sum(np.count_nonzero(is_fast)))
+        if fast > MOST_FAST * level.count:
+            return self._half_steps(level, elapsed, dt)
+
+        rows = np.flatnonzero(is_fast)
+        inner = self._inner(level, rows, fast, elapsed, dt) if fast else None
+        move(state.velocity, state.velocity, state.acceleration, dt / 2)
+        move(state.position, state.position, state.velocity, dt)
+        if inner:
+            self._half_steps(inner, elapsed, dt)
+            rows = self._take_back(level, rows, inner)
+        guide, pace = state.forces.guide, state.forces.pace
+        del state.forces  # their memory serves the new ones
+        state.forces = self._forces_among(state.bodies, level.count, guide, elapsed + dt, level.gravity)
+        move(state.velocity, state.velocity, state.acceleration, dt / 2)
+        if inner:
+            state.velocity[rows] -= inner.state.acceleration[inner.own] * (dt / 2)
+        assert pace is not None
+        set_pace(world, state, self.dynamics, self.dynamics.time + elapsed + dt, level.outer, (pace, dt))
+
+    def _half_steps(self, level: Level, elapsed: float, dt: float) -> None:
+        level.depth += 1
+        self._step(level, elapsed, dt / 2)
+        self._step(level, elapsed + dt / 2, dt / 2)
+        level.depth -= 1
+
+    def _are_fast(self, level: Level, elapsed: float, dt: float) -> np.ndarray:
+        """Which bodies need a shorter step. Collisions are settled where their bodies need none."""
+        ids, is_fast = level.state.bodies.id, own_steps(level.state) < dt
+        if self.collisions is None:
+            return is_fast
+        is_fast = self.collisions.among(level.state, is_fast, self._clock, elapsed, dt, self._is_real)
+        return is_fast[_forget_merged(level, ids)]
+
+    def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:
+        """The fast part on its own, after its first kick from the slow part."""
+        state, gravity, own = level.state, level.gravity, slice(None)
+        bodies = state.bodies.map(lambda column: column[rows])
+        columns = state.acceleration, np.broadcast_to(level.outer, state.position.shape), state.forces.pace
+        pull, outer, pace = (np.asarray(column)[rows] for column in columns)
+        gravity = (
+            replace(gravity, method="direct", theta=None) if count <= MOST_FOR_DIRECT else replace(gravity)
+        )
+        if count <= MOST_COPIED and gravity.world.size > 1 and self.collisions is None:
+            world, gravity = gravity.world, replace(gravity, world=World.alone())
+            counts = np.array(world.collect(len(rows)))
+            own = slice(counts[: world.rank].sum(), counts[: world.rank + 1].sum())
+            bodies = bodies.map(lambda column: world.concatenate(column, counts))
+            pull, outer, pace = (world.concatenate(column, counts) for column in (pull, outer, pace))
+        guide = state.forces.guide if gravity.method != "direct" else None
+        guide = guide and Guide(*(column[rows] for column in guide))
+        forces = self._forces_among(bodies, count, guide, elapsed, gravity)
+        forces.pace = pace
+        move(bodies.velocity, bodies.velocity, pull - forces.acceleration, dt / 2)
+        return Level(
+            State(bodies, forces), gravity, count, outer + (pull - forces.acceleration), level.depth, own
+        )
+
+    def _take_back(self, level: Level, rows: np.ndarray, inner: Level) -> np.ndarray:
+        """Put the fast part back in its rows, and return those. Some of its bodies may have merged."""
+        state, bodies = level.state, inner.state.bodies
+        if self.collisions:
+            ids = state.bodies.id
+            gone = rows[~np.isin(ids[rows], bodies.id)]
+            if self.world.sum(len(gone)):
+                state.keep(np.delete(np.arange(len(ids)), gone))
+                _forget_merged(level, ids)
+                rows = np.flatnonzero(np.isin(state.bodies.id, bodies.id))
+            state.bodies.mass[rows] = bodies.mass
+        state.position[rows], state.velocity[rows] = bodies.position[inner.own], bodies.velocity[inner.own]
+        return rows
+
+    def _forces_among(
+        self, bodies: Bodies, count: int, guide: Guide | None, elapsed: float, gravity: Gravity
+    ) -> Forces:
+        forces = self.dynamics.forces(bodies, guide, elapsed, gravity)
+        if guide and forces.guide and gravity is not self.dynamics.gravity:
+            # The tree's errors are measured against a body's whole acceleration, not this part of it.
+            forces.guide = forces.guide._replace(strength=guide.strength)
+        self.evaluations += count / self._count
+        return forces
+
+
+def _forget_merged(level: Level, ids: np.ndarray) -> np.ndarray | slice:
+    """Which of the bodies that had these ids are left."""
+    bodies = level.state.bodies
+    level.count = int(level.gravity.world.sum(len(bodies)))
+    kept = slice(None) if len(bodies) == len(ids) else np.isin(ids, bodies.id)
+    level.outer = np.broadcast_to(level.outer, (len(ids), 3))[kept]
+    return kept

@@ -1,0 +1,105 @@
+"""The step that each body needs. The rule is pairwise: a pair is kicked on its slower member's step, so what
+makes one of them fast must make the other fast too.
+
+A step chosen at its start is too long on the way into an encounter and too short on the way out, so energy
+drifts. Hence a body's `pace` has two columns: the step that it needs now, and that foreseen for mid-step.
+"""
+
+import math
+
+import numpy as np
+
+from pnbody.dynamics import Dynamics
+from pnbody.integrators.state import State
+from pnbody.integrators.step_rule import ETA, FLYBY_FRACTION, PAIR_FRACTION
+from pnbody.parallel.reductions import quantile
+from pnbody.parallel.world import World
+
+HARD_FRACTION = 0.008  # of √(r³ / G m) for an unsoftened pair: e = 0.9 then keeps its energy to 4e-4
+CORE_FRACTION = 0.1  # of √(ε³ / G m): within a softening length a pair's pull is smooth, and needs no less
+# A fast part costs three evaluations a step. Past this share it is about as cheap to halve the step of all.
+MOST_FAST = 0.25
+FORESIGHT = 0.3  # the most that a trend may change a step by, since neighbours come and go
+NOW, AHEAD = 0, 1
+FEW_SOURCES = 100  # so few all keep up with their tracers, which they cannot feel
+
+
+def set_pace(
+    world: World,
+    state: State,
+    dynamics: Dynamics,
+    time: float,
+    outer: np.ndarray | float = 0.0,
+    before: tuple[np.ndarray, float] | None = None,
+) -> None:
+    """From the forces' tides, and the pace a step `before`, with that step's length. Collective.
+
+    `outer` is the pull of bodies that are left out of the state.
+    """
+    now, trend = _needed(world, state, dynamics, time, outer), np.zeros(1)
+    if before:
+        with np.errstate(all="ignore"):  # a body that feels nothing needs an infinite step
+            trend = np.nan_to_num((now - before[0][:, NOW]) / (2 * before[1]))
+    state.forces.pace = np.column_stack([now, now * (1 + np.clip(trend, -FORESIGHT, FORESIGHT))])
+    state.forces.tides = None
+
+
+def own_steps(state: State) -> np.ndarray:
+    assert state.forces.pace is not None
+    return state.forces.pace[:, AHEAD]
+
+
+def common_step(world: World, state: State) -> float:
+    """The step that all but the fast bodies can take. Collective."""
+    return quantile(world, own_steps(state), MOST_FAST)
+
+
+def _needed(
+    world: World, state: State, dynamics: Dynamics, time: float, outer: np.ndarray | float
+) -> np.ndarray:
+    G, outside = dynamics.gravity.G, dynamics.outside
+    bodies, felt = state.bodies, outside.at(state.position, time).acceleration if outside else 0.0
+    own = state.acceleration - felt
+    tide, speed, any_unsoftened = _shared_tides(world, state)
+    softening, is_soft = bodies.softening, bodies.softening > 0
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        step = PAIR_FRACTION / np.sqrt(tide)
+        core = np.maximum(tide, G * bodies.mass / (softening * softening * softening))
+        soft = np.minimum(
+            np.fmax(step, CORE_FRACTION / np.sqrt(core)), np.sqrt(2 * ETA * softening / _length(own + outer))
+        )
+        if any_unsoftened:
+            step *= HARD_FRACTION / PAIR_FRACTION
+            step = np.fmin(step, FLYBY_FRACTION * abs(state.forces.potential) / (_length(own) * speed))
+        step = np.where(is_soft, soft, step)
+        if outside:
+            step = np.minimum(step, PAIR_FRACTION / outside.rates_of_change(bodies, felt, time))
+    return step
+
+
+def _shared_tides(world: World, state: State) -> tuple[np.ndarray, float, bool]:
+    """For each body, at least the largest G m / r³ of its pairs, with the larger of the two masses.
+
+    A body knows only the tide that it feels. The one that it raises is larger by at most its mass over the
+    lightest's, and is no larger than the largest that any body feels. Also returns the fastest relative
+    speed, and whether any body is unsoftened.
+    """
+    mass, tides, velocity = state.bodies.mass, state.forces.tides, state.velocity
+    assert tides is not None
+    is_source = mass > 0
+    counts = np.array(
+        [np.count_nonzero(is_source), len(mass), len(mass) - np.count_nonzero(state.bodies.softening)]
+    )
+    ends = [tides.max(initial=0, where=tides < np.inf), -mass.min(initial=np.inf, where=is_source)]
+    ends += [*velocity.max(axis=0, initial=-np.inf), *-velocity.min(axis=0, initial=np.inf)]
+    (sources, count, unsoftened), most = world.sum_and_maximum(counts, np.array(ends))
+    if sources < count and sources <= FEW_SOURCES:
+        raised = np.where(is_source, np.inf, tides)
+    else:
+        raised = tides * np.maximum(1, mass / -most[1])
+    return np.minimum(raised, most[0]), math.hypot(*(most[2:5] + most[5:])), bool(unsoftened)
+
+
+def _length(vectors: np.ndarray) -> np.ndarray:
+    x, y, z = vectors.T
+    return np.sqrt(x * x + y * y + z * z)
