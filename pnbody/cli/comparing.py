@@ -18,7 +18,7 @@ from pnbody.keys import suggestion
 from pnbody.laboratory.comparison import Trial, angular_momentum_scale, common_step, try_out
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
+from pnbody.settings import INTEGRATORS, Settings
 from pnbody.simulation import Simulation
 from pnbody.stepping import choose_integrator
 from pnbody.warm_up import warm_up
@@ -55,7 +55,7 @@ def compare(
 
 
 def _names(listed: str) -> list[str]:
-    names, known = [name.strip().lower() for name in listed.split(",")], [*SCHEMES, "adaptive"]
+    names, known = [name.strip().lower() for name in listed.split(",")], INTEGRATORS[1:]
     for name in names:
         if name not in known:
             raise InputError(f'--integrators: there is no integrator "{name}". {suggestion(name, known)}')
@@ -79,7 +79,11 @@ def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool) -> list
         return choose_integrator(probe.world, probe.state.bodies, replace(common, integrator=name))
 
     def step(name: str) -> float | None:
-        return None if name == "adaptive" else dt * (SCHEMES[name].evaluations if equal_cost else 1)
+        return (
+            None
+            if name == "adaptive"
+            else dt * (SCHEMES[name].evaluations if equal_cost and name in SCHEMES else 1)
+        )
 
     names = names or list(dict.fromkeys([*BY_ORDER, chosen("auto")]))
     return [replace(common, integrator=chosen(name), dt=step(name)) for name in names]

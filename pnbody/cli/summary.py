@@ -1,4 +1,4 @@
-"""What a run says before and after its steps."""
+"""What a run says before and after its steps. Every rank makes each text, as some are collective."""
 
 import math
 import shlex
@@ -12,9 +12,12 @@ from pnbody.kernels import threaded
 from pnbody.run_folder import RunFolder
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
+from pnbody.stepping import levels
 from pnbody.units import SYSTEMS
 
 COMPILING = "Compiling the kernels. This happens once on each machine."
+LONG_RUN = 30  # steps, beside which one more force evaluation for some advice costs little
+MUCH_FASTER = 3
 LARGE_ENERGY_ERROR = 1e-2
 LEAST_VIRIAL, MOST_VIRIAL = 0.03, 10  # the nearest two systems' G differ by a factor of 39
 
@@ -49,7 +52,8 @@ def opening(
     if settings.integrator == "adaptive":
         step = "follows the closest pair"
     elif settings.dt:
-        step = f"{_with(settings.dt, units.time)}, fixed"
+        kind = "at the longest" if settings.integrator == "block" else "fixed"
+        step = f"{_with(settings.dt, units.time)}, {kind}"
     else:
         step = f"{_with(float(clock.dt), units.time)} at first, then follows the system (derived)"
 
@@ -85,8 +89,13 @@ def opening(
         folder=str(folder.path),
         **({"resumed": f"at {_moment(simulation)}, from {resumed.name}"} if resumed else {}),
     )
+    steps = (
+        settings.steps if settings.t_end is None else (settings.t_end - float(clock.now)) / float(clock.dt)
+    )
     doubts = [] if resumed or virial is None else _doubts_on_units(simulation, virial)
-    return "\n".join([table, *(_table(note=note) for note in notes), *doubts])
+    return "\n".join(
+        [table, *(_table(note=note) for note in notes), *doubts, *_advice_on_block(simulation, steps or 0)]
+    )
 
 
 def _virial_ratio(totals: Totals) -> float | None:
@@ -121,12 +130,36 @@ def closing(
         finished=f"{_moment(simulation)}, in {seconds:.1f} s",
         energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
         **({"collisions": simulation.ledger.summary} if simulation.collisions else {}),
+        **_levels(simulation),
         **_tree(simulation),
         **_forces(simulation, checks),
         written=f"{_count(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
         movie=f"pnbody-render {_quoted(folder)}",
     )
-    return f"{table}\n{warning(simulation, worst_error)}" if worst_error > LARGE_ENERGY_ERROR else table
+    warnings = [warning(simulation, worst_error)] if worst_error > LARGE_ENERGY_ERROR else []
+    return "\n".join([table, *_advice_on_block(simulation, simulation.clock.steps), *warnings])
+
+
+def _levels(simulation: Simulation) -> dict[str, str]:
+    if simulation.settings.integrator != "block":
+        return {}
+    dt = float(simulation.clock.dt)
+    counts = levels.census(simulation.world, simulation.state, dt)
+    shares = (f"{count:,} on 1/{2**level}" for level, count in enumerate(counts) if count and level)
+    return {
+        "levels": ", ".join([f"{counts[0]:,} of the bodies on a step of {dt:.3g}", *shares]) + ", at the end"
+    }
+
+
+def _advice_on_block(simulation: Simulation, steps: float) -> list[str]:
+    settings = simulation.settings
+    if settings.integrator != "leapfrog" or settings.dt or settings.gravity == "direct" or steps < LONG_RUN:
+        return []
+    gain = levels.gain_over(simulation.state, simulation.dynamics, simulation.clock)
+    advice = (
+        f"a few bodies set the step of all, so --integrator block would be about {gain:.0f} times as fast."
+    )
+    return [_table(hint=advice)] if gain >= MUCH_FASTER else []
 
 
 def _tree(simulation: Simulation) -> dict[str, str]:

@@ -61,13 +61,6 @@ class BlockSteps(Stepper):
                 limit, margin=1
             )  # an orbit must change step at the same places on its way in and out
 
-    def census(self, state: State, clock: Clock) -> list[int]:
-        """How many bodies need the clock's step halved no times, once, twice and so on."""
-        levels = np.ceil(np.log2(np.clip(float(clock.dt) / own_steps(state), 1, 2**MOST_HALVINGS))).astype(
-            int
-        )
-        return np.trim_zeros(self.world.sum(np.bincount(levels, minlength=MOST_HALVINGS + 1)), "b").tolist()
-
     def _begin(self, state: State, clock: Clock, dt: float, is_real: bool) -> None:
         self._clock, self._is_real = clock, is_real
         self._count = int(self.world.sum(len(state.bodies)))

@@ -6,22 +6,31 @@ drifts. Hence a body's `pace` has two columns: the step that it needs now, and t
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from pnbody.bodies import Bodies
+from pnbody.clock import MOST_HALVINGS, Clock
 from pnbody.dynamics import Dynamics
+from pnbody.gravity import Gravity
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import ETA, FLYBY_FRACTION, PAIR_FRACTION
+from pnbody.kernels import threaded
+from pnbody.kernels.direct import as_sources
 from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
-HARD_FRACTION = 0.008  # of √(r³ / G m) for an unsoftened pair: e = 0.9 then keeps its energy to 4e-4
+# Of √(r³ / G m). These are under the shared step's, which gains from being set by the worst pair of all.
+SOFT_FRACTION = 0.012  # for a softened pair: a cusp then keeps its energy as well as with a shared step
+HARD_FRACTION = 0.008  # for an unsoftened one: e = 0.9 then keeps its energy to 4e-4
 CORE_FRACTION = 0.1  # of √(ε³ / G m): within a softening length a pair's pull is smooth, and needs no less
 # A fast part costs three evaluations a step. Past this share it is about as cheap to halve the step of all.
 MOST_FAST = 0.25
+FAST_COST = 3  # of a fast body's step, over a slow one's: as measured in a cusp
 FORESIGHT = 0.3  # the most that a trend may change a step by, since neighbours come and go
 NOW, AHEAD = 0, 1
-FEW_SOURCES = 100  # so few all keep up with their tracers, which they cannot feel
+FEW_SOURCES = 100  # so few can each look for their nearest tracer, which they cannot feel
 
 
 def set_pace(
@@ -54,22 +63,46 @@ def common_step(world: World, state: State) -> float:
     return quantile(world, own_steps(state), MOST_FAST)
 
 
+def census(world: World, state: State, dt: float) -> list[int]:
+    """How many bodies need this step halved no times, once, twice and so on. Collective."""
+    levels = np.ceil(np.log2(np.clip(dt / own_steps(state), 1, 2.0**MOST_HALVINGS))).astype(int)
+    return np.trim_zeros(world.sum(np.bincount(levels, minlength=MOST_HALVINGS + 1)), "b").tolist()
+
+
+def gain_over(state: State, dynamics: Dynamics, clock: Clock) -> float:
+    """Roughly how many times as fast as the clock's shared steps block steps would be. Collective.
+
+    It costs a force evaluation, and changes nothing.
+    """
+    gravity, dt = replace(dynamics.gravity, has_tides=True), float(clock.longest)
+    dynamics = replace(dynamics, gravity=gravity, time=float(clock.now))
+    trial = State(state.bodies, dynamics.forces(state.bodies, state.forces.guide, 0.0))
+    set_pace(gravity.world, trial, dynamics, dynamics.time)
+    common = common_step(gravity.world, trial)
+    while dt > common:
+        dt /= 2
+    slow, *fast = census(gravity.world, trial, dt)
+    cost = 1 + FAST_COST * sum(count * 2**level for level, count in enumerate(fast, 1)) / (slow + sum(fast))
+    shared = float((clock.now - clock.start) / clock.steps if clock.steps else clock.dt)
+    return dt / shared / cost
+
+
 def _needed(
     world: World, state: State, dynamics: Dynamics, time: float, outer: np.ndarray | float
 ) -> np.ndarray:
     G, outside = dynamics.gravity.G, dynamics.outside
     bodies, felt = state.bodies, outside.at(state.position, time).acceleration if outside else 0.0
     own = state.acceleration - felt
-    tide, speed, any_unsoftened = _shared_tides(world, state)
+    tide, speed, any_unsoftened = _shared_tides(world, state, dynamics.gravity)
     softening, is_soft = bodies.softening, bodies.softening > 0
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        step = PAIR_FRACTION / np.sqrt(tide)
+        step = SOFT_FRACTION / np.sqrt(tide)
         core = np.maximum(tide, G * bodies.mass / (softening * softening * softening))
         soft = np.minimum(
             np.fmax(step, CORE_FRACTION / np.sqrt(core)), np.sqrt(2 * ETA * softening / _length(own + outer))
         )
         if any_unsoftened:
-            step *= HARD_FRACTION / PAIR_FRACTION
+            step *= HARD_FRACTION / SOFT_FRACTION
             step = np.fmin(step, FLYBY_FRACTION * abs(state.forces.potential) / (_length(own) * speed))
         step = np.where(is_soft, soft, step)
         if outside:
@@ -77,7 +110,7 @@ def _needed(
     return step
 
 
-def _shared_tides(world: World, state: State) -> tuple[np.ndarray, float, bool]:
+def _shared_tides(world: World, state: State, gravity: Gravity) -> tuple[np.ndarray, float, bool]:
     """For each body, at least the largest G m / r³ of its pairs, with the larger of the two masses.
 
     A body knows only the tide that it feels. The one that it raises is larger by at most its mass over the
@@ -94,10 +127,25 @@ def _shared_tides(world: World, state: State) -> tuple[np.ndarray, float, bool]:
     ends += [*velocity.max(axis=0, initial=-np.inf), *-velocity.min(axis=0, initial=np.inf)]
     (sources, count, unsoftened), most = world.sum_and_maximum(counts, np.array(ends))
     if sources < count and sources <= FEW_SOURCES:
-        raised = np.where(is_source, np.inf, tides)
+        raised = tides.copy()
+        raised[is_source] = np.maximum(tides[is_source], _raised_tides(world, state.bodies, gravity))
     else:
         raised = tides * np.maximum(1, mass / -most[1])
     return np.minimum(raised, most[0]), math.hypot(*(most[2:5] + most[5:])), bool(unsoftened)
+
+
+def _raised_tides(world: World, bodies: Bodies, gravity: Gravity) -> np.ndarray:
+    """The largest tide that each of this rank's bodies with mass raises on any body, from all its pairs."""
+    rows = np.flatnonzero(bodies.mass)
+    counts = np.array(world.collect(len(rows)))
+    mine, own = slice(counts[: world.rank].sum(), counts[: world.rank + 1].sum()), np.full(counts.sum(), -1)
+    own[mine] = rows
+    position, softening = (
+        world.concatenate(column[rows], counts) for column in (bodies.position, bodies.softening)
+    )
+    units = as_sources(bodies.position, bodies.softening, np.ones(len(bodies)), gravity.kernel)
+    closeness = world.maximum(threaded.sum_pairs(position, softening, own, units)[2])
+    return gravity.G * bodies.mass[rows] * closeness[mine]
 
 
 def _length(vectors: np.ndarray) -> np.ndarray:

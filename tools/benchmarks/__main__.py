@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-PARTS = ("peers", "direct", "few", "collisions", "growth", "scaling", "counts", "startup", "render")
+PARTS = ("peers", "direct", "few", "block", "collisions", "growth", "scaling", "counts", "startup", "render")
 SYSTEMS = ("plummer", "hernquist", "galaxy")
 
 
@@ -56,6 +56,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     direct   the float64 direct sum, beside REBOUND's (N = 4096)
     few      the adaptive integrator and leapfrog on a few bodies, beside REBOUND's
     collisions  what they add to a step of the accretion disc (N = 1e5)
+    block    individual steps against the shared one, round a black hole (N = 1e5)
     growth   time and memory per body, from N / 1000 to N = 1e7
     scaling  strong and weak scaling over ranks and threads (N = 1e6)
     counts   imports, messages and the shared top of the tree, from 2 ranks up (N = 1e6)
@@ -64,7 +65,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     """
     # Libraries read these as they load, and their idle threads would count as CPU time.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    from benchmarks import collisions, counts, direct, few, growth, peers, render, scaling, startup
+    from benchmarks import block, collisions, counts, direct, few, growth, peers, render, scaling, startup
     from benchmarks.report import hardware
     from pnbody.errors import InputError
 
@@ -73,6 +74,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         "direct": lambda: direct.report(min(bodies or 4096, 4096)),
         "few": few.report,
         "collisions": lambda: collisions.report(bodies or 10**5),
+        "block": lambda: block.report(bodies or 10**5),
         "growth": lambda: growth.report(bodies or 10**7),
         "scaling": lambda: scaling.report(bodies or 10**6),
         "counts": lambda: counts.report(bodies or 10**6, most_ranks),
