@@ -12,6 +12,7 @@ from pnbody.parallel.world import World
 
 ETA = 0.025  # in dt = sqrt(2 η ε / |a|): Springel (2005, MNRAS 364, 1105), eq. 34, with GADGET's usual value
 PAIR_FRACTION = 0.02  # of the shortest pair time scale: some 300 steps round a circular orbit
+FIELD_FRACTION = 0.1  # of an outside field's time scale, for softened bodies: 60 steps round a circle
 FLYBY_FRACTION = 0.05  # of the time to reach a neighbour: just too long for a lone bound pair to feel
 ENERGY_PER_STEP = 1e-5  # of the energy that errors are measured against
 NOISE = 0.01  # of the tolerance: how much of the potential energy the tree may change in a step of any length
@@ -29,8 +30,12 @@ def safe_step(world: World, state: State, outside: Outside | None = None) -> flo
     own = state.acceleration - outside.acceleration if outside else state.acceleration
     extremes = np.empty(EXTREMES)
     find_extremes(state.velocity, own, state.forces.potential, state.bodies.softening, extremes)
-    step = float(longest_safe(world.maximum(extremes), state.forces.tide))
-    return min(step, PAIR_FRACTION * outside.time_scale) if outside else step
+    extremes = world.maximum(extremes)
+    step, in_field = (
+        float(longest_safe(extremes, state.forces.tide)),
+        PAIR_FRACTION if extremes[ANY_UNSOFTENED] else FIELD_FRACTION,
+    )
+    return min(step, in_field * outside.time_scale) if outside else step
 
 
 @kernel

@@ -15,7 +15,7 @@ from pnbody.clock import MOST_HALVINGS, Clock
 from pnbody.dynamics import Dynamics
 from pnbody.gravity import Gravity
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import ETA, FLYBY_FRACTION, PAIR_FRACTION
+from pnbody.integrators.step_rule import ETA, FIELD_FRACTION, FLYBY_FRACTION, PAIR_FRACTION
 from pnbody.kernels import threaded
 from pnbody.kernels.direct import as_sources
 from pnbody.parallel.reductions import quantile
@@ -106,7 +106,11 @@ def _needed(
             step = np.fmin(step, FLYBY_FRACTION * abs(state.forces.potential) / (_length(own) * speed))
         step = np.where(is_soft, soft, step)
         if outside:
-            step = np.minimum(step, PAIR_FRACTION / outside.rates_of_change(bodies, felt, time))
+            step = np.minimum(
+                step,
+                np.where(is_soft, FIELD_FRACTION, PAIR_FRACTION)
+                / outside.rates_of_change(bodies, felt, time),
+            )
     return step
 
 
