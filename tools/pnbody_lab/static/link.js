@@ -1,0 +1,63 @@
+// The socket to the server. protocol.py specifies every message.
+
+const TOKEN = `?token=${encodeURIComponent(new URLSearchParams(location.search).get("token") ?? "")}`;
+
+function unpack(buffer) {
+  const length = new DataView(buffer).getUint32(0, true);
+  const status = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)));
+  const arrays = {};
+  let offset = 4 + length;
+  for (const [name, count] of status.arrays) {
+    arrays[name] = new Float32Array(buffer, offset, count);
+    offset += 4 * count;
+  }
+  return [status, arrays];
+}
+
+export class Link {
+  #latest = null;
+
+  /** `on` has a function for each of hello, error, frame, command (one was sent) and close. */
+  constructor(on) {
+    this.on = on;
+    const address = new URL(`socket${TOKEN}`, location.href);
+    address.protocol = address.protocol.replace("http", "ws");
+    this.socket = new WebSocket(address);
+    this.socket.binaryType = "arraybuffer";
+    this.socket.onclose = on.close;
+    this.socket.onmessage = ({ data }) => {
+      if (typeof data === "string") {
+        const message = JSON.parse(data);
+        on[message.type](message);
+      } else {
+        // A hidden tab gets no animation frames, so the server is not asked for more.
+        requestAnimationFrame(() => this.#write({ type: "ack" }));
+        on.frame(...unpack(data));
+      }
+    };
+  }
+
+  send(command) {
+    this.#flush();
+    this.#write(command);
+  }
+
+  /** For drags: of the commands given during one animation frame, only the last is sent. */
+  sendLatest(command) {
+    if (!this.#latest) requestAnimationFrame(() => this.#flush());
+    this.#latest = command;
+  }
+
+  #flush() {
+    if (this.#latest) this.#write(this.#latest);
+    this.#latest = null;
+  }
+
+  #write(command) {
+    if (this.socket.readyState !== WebSocket.OPEN) return;
+    this.socket.send(JSON.stringify(command));
+    if (command.type !== "ack") this.on.command(command);
+  }
+}
+
+export const downloadAddress = (session, name) => `download/${encodeURIComponent(session)}/${name}${TOKEN}`;

@@ -1,0 +1,133 @@
+// The sandbox: a scenario and its settings, the attracting pointer, the tree and the race.
+
+import { downloadAddress } from "./link.js";
+import { AMBER } from "./looks.js";
+import { ring } from "./marks.js";
+import { $, figure, numberIn, onChange, say } from "./page.js";
+
+const NUMBERS = ["bodies", "perturbation", "dt", "softening", "theta"];
+const CHOICES = ["integrator", "collisions"];
+const HINTS = {
+  attract: "Press and hold anywhere to pull the bodies towards you.",
+  turn: "Drag to turn the view. Scroll or pinch to zoom.",
+  choose: "Press on a body. It feels each amber box as one mass, which is why a tree is fast.",
+  race: "One start, one step, three methods. Watch whose energy error climbs in the chart.",
+};
+
+function treeFacts({ theta, cells, interactions, pairs, body, body_interactions }) {
+  const all =
+    `${figure(cells)} boxes at θ = ${figure(theta)}: ${figure(interactions)} interactions, ` +
+    `against n(n − 1) = ${figure(pairs)}.`;
+  return body === null ? all : `${all} Body ${body} needs ${figure(body_interactions)}.`;
+}
+
+export class Sandbox {
+  trails = true;
+  #pointer = null;
+  #status = null;
+  #accepted = [];
+
+  constructor(link, view, hello) {
+    Object.assign(this, { link, view, scenarios: hello.scenarios, fields: $("sandbox").elements });
+    const { fields } = this;
+    fields.scenario.append(...hello.scenarios.map(({ name }) => new Option(name)));
+    fields.integrator.append(...hello.integrators.map((name) => new Option(name)));
+    const first = hello.start.type === "sandbox" ? hello.start : { scenario: "collision" };
+    for (const name of ["scenario", ...NUMBERS, ...CHOICES]) fields[name].value = first[name] ?? "";
+    $("run-file").href = downloadAddress(hello.session, "run.toml");
+    $("snapshot-file").href = downloadAddress(hello.session, "snapshot.hdf5");
+
+    onChange($("sandbox"), (field) => {
+      // One scenario's step and softening mean nothing in another's units.
+      if (field === fields.scenario) for (const name of [...NUMBERS, ...CHOICES]) fields[name].value = "";
+      this.start();
+    });
+    $("tool").onchange = () => this.#setTree($("tree").checked || $("tool").value === "choose");
+    $("tree").onchange = () => {
+      $("tool").value = $("tree").checked ? "choose" : "attract";
+      this.#setTree($("tree").checked);
+    };
+    $("chosen").onchange = () => $("chosen").reportValidity() && this.#setTree(true);
+  }
+
+  start() {
+    const { fields } = this;
+    const command = { type: "sandbox", scenario: fields.scenario.value, race: fields.race.checked };
+    for (const name of NUMBERS) command[name] = numberIn(fields[name]);
+    for (const name of CHOICES) command[name] = fields[name].value || null;
+    this.link.send(command);
+    $("chosen").value = "";
+    if ($("tree").checked) this.#setTree(true);
+  }
+
+  get hint() {
+    return HINTS[this.#status?.options.race && this.#tool !== "choose" ? "race" : this.#tool];
+  }
+
+  get #tool() {
+    return $("tool").value === "attract" && this.#status?.can_point === false ? "turn" : $("tool").value;
+  }
+
+  show(status, arrays) {
+    const { fields } = this;
+    const { options, tree } = status;
+    this.#status = status;
+    this.#accepted = arrays.accepted ?? [];
+    const scenario = this.scenarios.find(({ name }) => name === options.scenario);
+    say("description", scenario.description);
+    fields.bodies.disabled = scenario.bodies === null;
+    fields.integrator.disabled = $("pull").disabled = options.race;
+
+    // An empty field shows the value that the engine chose.
+    const inUse = { ...options, dt: status.dt, bodies: options.bodies ?? status.bodies };
+    for (const name of NUMBERS) fields[name].placeholder = inUse[name] === null ? "auto" : figure(inUse[name], 2);
+    for (const name of CHOICES) {
+      const text = fields[name].value ? "auto" : `${options[name]} (auto)`;
+      if (fields[name].options[0].text !== text) fields[name].options[0].text = text;
+    }
+
+    say("tree-facts", tree ? treeFacts(tree) : "");
+    const facts = [
+      status.pointer_work && `Your pull has added ${figure(100 * status.pointer_work, 2)}% to the energy. That is no error.`,
+      status.collisions && `Collisions so far: ${figure(status.collisions)}.`,
+    ];
+    say("sandbox-facts", facts.filter(Boolean).join(" "));
+  }
+
+  grab(x, y) {
+    const { link, view } = this;
+    if (this.#tool === "turn") return null;
+    if (this.#tool === "choose") {
+      $("chosen").value = view.bodies.ids[view.camera.nearest(view.bodies.drawn, x, y)];
+      this.#setTree(true);
+      return null;
+    }
+    const move = (...place) => {
+      this.#pointer = place;
+      link.sendLatest({ type: "pointer", position: view.camera.toSpace(...place), mass: 10 ** $("pull").value });
+    };
+    const release = () => {
+      this.#pointer = null;
+      link.send({ type: "pointer", position: null });
+    };
+    move(x, y);
+    return { move, release };
+  }
+
+  mark(pen) {
+    const { camera, bodies } = this.view;
+    if (this.#pointer) for (const radius of [5, 14, 26]) ring(pen, this.#pointer, radius, "#ffffff90");
+    const chosen = bodies.ids.indexOf(this.#status?.tree?.body);
+    if (chosen < 0) return;
+    for (let at = 0; at < this.#accepted.length; at += 4) {
+      if (!this.#accepted[at + 3]) ring(pen, camera.toScreen(this.#accepted.subarray(at, at + 3)), 1.5, AMBER);
+    }
+    ring(pen, camera.toScreen(bodies.place(chosen)), 9, "#ffffff");
+  }
+
+  #setTree(show) {
+    $("tree").checked = show;
+    $("chosen-field").hidden = !show;
+    this.link.send({ type: "tree", show, body: show ? numberIn($("chosen")) : null });
+  }
+}

@@ -1,0 +1,54 @@
+// What every mode shares: play, step, reset, speed and trails, and the overlay of rates.
+
+import { $, figure, say } from "./page.js";
+
+const RATE_WINDOW = 1000; // ms
+
+export class Transport {
+  #playing = false;
+  #since = { clock: 0, frames: 0 };
+
+  constructor(link, view) {
+    this.view = view;
+    $("play").onclick = () => link.send({ type: this.#playing ? "pause" : "play" });
+    $("step").onclick = () => link.send({ type: "step" });
+    $("reset").onclick = () => link.send({ type: "reset" });
+    $("speed").oninput = () => link.sendLatest({ type: "speed", value: 10 ** $("speed").value });
+    $("trails").onchange = () => this.setTrails($("trails").checked);
+    $("home").onclick = () => {
+      view.camera.goHome();
+      view.redraw();
+    };
+    $("view").addEventListener("keydown", (event) => {
+      if (event.key !== " ") return;
+      event.preventDefault();
+      $("play").click();
+    });
+  }
+
+  setTrails(shown) {
+    $("trails").checked = this.view.withTrails = shown;
+    this.view.clearTrails();
+  }
+
+  show(status) {
+    const now = { clock: performance.now(), frames: this.view.framesDrawn };
+    const waited = now.clock - this.#since.clock;
+    if (!status.playing || !this.#playing) {
+      say("frame-rate", "–");
+      this.#since = now;
+    } else if (waited > RATE_WINDOW) {
+      say("frame-rate", figure((1000 * (now.frames - this.#since.frames)) / waited, 2));
+      this.#since = now;
+    }
+    this.#playing = status.playing;
+    say("play", status.playing ? "Pause" : "Play");
+    say("time", `${figure(status.time)} ${status.time_unit ?? ""}`.trim());
+    say("count", figure(status.bodies));
+    say("step-rate", figure(status.playing ? status.steps_per_second : null));
+    say("step-cost", figure(status.microseconds_per_step));
+    say("speed-value", `×${figure(status.speed, 2)}`);
+    $("speed").ariaValueText = $("speed-value").textContent;
+    if (document.activeElement !== $("speed")) $("speed").value = Math.log10(status.speed);
+  }
+}

@@ -1,0 +1,128 @@
+// The picture of the latest frame. It is drawn only while something in it moves.
+
+import { edgesOf } from "./boxes.js";
+import { Camera } from "./camera.js";
+import { Lines } from "./gl.js";
+import { AMBER, BLUE, looksOf, PALETTE, RACERS } from "./looks.js";
+import { $, blank, fit } from "./page.js";
+import { Swarm } from "./swarm.js";
+
+const SPACE = [5 / 255, 7 / 255, 13 / 255, 1];
+const MARGIN = 1.15;
+const SHORTEST_GLIDE = 33; // ms
+const LONGEST_GLIDE = 600;
+
+export class View {
+  camera = new Camera();
+  withTrails = true;
+  framesDrawn = 0;
+  /** Draws a mode's own marks over the bodies, given a 2D context. */
+  mark = () => {};
+
+  #status = {};
+  #arrived = 0;
+  #glide = SHORTEST_GLIDE;
+  #requested = false;
+
+  constructor(gl) {
+    this.gl = gl;
+    gl.enable(gl.BLEND);
+    // As on film, light adds up ever more slowly towards white.
+    gl.blendFunc(gl.ONE, gl.ONE_MINUS_SRC_COLOR);
+    gl.clearColor(...SPACE);
+    this.swarms = Object.fromEntries(["copies", "euler", "rk4", "position"].map((name) => [name, new Swarm(gl)]));
+    this.bodies = this.swarms.position;
+    this.boxes = new Lines(gl);
+    this.accepted = new Lines(gl);
+    new ResizeObserver(() => this.redraw()).observe(gl.canvas);
+  }
+
+  show(status, arrays) {
+    const before = this.#status;
+    this.#status = status;
+    const fresh = status.epoch !== before.epoch;
+    if (fresh) for (const swarm of Object.values(this.swarms)) swarm.clear();
+    this.#frame(status, before, fresh);
+    if (arrays.id) this.cast = { id: arrays.id, mass: arrays.mass, group: arrays.group };
+    if (this.cast && (fresh || arrays.id)) this.#dress(arrays);
+
+    const jumped = status.mode === "run" && ![0, 1].includes(status.index - before.index);
+    if (jumped) this.clearTrails();
+    if (fresh || arrays.id || status.time !== before.time) {
+      const now = performance.now();
+      const wait = Math.min(LONGEST_GLIDE, Math.max(SHORTEST_GLIDE, now - this.#arrived));
+      this.#glide = before.playing && !fresh ? 0.7 * this.#glide + 0.3 * wait : SHORTEST_GLIDE;
+      this.#arrived = now;
+      this.#aim(arrays, this.withTrails && !fresh && !jumped);
+    }
+    this.boxes.set(edgesOf(arrays.boxes ?? [], BLUE, arrays.accepted?.length ? 0.025 : 0.09));
+    this.accepted.set(edgesOf(arrays.accepted ?? [], AMBER, 0.25));
+    this.redraw();
+  }
+
+  clearTrails() {
+    for (const swarm of Object.values(this.swarms)) swarm.trails.clear();
+    this.redraw();
+  }
+
+  redraw() {
+    if (!this.#requested) requestAnimationFrame(() => this.#draw());
+    this.#requested = true;
+  }
+
+  /** A new subject is framed. The same one started again keeps the view that was chosen for it. */
+  #frame(status, before, fresh) {
+    const subject = ({ mode, options, bodies }) => [mode, options?.scenario, bodies > 0].join();
+    const isNew = subject(status) !== subject(before);
+    if (isNew || fresh) this.camera.setHome(status.centre ?? [0, 0, 0], MARGIN * (status.size || 1));
+    if (isNew) this.camera.goHome();
+  }
+
+  #dress(arrays) {
+    const { id, mass, group } = this.cast;
+    const few = id.length <= 12;
+    const colourOf = (index) => PALETTE[(few ? index : group[index]) % PALETTE.length];
+    const racing = arrays.euler || arrays.rk4;
+    this.bodies.cast(id, looksOf(mass, racing ? () => RACERS.leapfrog.colour : colourOf));
+    for (const name of ["euler", "rk4"]) {
+      if (arrays[name]) this.swarms[name].cast(id, looksOf(mass, () => RACERS[name].colour));
+    }
+    if (arrays.copies) {
+      const ids = Float32Array.from({ length: arrays.copies.length / 3 }, (_, index) => index);
+      const faint = { brightness: 0.55, scale: 0.65 };
+      this.swarms.copies.cast(ids, looksOf(ids.map(() => 1), (index) => colourOf(index % 3), faint));
+    }
+  }
+
+  #aim(arrays, withTrails) {
+    for (const [name, swarm] of Object.entries(this.swarms)) {
+      const positions = arrays[name];
+      if (!positions?.length) {
+        swarm.clear();
+      } else if (name === "position" && arrays.path?.length) {
+        const size = positions.length;
+        const moment = (_, index) => arrays.path.subarray(index * size, (index + 1) * size);
+        swarm.aim(Array.from({ length: arrays.path.length / size }, moment), withTrails);
+      } else {
+        swarm.aim([positions], withTrails && name !== "copies");
+      }
+    }
+  }
+
+  #draw() {
+    const { gl, camera } = this;
+    this.#requested = false;
+    const phase = Math.min(1, (performance.now() - this.#arrived) / this.#glide);
+    const { width, height, ratio } = fit(gl.canvas);
+    Object.assign(camera, { width, height });
+    gl.viewport(0, 0, gl.canvas.width, gl.canvas.height);
+    gl.clear(gl.COLOR_BUFFER_BIT);
+    this.boxes.draw(camera);
+    this.accepted.draw(camera);
+    const pointScale = ratio * Math.min(1, Math.sqrt(Math.min(width, height) / 600));
+    for (const swarm of Object.values(this.swarms)) swarm.draw(camera, phase, pointScale);
+    this.mark(blank($("marks")).pen);
+    this.framesDrawn += 1;
+    if (phase < 1) this.redraw();
+  }
+}
