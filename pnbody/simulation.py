@@ -15,7 +15,7 @@ from pnbody.diagnostics import Totals, measure
 from pnbody.dynamics import Dynamics, breakdown
 from pnbody.errors import InputError
 from pnbody.fields import Field
-from pnbody.fields.outside import Function, Outside
+from pnbody.fields.outside import BOOKS, Function, Outside
 from pnbody.formats.contents import Contents, Memory
 from pnbody.gravity import Effort, Forces, Gravity, Guide, migrate
 from pnbody.integrators.state import State
@@ -53,6 +53,7 @@ class Simulation:
         self.gravity = Gravity.of(world, self.units.G, settings, int(world.sum(len(contents.bodies))))
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
         self.outside = Outside(world, fields, self.units) if fields else None
+        self.books = self.outside.books if self.outside else np.zeros(len(BOOKS))  # outlast the fields
         self.dynamics = Dynamics(self.gravity, self.outside)
         self.collisions = Collisions.of(self.settings, self.gravity, self.dynamics.forces)
         if memory:
@@ -97,7 +98,7 @@ class Simulation:
         self.worst_error = 0.0
 
     def _new_stepper(self) -> Stepper:
-        brake = Brake(float(self._energy_scale), self.gravity.error)
+        brake = Brake(float(self.energy_scale), self.gravity.error)
         kind = stepper_for(self.settings, self.first_totals.bodies, bool(self.outside))
         return kind(self.settings, self.dynamics, brake, self.collisions)
 
@@ -217,12 +218,17 @@ class Simulation:
 
     @property
     def energy_error(self) -> float:
-        return float((self.totals.energy - self.first_totals.energy + self._taken) / self._energy_scale)
+        return float((self.totals.energy - self.first_totals.energy + self._taken) / self.energy_scale)
 
     @property
     def _taken(self) -> float:
         """The energy that collisions have taken, less the work of outside fields."""
-        return self.ledger.energy - (self.outside.work if self.outside else 0.0)
+        return self.ledger.energy - self.work
+
+    @property
+    def work(self) -> float:
+        """What outside fields have given the bodies, besides their potential."""
+        return float(self.books[0])
 
     @property
     def ledger(self) -> Ledger:
@@ -230,7 +236,14 @@ class Simulation:
         return self.collisions.ledger if self.collisions else Ledger()
 
     @property
-    def _energy_scale(self) -> float:
+    def angular_momentum_change(self) -> np.ndarray:
+        """Since the start, and not explained by collisions or outside fields."""
+        change, ledger = self.totals.angular_momentum - self.first_totals.angular_momentum, self.ledger
+        return change + np.array([ledger.lx, ledger.ly, ledger.lz]) - self.books[-3:]
+
+    @property
+    def energy_scale(self) -> float:
+        """What errors of energy are measured against."""
         first = self.first_totals
         return (first.gross_energy if self.is_nearly_unbound else abs(first.energy)) or 1
 
@@ -270,6 +283,23 @@ class Simulation:
         if self.clock.steps % MIGRATE_EVERY == 0:
             with self.timings.phase("migrate"):
                 migrate(self.state.bodies, self.state.forces)
+
+    def change_fields(self, fields: Sequence[Field | Function]) -> None:
+        """Replace the outside fields between two steps. A jump in potential energy is booked as work."""
+        state, time, old, before = self.state, float(self.clock.now), self.stepper, self.totals
+        if self.outside:
+            state.forces.acceleration -= self.outside.at(state.position, time).acceleration
+        self.outside = self.dynamics.outside = Outside(self.world, fields, self.units) if fields else None
+        self.totals = self._measured(time)
+        self.books[0] += self.totals.field - before.field
+        if self.outside:
+            self.outside.books = self.books
+            state.forces.acceleration += self.outside.acceleration
+        if not self.settings.dt and self.settings.integrator not in ("adaptive", "block"):
+            self.clock.follow(min(safe_step(self.world, state, self.outside), float(self.clock.dt)))
+        self.stepper = self._new_stepper()
+        self.stepper.evaluations, self.stepper.braking = old.evaluations, old.braking
+        self.stepper.adopt(state)
 
     def _measured(self, time: float, dt: float = 0.0) -> Totals:
         totals = measure(self.world, self.state.bodies, self.state.forces)

@@ -11,7 +11,7 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.fields.profiles import Field
+from pnbody.fields.profiles import Field, Profile
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 from pnbody.units import Units
@@ -75,14 +75,15 @@ class Outside:
         return np.clip(_ratio(gradient * speed, strength), falling, SHARPEST_FLYBY * falling)
 
     @property
-    def work(self) -> float:
-        return float(self.books[0])
-
-    @property
     def columns(self) -> dict[str, float]:
         """Those of diagnostics.csv."""
         booked = {f"field_{name}": float(value) for name, value in zip(BOOKS, self.books, strict=True)}
         return {"field_potential": self.energy} | booked
+
+
+def as_function(profile: Profile, G: float) -> Function:
+    """For a mass that is moved about: what it gives the bodies is then booked as work."""
+    return lambda position, time: G * profile.mass * profile.pull(position - profile.position)[0]
 
 
 def rates(mass: np.ndarray, position: np.ndarray, velocity: np.ndarray, pull: Pull) -> np.ndarray:

@@ -61,10 +61,7 @@ def try_out(begin: Callable[[], Simulation]) -> Trial:
     with suppress(RunError):
         for stop in stops:
             _advance_to(simulation, stop)
-            turned = simulation.totals.angular_momentum - simulation.first_totals.angular_momentum
-            turned += [simulation.ledger.lx, simulation.ledger.ly, simulation.ledger.lz]
-            if simulation.outside:
-                turned -= simulation.outside.books[-3:]
+            turned = simulation.angular_momentum_change
             place = _positions(simulation, drawn[:DRAWN_BODIES])
             samples.append((float(stop), simulation.energy_error, math.hypot(*turned) / scale, place))
     broke_down = len(samples) < len(stops)

@@ -1,0 +1,3 @@
+from pnbody_lab.cli import main
+
+main(prog_name="pnbody-lab")

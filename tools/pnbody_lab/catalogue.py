@@ -1,0 +1,53 @@
+"""All that the page may ask for by name. No path ever comes from the page."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pnbody import run_file, start
+from pnbody.errors import InputError
+from pnbody.run_file import RunFile
+from pnbody.scenarios import DEFAULT, SCENARIOS, description
+from pnbody.settings import INTEGRATORS
+from pnbody_lab.commands import MOST_BODIES, Start
+from pnbody_lab.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    scenarios: dict[str, RunFile]
+    first: str
+    folder: Path | None = None
+
+    @classmethod
+    def of(cls, source: str) -> Self:
+        """The built-in scenarios, and what the command was given."""
+        scenarios, path = {name: run_file.find(name) for name in SCENARIOS}, Path(source)
+        if source in scenarios:
+            return cls(scenarios, source)
+        if os.path.isdir(source):  # noqa: PTH112 (Path's raises)
+            if not os.access(path, os.R_OK | os.X_OK):
+                raise InputError(f"{source}: cannot be read. Check its permissions.")
+            return cls(scenarios, DEFAULT, path.resolve())
+        name, run = f"./{path.name}" if path.name in scenarios else path.name, run_file.find(source)
+        Recipe.of(run, Start(name))  # a bad file is reported in the terminal, where it was named
+        return cls({name: run} | scenarios, name)
+
+    def greeting(self) -> dict[str, Any]:
+        scenarios = [
+            {
+                "name": name,
+                "description": description(name) if name in SCENARIOS else "Your own file.",
+                "bodies": min(run.settings.bodies or start.DEFAULT_BODIES, MOST_BODIES)
+                if run.components
+                else None,
+            }
+            for name, run in self.scenarios.items()
+        ]
+        return {
+            "scenarios": scenarios,
+            "integrators": INTEGRATORS,
+            "run": self.folder and self.folder.name,
+            "start": {"type": "run"} if self.folder else {"type": "sandbox", "scenario": self.first},
+        }

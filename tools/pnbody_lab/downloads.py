@@ -1,0 +1,66 @@
+"""A moment in the lab, as a file that `pnbody run` goes on from."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pnbody.bodies import Bodies
+from pnbody.fields import Field
+from pnbody.formats.snapshot import write_snapshot
+from pnbody.gravity import Gravity
+from pnbody.models import Body
+from pnbody.parallel.world import World
+from pnbody.run_file import RunFile
+from pnbody.settings import Settings
+from pnbody.units import SYSTEMS, Units
+
+CARRIED = ("dt", "kernel", "gravity", "tolerance", "theta", "integrator", "merge_distance", "bounce_distance")
+
+
+@dataclass(frozen=True)
+class Moment:
+    bodies: Bodies
+    time: float
+    units: Units
+    components: list[str]
+    settings: Settings
+    fields: tuple[Field, ...] = ()
+
+    def run_file(self) -> bytes:
+        """It has the settings and the fields too, but its time starts again at 0."""
+        keys = {name: getattr(self.settings, name) for name in CARRIED}
+        keys |= {"units": self.units.name} if self.units in SYSTEMS.values() else {"G": self.units.G}
+        order = np.argsort(self.bodies.id)
+        names = ("mass", "position", "velocity", "softening", "type")
+        rows = zip(*(getattr(self.bodies, name)[order].tolist() for name in names), strict=True)
+        listed = tuple(
+            Body(name=self.components[component], **dict(zip(names, row, strict=True)))
+            for component, row in zip(self.bodies.component[order], rows, strict=True)
+        )
+        run = RunFile(Path(), Settings(**keys), listed=listed, fields=self.fields)
+        return f"# From pnbody-lab, at t = {self.time!r}.\n\n{run.as_toml()}".encode()
+
+    def snapshot(self) -> bytes:
+        world = World.alone()
+        gravity = Gravity.of(world, self.units.G, self.settings, len(self.bodies))
+        forces = gravity(self.bodies)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "snapshot.hdf5")
+            write_snapshot(
+                world,
+                path,
+                self.bodies,
+                forces.acceleration,
+                forces.potential,
+                time=self.time,
+                step=0,
+                units=self.units,
+                components=self.components,
+                kernel=gravity.kernel,
+            )
+            return path.read_bytes()
+
+
+DOWNLOADS = {"run.toml": Moment.run_file, "snapshot.hdf5": Moment.snapshot}

@@ -1,0 +1,47 @@
+"""What a session asks of each of the lab's modes."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from pnbody.errors import InputError
+from pnbody_lab.downloads import Moment
+from pnbody_lab.protocol import Frame
+
+FRAMED = 0.8  # of many bodies: the rest may be a halo that would dwarf them
+FEW = 50  # bodies, which are all framed
+
+
+class Mode(ABC):
+    playing = True
+    is_watching = False  # whether it can change by itself while paused
+
+    @abstractmethod
+    def advance(self, seconds: float, deadline: float) -> bool:
+        """Play this long at its own pace, or until `time.perf_counter` is due. Say whether it changed."""
+
+    @abstractmethod
+    def step(self) -> None: ...
+
+    @abstractmethod
+    def frame(self) -> Frame:
+        """With `id`, `mass` and `group`."""
+
+    def look(self) -> bool:
+        """Say whether it has changed by itself."""
+        return False
+
+    def obey(self, command: Any) -> None:
+        raise InputError(f"{type(command).__name__.lower()} has no meaning in this mode.")
+
+    def moment(self) -> Moment:
+        raise InputError("A run's files are in its folder already.")
+
+
+def framing(position: np.ndarray) -> dict[str, Any]:
+    """The `centre` and `size` of a status."""
+    is_few = len(position) <= FEW
+    centre = position.mean(axis=0) if is_few else np.quantile(position, [0.25, 0.75], axis=0).mean(axis=0)
+    size = np.quantile(np.linalg.norm(position - centre, axis=1), 1 if is_few else FRAMED)
+    return {"centre": centre, "size": float(size) or 1.0}

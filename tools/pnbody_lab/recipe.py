@@ -1,0 +1,96 @@
+"""From a scenario and the page's choices to what a simulation starts with."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pnbody import start
+from pnbody.errors import InputError
+from pnbody.fields import Field
+from pnbody.formats import Contents
+from pnbody.parallel.world import World
+from pnbody.run_file import RunFile
+from pnbody.settings import Settings
+from pnbody.simulation import Simulation
+from pnbody_lab.commands import MOST_BODIES, Start
+from pnbody_lab.mode import framing
+
+# Beyond these, a single step would keep the page waiting for seconds.
+MOST_RACING, MOST_ADAPTIVE, MOST_ALL_PAIRS = 3000, 1000, 20_000
+NARROW = 0.2  # a theta under which the tree is no faster than all pairs
+RACING = 1000  # bodies, unless the page says
+REACH = 0.1  # of a collision: this share of the gap between bodies that are spread over a disc
+
+
+@dataclass(frozen=True)
+class Recipe:
+    contents: Contents
+    settings: Settings
+    fields: tuple[Field, ...]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, run: RunFile, chosen: Start) -> Self:
+        world, notes = World.alone(), []
+        names = ("perturbation", "integrator", "dt", "softening", "theta")
+        keys = {name: value for name in names if (value := getattr(chosen, name)) is not None}
+        settings = replace(run.settings, t_end=None, steps=0, snapshot_every=None, resume=False)
+        if chosen.integrator == "adaptive":
+            settings = replace(settings, dt=None)
+        if chosen.theta is not None:
+            keys["gravity"] = "barnes-hut"
+        if chosen.race:
+            keys["integrator"] = "leapfrog"
+        if run.components:
+            own = settings.bodies or start.DEFAULT_BODIES
+            wanted = chosen.bodies or (min(own, RACING) if chosen.race else own)
+            keys["bodies"] = min(wanted, MOST_RACING if chosen.race else MOST_BODIES)
+            if keys["bodies"] < wanted:
+                notes.append(f"This has {keys['bodies']:,} of the {wanted:,} bodies, to stay live.")
+        run = start.completed(world, replace(run, settings=settings.updated(keys, "sandbox")))
+        contents = start.contents(world, run)
+        _refuse_slow(run, chosen, keys.get("bodies", len(contents.bodies)))
+        if chosen.race and chosen.collisions not in (None, "off"):
+            notes.append("There are no collisions in a race, so that all three keep the same bodies.")
+        settings = _colliding(run.settings, "off" if chosen.race else chosen.collisions, contents)
+        return cls(contents, settings, run.fields, notes)
+
+    def simulation(self, **changes: Any) -> Simulation:
+        contents = replace(self.contents, bodies=self.contents.bodies.map(lambda column: column.copy()))
+        simulation = Simulation(
+            World.alone(), contents, replace(self.settings, **changes), fields=self.fields
+        )
+        simulation.clock.interval = None  # no step need land on a snapshot
+        return simulation
+
+
+def _refuse_slow(run: RunFile, chosen: Start, count: int) -> None:
+    settings = run.settings
+    is_narrow = settings.theta is not None and settings.theta < NARROW
+    for applies, most, what in (
+        (True, MOST_BODIES, "The sandbox"),
+        (chosen.race, MOST_RACING, "A race"),
+        (settings.integrator == "adaptive", MOST_ADAPTIVE, "The adaptive integrator"),
+        (is_narrow or settings.gravity == "direct", MOST_ALL_PAIRS, f"Direct gravity, or θ under {NARROW},"),
+    ):
+        if applies and count > most:
+            raise InputError(
+                f"{what} takes {most:,} bodies at most here, and {run.source.name} has {count:,}. "
+                "Take fewer, or start `pnbody run` and give the lab its folder."
+            )
+
+
+def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Settings:
+    if choice in (None, collisions_of(settings)):
+        return settings
+    reach = settings.bounce_distance or settings.merge_distance
+    reach = reach or REACH * framing(contents.bodies.position)["size"] / math.sqrt(len(contents.bodies))
+    return replace(
+        settings,
+        merge_distance=reach if choice == "merge" else None,
+        bounce_distance=reach if choice == "bounce" else None,
+    )
+
+
+def collisions_of(settings: Settings) -> str:
+    return "merge" if settings.merge_distance else "bounce" if settings.bounce_distance else "off"

@@ -1,0 +1,186 @@
+"""The sandbox: one simulation to touch, or three that race from one state."""
+
+import math
+import time
+from collections import deque
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from pnbody import defaults
+from pnbody.errors import InputError, RunError
+from pnbody.fields.outside import as_function
+from pnbody.fields.profiles import Plummer
+from pnbody.gravity.boxes import Boxes
+from pnbody.gravity.solver import THETA
+from pnbody.laboratory.comparison import angular_momentum_scale, common_step
+from pnbody.run_file import RunFile
+from pnbody.simulation import Simulation
+from pnbody_lab.commands import Pointer, Start, Tree
+from pnbody_lab.downloads import Moment
+from pnbody_lab.mode import Mode, framing
+from pnbody_lab.protocol import Frame
+from pnbody_lab.recipe import Recipe, collisions_of
+
+PACE = 0.5  # dynamical times in a second
+RIVALS = ("euler", "rk4")
+POINTER_SOFTENING = 0.15  # of the size
+MOST_BOXES = 4000
+TIMED_FRAMES = 30
+
+
+class Sandbox(Mode):
+    def __init__(self, run: RunFile, chosen: Start) -> None:
+        self.chosen, self.recipe = chosen, Recipe.of(run, chosen)
+        self.simulation = simulation = self.recipe.simulation()
+        self.rivals: dict[str, Simulation | None] = {}
+        if chosen.race:
+            dt = simulation.settings.dt or common_step(simulation)
+            self.simulation = simulation = self.recipe.simulation(dt=dt)
+            self.rivals = {name: self.recipe.simulation(dt=dt, integrator=name) for name in RIVALS}
+        self.framing, self.notes = framing(simulation.state.position), list(self.recipe.notes)
+        self.pointer, self.tree = Pointer(), Tree(False)
+        dynamical = defaults.dynamical_time(simulation.world, simulation.state, simulation.outside)
+        self._pace = PACE * (dynamical if dynamical < math.inf else 1)
+        self._turning = angular_momentum_scale(simulation)[0]
+        self._due = simulation.clock.now
+        self._costs: deque[tuple[float, int, float]] = deque(maxlen=TIMED_FRAMES)  # when, steps, seconds
+
+    def advance(self, seconds: float, deadline: float) -> bool:
+        """A step is never cut to suit a frame, unless the integrator can stop anywhere."""
+        clock, stepper, began = self.simulation.clock, self.simulation.stepper, time.perf_counter()
+        self._due, steps, spent = self._due + Fraction(seconds * self._pace), clock.steps, 0.0
+        while clock.now < self._due:
+            most = max(1, stepper.longest_stride // 8)
+            if stepper.stops_anywhere:
+                spent += self._steps(self._due, most)
+            else:
+                spent += self._steps(None, min(most, math.ceil((self._due - clock.now) / clock.dt)))
+            if time.perf_counter() >= deadline:
+                self._due = min(self._due, clock.now)
+        if self._costs and began - self._costs[-1][0] > 1:  # it was paused, or its tab was hidden
+            self._costs.clear()
+        self._costs.append((time.perf_counter(), clock.steps - steps, spent))
+        return clock.steps > steps
+
+    def step(self) -> None:
+        self._steps(None, 1)
+        self._due = self.simulation.clock.now
+
+    def _steps(self, end: Fraction | None, most: int) -> float:
+        """Return the seconds that they took, without the rivals'."""
+        began = time.perf_counter()
+        self.simulation.step_towards(end, most)
+        spent, steps = time.perf_counter() - began, self.simulation.clock.steps
+        for name, rival in self.rivals.items():
+            try:
+                while rival and rival.clock.steps < steps:
+                    rival.step_towards(None, steps - rival.clock.steps)
+            except RunError as error:
+                self.rivals[name] = None
+                self.notes.append(f"{name} broke down. {error}")
+        return spent
+
+    def obey(self, command: Any) -> None:
+        if isinstance(command, Tree):
+            self.tree = command
+        elif isinstance(command, Pointer):
+            self._point(command if command.position and command.mass else Pointer())
+        else:
+            super().obey(command)
+
+    def _point(self, pointer: Pointer) -> None:
+        if pointer == self.pointer:
+            return
+        if self.rivals:
+            raise InputError("A race must be fair, so the pointer pulls on nothing in it.")
+        simulation, held = self.simulation, []
+        if pointer.position:
+            mass, radius = pointer.mass * simulation.totals.mass, POINTER_SOFTENING * self.framing["size"]
+            sphere = Plummer(mass=mass, radius=radius, position=pointer.position)
+            held.append(as_function(sphere, simulation.units.G))
+        self.pointer = pointer
+        simulation.change_fields([*self.recipe.fields, *held])
+
+    def frame(self) -> Frame:
+        simulation, bodies = self.simulation, self.simulation.state.bodies
+        order, racers = np.argsort(bodies.id), {simulation.settings.integrator: simulation} | self.rivals
+        columns = {"position": bodies.position, "id": bodies.id, "mass": bodies.mass}
+        arrays = {name: column.take(order, axis=0) for name, column in columns.items()}
+        arrays["group"] = bodies.component[order]
+        for name, rival in self.rivals.items():
+            if rival:
+                arrays[name] = rival.state.position[np.argsort(rival.state.bodies.id)]
+        status = {
+            "mode": "sandbox",
+            "time": float(simulation.clock.now),
+            "time_unit": simulation.units.time,
+            "bodies": len(bodies),
+            "step": simulation.clock.steps,
+            "options": self._options(),
+            "dt": simulation.stepper.coming_step(simulation.clock, None),
+            "errors": {name: racer and self._errors(racer) for name, racer in racers.items()},
+            "pointer_work": simulation.work / simulation.energy_scale,
+            "pointer": bool(self.pointer.position),
+            "can_point": not self.rivals,
+            "collisions": simulation.ledger.merges + simulation.ledger.bounces,
+            "notes": self.notes,
+        }
+        frame = Frame(status | self.framing | self._rates(), arrays)
+        if self.tree.show:
+            self._add_tree(frame)
+        return frame
+
+    def _errors(self, racer: Simulation) -> dict[str, float]:
+        turned = math.hypot(*racer.angular_momentum_change)
+        return {"energy": abs(racer.energy_error), "angular_momentum": turned / self._turning}
+
+    def _options(self) -> dict[str, Any]:
+        settings = self.simulation.settings
+        names = ("bodies", "perturbation", "integrator", "dt", "theta")
+        return {name: getattr(settings, name) for name in names} | {
+            "scenario": self.chosen.scenario,
+            "softening": None if isinstance(settings.softening, dict) else settings.softening,
+            "collisions": collisions_of(settings),
+            "race": self.chosen.race,
+        }
+
+    def _rates(self) -> dict[str, float]:
+        if len(self._costs) < 2:
+            return {}
+        ends, steps, seconds = zip(*self._costs, strict=True)
+        return {
+            "steps_per_second": self.playing * sum(steps[1:]) / (ends[-1] - ends[0]),
+            "microseconds_per_step": 1e6 * sum(seconds) / (sum(steps) or math.nan),
+        }
+
+    def _add_tree(self, frame: Frame) -> None:
+        bodies, theta = self.simulation.state.bodies, self.simulation.gravity.theta
+        if not np.isfinite(bodies.position).all():
+            return
+        boxes = Boxes(bodies, THETA if theta is None else theta)
+        cubes = boxes.cubes()
+        frame.arrays["boxes"] = cubes[np.argsort(-cubes[:, 3], kind="stable")[:MOST_BOXES]]
+        rows = np.flatnonzero(bodies.id.astype(np.float32) == self.tree.body)
+        accepted = boxes.accepted_by(bodies.position[rows[0]]) if len(rows) else np.empty((0, 4))
+        frame.arrays["accepted"] = accepted
+        frame.status["tree"] = {
+            "theta": boxes.theta,
+            "cells": len(cubes),
+            "interactions": boxes.interactions(),
+            "pairs": len(bodies) * (len(bodies) - 1),
+            "body": bodies.id[rows[0]] if len(rows) else None,
+            "body_interactions": len(accepted) if len(rows) else None,
+        }
+
+    def moment(self) -> Moment:
+        simulation = self.simulation
+        return Moment(
+            simulation.state.bodies,
+            float(simulation.clock.now),
+            simulation.units,
+            simulation.components,
+            simulation.settings,
+            self.recipe.fields,
+        )

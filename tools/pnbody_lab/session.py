@@ -1,0 +1,137 @@
+"""What one tab is doing. Only the engine's thread may call this."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pnbody.errors import InputError, RunError
+from pnbody_lab.catalogue import Catalogue
+from pnbody_lab.commands import Seek
+from pnbody_lab.downloads import DOWNLOADS
+from pnbody_lab.mode import Mode
+from pnbody_lab.protocol import FRAMES_PER_SECOND, Frame
+from pnbody_lab.replay import Replay
+from pnbody_lab.sandbox import Sandbox
+from pnbody_lab.three_bodies import ThreeBodies
+
+IDENTITY = ("id", "mass", "group")  # the arrays that are sent only when they change
+LOOK_EVERY = 0.5  # seconds
+
+
+class Session:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue, self.epoch, self.speed = catalogue, 0, 1.0
+        self.mode: Mode | None = None
+        self.stopped: str | None = None
+        self._last: Frame | None = None
+        self._is_stale, self._looked = False, 0.0
+
+    @property
+    def rest(self) -> float | None:
+        """The seconds from one `tick` to the next, or None if only a command can change anything."""
+        if self.mode and self.mode.playing:
+            return 1 / FRAMES_PER_SECOND
+        return LOOK_EVERY if self.mode and self.mode.is_watching else None
+
+    @np.errstate(all="ignore")
+    def obey(self, kind: str, command: Any) -> None:
+        """Raises `InputError` if it is refused."""
+        if kind == "sandbox":
+            self._begin(partial(Sandbox, self.catalogue.scenarios[command.scenario], command))
+        elif kind in ("eight", "challenge"):
+            self._begin(partial(ThreeBodies, command))
+        elif kind == "run":
+            if not self.catalogue.folder:
+                raise InputError("The lab was given no run. Start it with a folder: pnbody-lab runs/NAME")
+            self._begin(partial(Replay, self.catalogue.folder))
+        elif kind == "speed":
+            self.speed = command.value
+        elif not self.mode:
+            raise InputError(f"{kind}: nothing has been started yet.")
+        elif kind == "reset":
+            self._reset(self.mode)
+        elif not self.stopped:
+            self._control(self.mode, kind, command)
+        self._is_stale = True
+
+    def _begin(self, make: Callable[[], Mode]) -> None:
+        try:
+            self.mode = make()
+        except RunError as error:
+            raise InputError(str(error)) from error
+        self._make, self.epoch, self.stopped, self._last = make, self.epoch + 1, None, None
+
+    def _reset(self, old: Mode) -> None:
+        """A sandbox stays paused if it was, and keeps its tree."""
+        was_playing = old.playing or bool(self.stopped)
+        self._begin(self._make)
+        assert self.mode
+        self.mode.playing &= was_playing
+        if isinstance(old, Sandbox):
+            self.mode.obey(old.tree)
+        elif isinstance(old, Replay):
+            self.mode.obey(Seek(0))
+
+    def _control(self, mode: Mode, kind: str, command: Any) -> None:
+        if kind in ("play", "pause", "step"):
+            mode.playing = kind == "play"
+        try:
+            if kind == "step":
+                mode.step()
+            elif kind not in ("play", "pause"):
+                mode.obey(command)
+        except InputError:
+            raise
+        except RunError as error:
+            self._stop(mode, error)
+
+    def _stop(self, mode: Mode, error: RunError) -> None:
+        mode.playing, self.stopped, self._is_stale = False, _for_the_page(error), True
+
+    @np.errstate(all="ignore")
+    def tick(self) -> bytes | None:
+        """Play for one frame, and return it if it shows anything new."""
+        mode, now, span = self.mode, time.perf_counter(), 1 / FRAMES_PER_SECOND
+        if not mode:
+            return None
+        frame = self._last
+        try:
+            if now - self._looked >= LOOK_EVERY / 2:
+                self._looked, self._is_stale = now, mode.look() or self._is_stale
+            if mode.playing and self._last:  # the start itself is the first frame
+                self._is_stale |= mode.advance(self.speed * span, now + span)
+            if self._is_stale and not (self.stopped and frame):  # a broken state is not shown
+                frame = mode.frame()
+        except RunError as error:
+            self._stop(mode, error)
+        return self._packed(mode, frame) if self._is_stale and frame else None
+
+    def _packed(self, mode: Mode, frame: Frame) -> bytes:
+        last, arrays = self._last, frame.arrays
+        if last and all(np.array_equal(arrays[name], last.arrays[name]) for name in IDENTITY):
+            arrays = {name: array for name, array in arrays.items() if name not in IDENTITY}
+        self._last, self._is_stale = frame, False
+        common = {
+            "epoch": self.epoch,
+            "playing": mode.playing,
+            "speed": self.speed,
+            "shown": len(frame.arrays["id"]),
+            "stopped": self.stopped,
+        }
+        rates = dict.fromkeys(("steps_per_second", "microseconds_per_step"))
+        return Frame(rates | frame.status | common, arrays).packed()
+
+    @np.errstate(all="ignore")
+    def download(self, name: str) -> bytes:
+        if not self.mode or self.stopped:
+            raise InputError("There is no whole state to download. Reset, and pause before it breaks down.")
+        return DOWNLOADS[name](self.mode.moment())
+
+
+def _for_the_page(error: RunError) -> str:
+    """The engine's last sentence is a mend for the command line."""
+    cause, _, mend = str(error).rpartition(". ")
+    return f"{cause}. Change the start, or reset." if cause and "--" in mend else str(error)

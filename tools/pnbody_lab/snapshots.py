@@ -1,0 +1,111 @@
+"""A steady sample of each snapshot in one folder. Nothing outside the folder is read."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from pnbody.errors import InputError
+from pnbody.formats.gadget_header import TYPES
+
+NAME = re.compile(r"snapshot_(\d+)\.hdf5")
+SLAB = 1 << 18  # rows in memory at once
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ / φ, whose multiples spread ids evenly
+
+
+@dataclass(frozen=True)
+class Sample:
+    time: float
+    time_unit: str
+    bodies: int  # in the whole snapshot
+    share: float  # of the ids, which were kept
+    arrays: dict[str, np.ndarray]
+
+
+def listed(folder: Path) -> list[os.DirEntry]:
+    """In order of their numbers, and with any links among them."""
+    try:
+        with os.scandir(folder) as entries:
+            found = [(int(match[1]), entry) for entry in entries if (match := NAME.fullmatch(entry.name))]
+    except OSError:  # a run that is overwritten may take its folder away for a moment
+        return []
+    return [entry for _, entry in sorted(found, key=lambda pair: pair[0])]
+
+
+def _opened(path: Path) -> BinaryIO:
+    return open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NOFOLLOW | os.O_NONBLOCK))
+
+
+def sample(path: Path, most: int, share: float | None = None) -> Sample:
+    """About `most` bodies. With the `share` of another snapshot's sample, they are the same bodies."""
+    try:
+        with _opened(path) as raw, h5py.File(raw, "r") as file:
+            header = _member(file, "Header").attrs
+            kinds = [kind for kind in range(TYPES) if f"PartType{kind}" in file]
+            groups = {kind: _member(file, f"PartType{kind}") for kind in kinds}
+            total = sum(len(_member(group, "Coordinates")) for group in groups.values())
+            if not total or np.max(header.get("NumFilesPerSnapshot", 1)) > 1:
+                raise ValueError("it does not hold all its bodies")
+            if share is None or not 0.25 * min(most, total) <= share * total <= 2 * most:
+                share = min(1, most / total)
+            slabs = [slab for kind in kinds for slab in _slabs(groups[kind], kind, header, share)]
+            columns = {name: np.concatenate([slab[name] for slab in slabs]) for name in slabs[0]}
+            order = np.argsort(columns["id"], kind="stable")[: 4 * most]
+            units = _member(_member(file, "pnbody"), "Units").attrs if "pnbody" in file else {}
+            arrays = {name: column[order] for name, column in columns.items()}
+            return Sample(float(np.squeeze(header["Time"])), str(units.get("time", "")), total, share, arrays)
+    except (OSError, RuntimeError, KeyError, IndexError, TypeError, ValueError) as error:  # h5py raises each
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        raise InputError(f"{path.name} cannot be shown: {cause}.") from error
+
+
+def _member(group: h5py.Group, name: str) -> Any:
+    """HDF5 has three ways to stand for another file's data."""
+    if not isinstance(group.get(name, getlink=True), h5py.ExternalLink | h5py.SoftLink):
+        member = group[name]
+        if not (isinstance(member, h5py.Dataset) and (member.external or member.is_virtual)):
+            return member
+    raise ValueError(f"its {name} is a link, which the lab does not follow")
+
+
+def _slabs(group: h5py.Group, kind: int, header: Any, share: float) -> Iterator[dict[str, np.ndarray]]:
+    ids, position = _member(group, "ParticleIDs"), _member(group, "Coordinates")
+    if position.shape != (len(ids), 3):
+        raise ValueError("its ids and positions do not match")
+    for first in range(0, len(ids), SLAB):
+        rows = slice(first, first + SLAB)
+        here = ids[rows].astype(np.uint64)
+        kept = np.flatnonzero(here * GOLDEN <= share * 2.0**64)
+        slab = {"id": here[kept], "position": position[rows][kept].astype(float)}
+        for name, dataset, usual in (
+            ("mass", "Masses", header["MassTable"][kind]),
+            ("group", "Components", kind),
+        ):
+            is_stored = dataset in group
+            slab[name] = _member(group, dataset)[rows][kept] if is_stored else np.full(len(kept), usual)
+        yield slab
+
+
+def energy_error(folder: Path, time: float) -> float | None:
+    """From the first row of diagnostics.csv at or after this time. By bisection, as it can be very long."""
+    try:
+        with _opened(folder / "diagnostics.csv") as file:
+            header = file.readline(4096).strip().split(b",")
+            when, error = header.index(b"time"), header.index(b"energy_error")
+            low, high, found = file.tell() - 1, os.fstat(file.fileno()).st_size, None
+            while low < high:
+                file.seek(middle := (low + high) // 2)
+                file.readline(4096)
+                line = file.readline(4096)
+                if line.endswith(b"\n") and float(line.split(b",")[when]) < time:
+                    low = middle + 1
+                else:
+                    high, found = middle, line if line.endswith(b"\n") else found
+            return abs(float(found.split(b",")[error])) if found else None
+    except (OSError, ValueError, IndexError):  # other codes write no such table
+        return None
