@@ -287,7 +287,10 @@ class Simulation:
     def change_fields(self, fields: Sequence[Field | Function]) -> None:
         """Replace the outside fields between two steps. A jump in potential energy is booked as work."""
         state, time, old, before = self.state, float(self.clock.now), self.stepper, self.totals
-        if self.outside:
+        is_block = self.settings.integrator == "block"
+        if is_block:  # each body's own step follows from the tides, which are not kept
+            state.forces = self.gravity(state.bodies, state.forces.guide)
+        elif self.outside:
             state.forces.acceleration -= self.outside.at(state.position, time).acceleration
         self.outside = self.dynamics.outside = Outside(self.world, fields, self.units) if fields else None
         self.totals = self._measured(time)
@@ -295,8 +298,11 @@ class Simulation:
         if self.outside:
             self.outside.books = self.books
             state.forces.acceleration += self.outside.acceleration
-        if not self.settings.dt and self.settings.integrator not in ("adaptive", "block"):
-            self.clock.follow(min(safe_step(self.world, state, self.outside), float(self.clock.dt)))
+        if is_block:
+            set_pace(self.world, state, self.dynamics, time)
+        if not self.settings.dt and self.settings.integrator != "adaptive":
+            safe = common_step(self.world, state) if is_block else safe_step(self.world, state, self.outside)
+            self.clock.follow(min(safe, float(self.clock.dt)))
         self.stepper = self._new_stepper()
         self.stepper.evaluations, self.stepper.braking = old.evaluations, old.braking
         self.stepper.adopt(state)

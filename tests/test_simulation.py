@@ -3,8 +3,11 @@ import pytest
 from runs import binary, bits, file_of, pnbody, run, snapshots, table
 
 from pnbody import formats
+from pnbody.bodies import Bodies
+from pnbody.fields.profiles import PointMass
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
+from pnbody.start import prepared
 
 
 @pytest.fixture
@@ -150,3 +153,16 @@ def test_the_default_step_follows_a_cold_collapse(start, out):
     rows = table(out / "diagnostics.csv")
     assert rows["time"][rows["potential"].argmin()] == pytest.approx(1.1107, rel=0.1)
     assert abs(rows["energy_error"]).max() < 2e-3
+
+
+def test_a_field_that_comes_and_goes_leaves_its_work_in_the_books(world):
+    contents, settings = prepared(world, Bodies.of([[0.0, 0, 0]], mass=2.0), {"dt": 0.125, "steps": 0})
+    simulation = Simulation(world, contents, settings)
+    for fields in [lambda position, time: np.array([3.0, 0, 0])], []:
+        simulation.change_fields(fields)
+        simulation.advance(1)
+    assert simulation.state.position[0, 0] == pytest.approx(3 / 2 + 3)
+    assert simulation.work == pytest.approx(2 * 3**2 / 2)
+    simulation.change_fields([PointMass(mass=4.5)])
+    assert simulation.work == pytest.approx(9 - 2)
+    assert simulation.energy_error == pytest.approx(0, abs=1e-12)

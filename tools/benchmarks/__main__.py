@@ -5,7 +5,19 @@ from pathlib import Path
 
 import click
 
-PARTS = ("peers", "direct", "few", "block", "collisions", "growth", "scaling", "counts", "startup", "render")
+PARTS = (
+    "peers",
+    "direct",
+    "few",
+    "block",
+    "collisions",
+    "growth",
+    "scaling",
+    "counts",
+    "startup",
+    "render",
+    "lab",
+)
 SYSTEMS = ("plummer", "hernquist", "galaxy")
 
 
@@ -62,10 +74,23 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     counts   imports, messages and the shared top of the tree, from 2 ranks up (N = 1e6)
     startup  the wait for --help, for a first step and for the first compile (N = 2000)
     render   a 1080p frame beside matplotlib's and pynbody's (N = 1e6), and its memory at 10 N
+    lab      steps per second while the lab streams them, beside the engine's own (N = 1e4)
     """
     # Libraries read these as they load, and their idle threads would count as CPU time.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    from benchmarks import block, collisions, counts, direct, few, growth, peers, render, scaling, startup
+    from benchmarks import (
+        block,
+        collisions,
+        counts,
+        direct,
+        few,
+        growth,
+        lab,
+        peers,
+        render,
+        scaling,
+        startup,
+    )
     from benchmarks.report import hardware
     from pnbody.errors import InputError
 
@@ -79,6 +104,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         "scaling": lambda: scaling.report(bodies or 10**6),
         "counts": lambda: counts.report(bodies or 10**6, most_ranks),
         "startup": lambda: startup.report(min(bodies or 2000, 2000)),
+        "lab": lambda: lab.report(min(bodies or 10**4, 10**5)),
         "render": lambda: render.report(bodies or 10**6),
     }
     out.mkdir(parents=True, exist_ok=True)

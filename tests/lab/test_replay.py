@@ -1,0 +1,71 @@
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from pnbody_lab import replay, snapshots
+from runs import binary, file_of, run, table
+from tabs import Tab
+
+
+def test_scrubbing_shows_each_snapshot_with_its_energy_error(tmp_path):
+    run("kepler", tmp_path, "--integrator leapfrog --dt 0.01 --t-end 1 --snapshot-every 0.25")
+    tab, rows = Tab(tmp_path), table(tmp_path / "diagnostics.csv")
+    status = tab.send("run")
+    assert (status["snapshots"], status["index"], status["following"]) == (5, 4, True)
+    for index in range(5):
+        status = tab.send("seek", index=index)
+        assert status["time"] == index / 4
+        assert status["errors"]["run"]["energy"] == abs(rows["energy_error"][25 * index])
+    assert tab.send("reset")["index"] == 0
+    tab.send("play")
+    assert tab.until(lambda status: not status["playing"])["index"] == 4
+
+
+def test_a_new_snapshot_arrives_and_a_damaged_one_is_named(tmp_path):
+    tab = Tab(tmp_path)
+    assert tab.send("run")["bodies"] == 0
+    whole = binary(tmp_path / "snapshot_9999.hdf5", time=3.0).read_bytes()
+    assert tab.send("seek")["time"] == 3
+    (tmp_path / "snapshot_10000.hdf5").write_bytes(whole[:500])
+    status = tab.send("seek")
+    assert status["time"] == 3 and "snapshot_10000.hdf5 cannot be shown" in status["notes"][0]
+    binary(tmp_path / "snapshot_10000.hdf5", time=4.0)
+    assert (tab.send("seek")["time"], tab.status["notes"]) == (4, [])
+
+
+def test_a_large_run_is_thinned_to_the_same_bodies_throughout(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "MOST_SHOWN", 500)
+    monkeypatch.setattr(snapshots, "SLAB", 700)
+    ids = np.arange(10, 50_010, 10)
+    for number, kept in enumerate([ids, ids[ids > 5000]]):
+        file_of(tmp_path / f"snapshot_000{number}.hdf5", np.outer(kept, [1, 2, 3]), id=kept, type=kept % 3)
+    tab = Tab(tmp_path)
+    tab.send("run")
+    later, status = tab.arrays["id"], tab.send("seek", index=0)
+    assert status["thinned"] and f"{status['shown']} of 5,000" in status["notes"][0]
+    assert len(later) == pytest.approx(500, rel=0.05)
+    assert np.array_equal(later, tab.arrays["id"][tab.arrays["id"] > 5000])
+    assert np.array_equal(tab.position[:, 0], tab.arrays["id"])
+
+
+@pytest.mark.parametrize("way", ["symlink", "link", "virtual", "storage"])
+def test_nothing_outside_the_folder_is_shown(way, tmp_path):
+    outside, path = binary(tmp_path / "private.hdf5"), tmp_path / "run" / "snapshot_0000.hdf5"
+    path.parent.mkdir()
+    name = "PartType1/Coordinates"
+    if way == "symlink":
+        path.symlink_to(outside)
+    else:
+        with h5py.File(shutil.copy(outside, path), "r+") as file:
+            del file[name]
+            if way == "link":
+                file[name] = h5py.ExternalLink(outside, name)
+            elif way == "storage":
+                file.create_dataset(name, (2, 3), "f8", external=[(outside, 0, 48)])
+            else:
+                layout = h5py.VirtualLayout((2, 3), "f8")
+                layout[:] = h5py.VirtualSource(outside, name, (2, 3))
+                file.create_virtual_dataset(name, layout)
+    status = Tab(path.parent).send("run")
+    assert status["shown"] == 0 and "link" in status["notes"][-1]
