@@ -159,6 +159,7 @@ def test_a_downloaded_run_file_keeps_the_fields_but_not_the_pointer(tmp_path):
         {"bodies": 10**6},
         {"dt": math.nan},
         {"out": "folder"},
+        {"scenario": "pythagorean", "integrator": "block", "dt": 10},
         {"bodies": 2000, "integrator": "adaptive"},
         {"bodies": 30_000, "theta": 0},
         {"scenario": "pythagorean", "perturbation": 5},

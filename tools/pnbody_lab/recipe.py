@@ -35,12 +35,14 @@ class Recipe:
         names = ("perturbation", "integrator", "dt", "softening", "theta")
         keys = {name: value for name in names if (value := getattr(chosen, name)) is not None}
         settings = replace(run.settings, t_end=None, steps=0, snapshot_every=None, resume=False)
-        if chosen.integrator == "adaptive":
-            settings = replace(settings, dt=None)
-        if chosen.theta is not None:
-            keys["gravity"] = "barnes-hut"
         if chosen.race:
             keys["integrator"] = "leapfrog"
+        if keys.get("integrator") == "adaptive":
+            settings = replace(settings, dt=None, theta=None, gravity="auto")
+            if [keys.pop(name) for name in ("dt", "theta") if name in keys]:
+                notes.append("The adaptive integrator chooses its own steps, and uses no tree.")
+        if "theta" in keys:
+            keys["gravity"] = "barnes-hut"
         if run.components:
             own = settings.bodies or start.DEFAULT_BODIES
             wanted = chosen.bodies or (min(own, RACING) if chosen.race else own)

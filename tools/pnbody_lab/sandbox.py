@@ -42,6 +42,10 @@ class Sandbox(Mode):
         self.framing, self.notes = framing(simulation.state.position), list(self.recipe.notes)
         self.pointer, self.tree = Pointer(), Tree(False)
         dynamical = defaults.dynamical_time(simulation.world, simulation.state, simulation.outside)
+        if simulation.settings.integrator == "block" and (simulation.settings.dt or 0) > dynamical:
+            raise InputError(
+                f"A block step over {dynamical:.2g} holds too many short ones to stay live. Shorten it."
+            )
         self._pace = PACE * (dynamical if dynamical < math.inf else 1)
         self._turning = angular_momentum_scale(simulation)[0]
         self._due = simulation.clock.now
