@@ -19,7 +19,7 @@ from pnbody.fields.outside import BOOKS, Function, Outside
 from pnbody.formats.contents import Contents, Memory
 from pnbody.gravity import Effort, Forces, Gravity, Guide, migrate
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import Brake, safe_step
+from pnbody.integrators.step_rule import Brake, allowed_change, safe_step
 from pnbody.kernels import threaded
 from pnbody.parallel.world import World
 from pnbody.provenance import provenance
@@ -267,7 +267,7 @@ class Simulation:
 
     def step_towards(self, end: Fraction | None, most: int) -> None:
         """Take from 1 to `most` steps, and none past the end."""
-        before, began, taken = self.totals, self.clock.now, self._taken
+        before, began, taken = self.totals.energy, self.clock.now, self._taken
         self.dynamics.time = float(began)
         if self.collisions:
             end, most = self.collisions.before_step(self.state, self.stepper, self.clock, end), 1
@@ -278,8 +278,10 @@ class Simulation:
         if not math.isfinite(self.totals.energy + self.totals.angular_momentum.sum()):
             raise breakdown(began, "the energy is no longer finite")
         self.worst_error = max(self.worst_error, abs(self.energy_error))
-        before = replace(before, kinetic=before.kinetic - (self._taken - taken))  # so the brake ignores it
-        self.stepper.follow(self.state, self.clock, before, self.totals)
+        allowed = allowed_change(self.stepper.brake, self.energy_error, self.totals.potential)
+        self.stepper.follow(
+            self.state, self.clock, self.totals.energy - before + (self._taken - taken), allowed
+        )
         if self.clock.steps % MIGRATE_EVERY == 0:
             with self.timings.phase("migrate"):
                 migrate(self.state.bodies, self.state.forces)

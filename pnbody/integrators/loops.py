@@ -8,7 +8,7 @@ import numpy as np
 
 from pnbody.integrators.few import Few, Masses, pull
 from pnbody.integrators.schemes import SCHEMES
-from pnbody.integrators.step_rule import Brake, braked, find_extremes, longest_safe
+from pnbody.integrators.step_rule import braked, find_extremes, longest_safe
 from pnbody.kernels.compiling import inlined, kernel
 
 
@@ -18,7 +18,7 @@ class Rule(NamedTuple):
     dt: float  # the clock's, which a last step may fall short of
     doubles_above: float  # the limit at which it would double; infinite for the longest step
     phase: int  # 1 if an odd number of such steps have gone by
-    brake: Brake
+    allowed: float  # the change of energy in a step
     mass: np.ndarray
     softening: np.ndarray
     extremes: np.ndarray  # scratch
@@ -41,7 +41,7 @@ def loop_of(name: str) -> Any:
                 tide = pull(masses, few.position, None, few.acceleration, few.potential)
                 find_extremes(few.velocity, few.acceleration, few.potential, rule.softening, rule.extremes)
                 safe, change = longest_safe(rule.extremes, tide), _energy(few, rule) - before
-                limit, braking = braked(rule.brake, braking, safe, rule.dt, change, 0.0)
+                limit, braking = braked(braking, safe, rule.dt, change, rule.allowed)
                 if not limit >= rule.dt or (limit >= rule.doubles_above and (rule.phase + steps) % 2 == 0):
                     break
         pull(masses, few.position, None, few.acceleration, few.potential)

@@ -15,9 +15,11 @@ PAIR_FRACTION = 0.02  # of the shortest pair time scale: some 300 steps round a 
 FIELD_FRACTION = 0.1  # of an outside field's time scale, for softened bodies: 60 steps round a circle
 FLYBY_FRACTION = 0.05  # of the time to reach a neighbour: just too long for a lone bound pair to feel
 ENERGY_PER_STEP = 1e-5  # of the energy that errors are measured against
-NOISE = 0.01  # of the tolerance: how much of the potential energy the tree may change in a step of any length
-FINE_ERROR = 1e-3  # the default tolerance. Up to it, that noise was at most 1.3e-7 in spheres and a collapse,
-FINE_NOISE = 2e-4  # and allowing more would let a deep collapse lose 3e-3 of its energy
+# Among many bodies those changes come from chance encounters, and cancel; in a collapse they add up. So
+# with a tree a step is allowed more while the run's error is under WARY, and less once it is over.
+WARY, LEAST_ALLOWED, MOST_ALLOWED = 2e-4, 0.4, 3
+NOISE = 0.01  # of a tolerance's excess: the part of |W| that the tree may change in a step of any length
+QUIET_ERROR = 1e-3  # up to which that noise was at most 1.3e-7, in spheres and a collapse
 RELEASE = 1.02  # per step: slow, because the change passes through 0 at the height of an encounter
 HARDEST_BRAKE = 64
 
@@ -88,12 +90,16 @@ class Brake(NamedTuple):
     force_error: float
 
 
+def allowed_change(brake: Brake, error: float, potential: float) -> float:
+    """Of the energy in one step, in a run with this relative `error` so far."""
+    allowed = ENERGY_PER_STEP * brake.scale
+    if brake.force_error:
+        allowed *= max(MOST_ALLOWED / (1 + (error / WARY) * (error / WARY)), LEAST_ALLOWED)
+    return allowed + NOISE * max(brake.force_error - QUIET_ERROR, 0.0) * abs(potential)
+
+
 @either
-def braked(
-    brake: Brake, braking: float, safe: float, dt: float, change: float, potential: float
-) -> tuple[float, float]:
+def braked(braking: float, safe: float, dt: float, change: float, allowed: float) -> tuple[float, float]:
     """`safe`, shortened for the last step's `change` of energy, which goes as dt³; and the new braking."""
-    noise = FINE_NOISE if brake.force_error <= FINE_ERROR else NOISE
-    allowed = ENERGY_PER_STEP * brake.scale + noise * brake.force_error * abs(potential)
     braking = min(braking * RELEASE, dt * (allowed / abs(change)) ** (1 / 3) if change else math.inf)
     return min(safe, max(braking, safe / HARDEST_BRAKE)), braking

@@ -12,7 +12,6 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.clock import MOST_HALVINGS, Clock, collapse
-from pnbody.diagnostics import Totals
 from pnbody.gravity import Forces, Gravity, Guide
 from pnbody.gravity.solver import MOST_FOR_DIRECT
 from pnbody.integrators.moves import move
@@ -51,11 +50,10 @@ class BlockSteps(Stepper):
         self.evaluations = evaluations
         return copy
 
-    def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:
+    def follow(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         if not self.settings.dt:
-            safe, change = common_step(self.world, state), after.energy - before.energy
             limit, self.braking = braked(
-                self.brake, self.braking, safe, float(clock.dt), change, after.potential
+                self.braking, common_step(self.world, state), float(clock.dt), change, allowed
             )
             clock.follow(
                 limit, margin=1

@@ -8,13 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from pnbody.clock import GROWTH_MARGIN, Clock
-from pnbody.diagnostics import Totals
 from pnbody.gravity import Effort, Forces
 from pnbody.integrators.few import Few, Masses
 from pnbody.integrators.loops import Rule, loop_of
 from pnbody.integrators.schemes import SCHEMES
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import EXTREMES
+from pnbody.integrators.step_rule import EXTREMES, allowed_change
 from pnbody.parallel.routing import Route
 from pnbody.stepping.shared import Stepper
 
@@ -61,7 +60,7 @@ class CompiledSteps(StepsOnRoot):
         self.evaluations += steps * SCHEMES[self.settings.integrator].evaluations
         clock.tick(clock.now + steps * dt, steps)
 
-    def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:
+    def follow(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         if not self.settings.dt:
             clock.follow(self._limit)
 
@@ -72,7 +71,7 @@ class CompiledSteps(StepsOnRoot):
             float(clock.dt),
             doubles_above,
             phase,
-            self.brake,
+            allowed_change(self.brake, 0.0, 0.0),
             bodies.mass,
             bodies.softening,
             np.empty(EXTREMES),

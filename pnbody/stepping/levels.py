@@ -15,7 +15,7 @@ from pnbody.clock import MOST_HALVINGS, Clock
 from pnbody.dynamics import Dynamics
 from pnbody.gravity import Gravity
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import ETA, FIELD_FRACTION, FLYBY_FRACTION, PAIR_FRACTION
+from pnbody.integrators.step_rule import ETA, FIELD_FRACTION, FLYBY_FRACTION, PAIR_FRACTION, safe_step
 from pnbody.kernels import threaded
 from pnbody.kernels.direct import as_sources
 from pnbody.parallel.reductions import quantile
@@ -70,28 +70,30 @@ def census(world: World, state: State, dt: float) -> list[int]:
 
 
 def gain_over(state: State, dynamics: Dynamics, clock: Clock) -> float:
-    """Roughly how many times as fast as the clock's shared steps block steps would be. Collective.
+    """Roughly how many times as fast as shared steps block steps would be. Collective.
 
     It costs a force evaluation, and changes nothing.
     """
-    gravity, dt = replace(dynamics.gravity, has_tides=True), float(clock.longest)
+    gravity, longest = replace(dynamics.gravity, has_tides=True), float(clock.longest)
     dynamics = replace(dynamics, gravity=gravity, time=float(clock.now))
     trial = State(state.bodies, dynamics.forces(state.bodies, state.forces.guide, 0.0))
     set_pace(gravity.world, trial, dynamics, dynamics.time)
-    common = common_step(gravity.world, trial)
-    while dt > common:
-        dt /= 2
+    dt = _halved(longest, common_step(gravity.world, trial))
     slow, *fast = census(gravity.world, trial, dt)
     cost = 1 + FAST_COST * sum(count * 2**level for level, count in enumerate(fast, 1)) / (slow + sum(fast))
-    shared = float((clock.now - clock.start) / clock.steps if clock.steps else clock.dt)
-    return dt / shared / cost
+    trial.forces.acceleration = trial.acceleration - _felt(trial, dynamics, dynamics.time)
+    return dt / _halved(longest, min(safe_step(gravity.world, trial), dt)) / cost
+
+
+def _halved(dt: float, limit: float) -> float:
+    return dt / 2 ** math.ceil(math.log2(dt / limit)) if limit < dt else dt
 
 
 def _needed(
     world: World, state: State, dynamics: Dynamics, time: float, outer: np.ndarray | float
 ) -> np.ndarray:
     G, outside = dynamics.gravity.G, dynamics.outside
-    bodies, felt = state.bodies, outside.at(state.position, time).acceleration if outside else 0.0
+    bodies, felt = state.bodies, _felt(state, dynamics, time)
     own = state.acceleration - felt
     tide, speed, any_unsoftened = _shared_tides(world, state, dynamics.gravity)
     softening, is_soft = bodies.softening, bodies.softening > 0
@@ -112,6 +114,11 @@ def _needed(
                 / outside.rates_of_change(bodies, felt, time),
             )
     return step
+
+
+def _felt(state: State, dynamics: Dynamics, time: float) -> np.ndarray | float:
+    """The pull of the outside fields."""
+    return dynamics.outside.at(state.position, time).acceleration if dynamics.outside else 0.0
 
 
 def _shared_tides(world: World, state: State, gravity: Gravity) -> tuple[np.ndarray, float, bool]:

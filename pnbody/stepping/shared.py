@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 
 from pnbody.clock import Clock
-from pnbody.diagnostics import Totals
 from pnbody.dynamics import Dynamics
 from pnbody.formats.contents import Memory
 from pnbody.integrators.schemes import SCHEMES
@@ -52,8 +51,8 @@ class Stepper(ABC):
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         """Take from 1 to `most` steps. Only a single step may pass a snapshot's time."""
 
-    def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:  # noqa: B027
-        """Choose the next step, given what `advance` did to the totals."""
+    def follow(self, state: State, clock: Clock, change: float, allowed: float) -> None:  # noqa: B027
+        """Choose the next step, given the `change` of energy that `advance` made, and that `allowed`."""
 
     def coming_step(self, clock: Clock, end: Fraction | None) -> float:
         return float(clock.next_time(end) - clock.now)
@@ -75,10 +74,8 @@ class SharedSteps(Stepper):
         self.evaluations += scheme.evaluations
         clock.tick(time)
 
-    def follow(self, state: State, clock: Clock, before: Totals, after: Totals) -> None:
+    def follow(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         if not self.settings.dt:
-            safe, change = safe_step(self.world, state, self.outside), after.energy - before.energy
-            limit, self.braking = braked(
-                self.brake, self.braking, safe, float(clock.dt), change, after.potential
-            )
+            safe = safe_step(self.world, state, self.outside)
+            limit, self.braking = braked(self.braking, safe, float(clock.dt), change, allowed)
             clock.follow(limit)
