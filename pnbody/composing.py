@@ -42,7 +42,8 @@ def composed(world: World, run: RunFile) -> Contents:
     if len(names) > MOST_NAMES:
         raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
     kernel = settings.kernel or inputs.kernel(stored, place)
-    own = [part.softening is not None for part in (*run.listed, *models.pieces_of(run.components))]
+    own = [body.softening is not None for body in run.listed]
+    own += [piece.softening is not None for piece in models.pieces_of(run.components)]
     own += [each.has_softening for each in stored]
     make = partial(_make, world, run, stored, units, kernel)
 
