@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from benchmarks.block import CUSP
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from laboratory import in_id_order, pair, simulation
@@ -14,9 +13,8 @@ from pnbody.stepping.levels import census, own_steps
 
 
 @pytest.fixture(autouse=True)
-def cusp(tmp_path, monkeypatch):
+def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("cusp.toml").write_text(CUSP)
 
 
 def test_on_one_level_it_is_the_leapfrog():
@@ -73,7 +71,7 @@ def test_a_short_step_sees_only_its_own_bodies(monkeypatch):
 
 
 def test_a_cusp_keeps_its_energy_and_momentum_and_shows_its_levels():
-    said = run("cusp.toml", "run", "--bodies 5000 --integrator block --t-end 0.1 --snapshot-every 0.1")
+    said = run("black-hole", "run", "--bodies 5000 --t-end 0.1 --snapshot-every 0.1")
     rows, first = table("run/diagnostics.csv"), snapshots(Path("run"))[0]
     motion = np.sum(first["PartType1/Masses"] * np.linalg.norm(first["PartType1/Velocities"], axis=1))
     assert abs(rows["energy_error"]).max() < 1e-4
@@ -82,17 +80,17 @@ def test_a_cusp_keeps_its_energy_and_momentum_and_shows_its_levels():
 
 
 def test_the_shared_step_says_when_block_would_be_much_faster():
-    assert "--integrator block" in run("cusp.toml", "cusp", "--bodies 3000 --steps 30")
+    assert "--integrator block" in run("black-hole", "cusp", "--bodies 3000 --steps 30 --integrator leapfrog")
     assert "--integrator block" not in run("plummer", "smooth", "--bodies 3000 --steps 30")
 
 
 @pytest.mark.mpi
 @pytest.mark.parametrize(("first", "second"), [(3, 8), (8, None)])
 def test_neither_ranks_nor_a_resume_change_the_bits(first, second):
-    options = "--bodies 8000 --integrator block --dt 0.008 --snapshot-every 0.008"
-    run("cusp.toml", "whole", f"{options} --steps 2")
-    run("cusp.toml", "parts", f"{options} --steps 1", ranks=first)
-    run("cusp.toml", "parts", f"{options} --steps 2 --resume", ranks=second)
+    options = "--bodies 8000 --dt 0.008 --snapshot-every 0.008"
+    run("black-hole", "whole", f"{options} --steps 2")
+    run("black-hole", "parts", f"{options} --steps 1", ranks=first)
+    run("black-hole", "parts", f"{options} --steps 2 --resume", ranks=second)
     assert bits(Path("whole")) == bits(Path("parts"))
 
 

@@ -9,14 +9,6 @@ from typing import NamedTuple
 
 from benchmarks.report import Entry, table
 
-CUSP = """
-softening = 1e-3
-[[body]]
-name = "black hole"
-mass = 1e-3
-[[component]]
-model = "hernquist"
-"""
 DURATION = 0.25  # in which the innermost stars go round the black hole tens of times
 BIN = Path(sys.executable).parent
 
@@ -54,7 +46,6 @@ def report(count: int) -> str:
 def _run(count: int, integrator: str, ranks: int) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "cusp.toml").write_text(CUSP)
         options = f"--bodies {count} --integrator {integrator} --t-end {DURATION} --snapshot-every {DURATION}"
         line = [
             str(BIN / "mpirun"),
@@ -62,7 +53,7 @@ def _run(count: int, integrator: str, ranks: int) -> Result:
             str(ranks),
             str(BIN / "pnbody"),
             "run",
-            "cusp.toml",
+            "black-hole",
             "--out=run",
             "--threads=1",
         ]
