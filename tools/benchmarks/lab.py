@@ -18,7 +18,7 @@ from benchmarks.report import Entry, table
 SCENARIOS = ("plummer", "galaxies")
 
 
-def report(count: int, steps: int = 100, rounds: int = 5) -> str:
+def report(count: int, steps: int = 30, rounds: int = 5) -> str:
     rows: list[list[Entry]] = []
     for name in SCENARIOS:
         catalogue = Catalogue.of(name)

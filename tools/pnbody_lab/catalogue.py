@@ -8,31 +8,36 @@ from typing import Any, Self
 from pnbody import run_file, start
 from pnbody.errors import InputError
 from pnbody.run_file import RunFile
-from pnbody.scenarios import DEFAULT, SCENARIOS, description
+from pnbody.scenarios import SCENARIOS, description
 from pnbody.settings import INTEGRATORS
 from pnbody_lab.commands import MOST_BODIES, Start
 from pnbody_lab.recipe import Recipe
+
+LIVELY = {"type": "sandbox", "scenario": "collision", "bodies": 2000}  # smooth on any laptop
 
 
 @dataclass(frozen=True)
 class Catalogue:
     scenarios: dict[str, RunFile]
-    first: str
+    first: dict[str, Any]  # the command that a new tab starts with
     folder: Path | None = None
 
     @classmethod
-    def of(cls, source: str) -> Self:
+    def of(cls, source: str | None) -> Self:
         """The built-in scenarios, and what the command was given."""
-        scenarios, path = {name: run_file.find(name) for name in SCENARIOS}, Path(source)
+        scenarios = {name: run_file.find(name) for name in SCENARIOS}
+        if source is None:
+            return cls(scenarios, LIVELY)
+        path = Path(source)
         if source in scenarios:
-            return cls(scenarios, source)
+            return cls(scenarios, {"type": "sandbox", "scenario": source})
         if os.path.isdir(source):  # noqa: PTH112 (Path's raises)
             if not os.access(path, os.R_OK | os.X_OK):
                 raise InputError(f"{source}: cannot be read. Check its permissions.")
-            return cls(scenarios, DEFAULT, path.resolve())
+            return cls(scenarios, {"type": "run"}, path.resolve())
         name, run = f"./{path.name}" if path.name in scenarios else path.name, run_file.find(source)
         Recipe.of(run, Start(name))  # a bad file is reported in the terminal, where it was named
-        return cls({name: run} | scenarios, name)
+        return cls({name: run} | scenarios, {"type": "sandbox", "scenario": name})
 
     def greeting(self) -> dict[str, Any]:
         scenarios = [
@@ -49,5 +54,5 @@ class Catalogue:
             "scenarios": scenarios,
             "integrators": INTEGRATORS,
             "run": self.folder and self.folder.name,
-            "start": {"type": "run"} if self.folder else {"type": "sandbox", "scenario": self.first},
+            "start": self.first,
         }

@@ -13,19 +13,18 @@ import click
 
 from pnbody.errors import InputError, RunError
 from pnbody.parallel import launcher
-from pnbody.scenarios import DEFAULT
 
 if TYPE_CHECKING:
     from pnbody_lab.catalogue import Catalogue
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.argument("source", default=DEFAULT, metavar="[SOURCE or RUN]")
+@click.argument("source", required=False, metavar="[SOURCE or RUN]")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=0, metavar="P", help="Default: any that is free."
 )
 @click.option("--no-browser", is_flag=True, help="Only print the address, as on a cluster.")
-def main(source: str, port: int, no_browser: bool) -> None:
+def main(source: str | None, port: int, no_browser: bool) -> None:
     """Watch and play with a simulation in the browser.
 
     SOURCE is a scenario, a run file or a file of bodies, to start the sandbox with. RUN is the folder of a

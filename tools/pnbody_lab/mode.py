@@ -39,9 +39,12 @@ class Mode(ABC):
         raise InputError("A run's files are in its folder already.")
 
 
-def framing(position: np.ndarray) -> dict[str, Any]:
+def framing(position: np.ndarray, mass: np.ndarray) -> dict[str, Any]:
     """The `centre` and `size` of a status."""
     is_few = len(position) <= FEW
-    centre = position.mean(axis=0) if is_few else np.quantile(position, [0.25, 0.75], axis=0).mean(axis=0)
+    if is_few and mass.sum() > 0:
+        centre = np.average(position, axis=0, weights=mass)
+    else:
+        centre = np.quantile(position, [0.25, 0.75], axis=0).mean(axis=0)
     size = np.quantile(np.linalg.norm(position - centre, axis=1), 1 if is_few else FRAMED)
     return {"centre": centre, "size": float(size) or 1.0}

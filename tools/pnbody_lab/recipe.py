@@ -86,7 +86,8 @@ def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Se
     if choice in (None, collisions_of(settings)):
         return settings
     reach = settings.bounce_distance or settings.merge_distance
-    reach = reach or REACH * framing(contents.bodies.position)["size"] / math.sqrt(len(contents.bodies))
+    bodies = contents.bodies
+    reach = reach or REACH * framing(bodies.position, bodies.mass)["size"] / math.sqrt(len(bodies))
     return replace(
         settings,
         merge_distance=reach if choice == "merge" else None,

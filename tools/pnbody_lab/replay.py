@@ -50,7 +50,7 @@ class Replay(Mode):
         except (InputError, OSError) as error:  # the last good one stays in view
             self.problem = f"{path.name} is gone." if isinstance(error, OSError) else str(error)
         if not self.framing and self.sample.arrays["id"].size:
-            self.framing = framing(self.sample.arrays["position"])
+            self.framing = framing(self.sample.arrays["position"], self.sample.arrays["mass"])
 
     def advance(self, seconds: float, deadline: float) -> bool:
         """Playing from the last snapshot starts again. On reaching it, the lab follows the run."""

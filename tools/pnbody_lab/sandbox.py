@@ -39,7 +39,8 @@ class Sandbox(Mode):
             dt = simulation.settings.dt or common_step(simulation)
             self.simulation = simulation = self.recipe.simulation(dt=dt)
             self.rivals = {name: self.recipe.simulation(dt=dt, integrator=name) for name in RIVALS}
-        self.framing, self.notes = framing(simulation.state.position), list(self.recipe.notes)
+        self.framing = framing(simulation.state.position, simulation.state.bodies.mass)
+        self.notes = list(self.recipe.notes)
         self.pointer, self.tree = Pointer(), Tree(False)
         dynamical = defaults.dynamical_time(simulation.world, simulation.state, simulation.outside)
         if simulation.settings.integrator == "block" and (simulation.settings.dt or 0) > dynamical:
