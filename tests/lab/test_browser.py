@@ -1,0 +1,260 @@
+"""The page, in a real browser, against the real command."""
+
+import base64
+import io
+import re
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from runs import run, snapshot, snapshots
+
+pytestmark = pytest.mark.browser
+
+PATIENCE = 180  # seconds: the first start compiles
+FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
+EULER, LEAPFROG = (255, 122, 156), (102, 179, 255)
+
+# A WebGL canvas forgets its pixels once they are shown, unless it is asked to keep them.
+KEEP_PIXELS = """
+const getContext = HTMLCanvasElement.prototype.getContext;
+HTMLCanvasElement.prototype.getContext = function (kind, options) {
+  return getContext.call(this, kind, {...options, preserveDrawingBuffer: true});
+};
+"""
+
+expect.set_options(timeout=1000 * PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=FLAGS) as it:
+        yield it
+
+
+@contextmanager
+def serving(*arguments):
+    command = [sys.executable, "-m", "pnbody_lab", "--no-browser", "--port", "0", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
+        finally:
+            server.kill()
+
+
+@contextmanager
+def visiting(browser, address, width=900, height=600):
+    """A page that must leave nothing in the console, and ask nothing of any other server."""
+    complaints, requests = [], []
+    with browser.new_context(viewport={"width": width, "height": height}) as context:
+        page = context.new_page()
+        page.add_init_script(KEEP_PIXELS)
+        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+        expect(page.locator("#count")).to_have_text(re.compile(r"\d"))
+        yield page
+    assert complaints == []
+    assert all(url.startswith(address.partition("?")[0]) for url in requests)
+
+
+@pytest.fixture(scope="module")
+def address(browser):
+    with serving() as address:
+        yield address
+
+
+@pytest.fixture
+def page(browser, address):
+    with visiting(browser, address) as page:
+        yield page
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def pixels(page, canvas):
+    url = page.locator(canvas).evaluate("canvas => canvas.toDataURL()")
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("RGB"))
+
+
+def lit(page):
+    return pixels(page, "#bodies").max(axis=2) > 80
+
+
+def middle_of_light(page):
+    """From −1 at the left edge of the view to 1 at the right."""
+    image = lit(page)
+    return 2 * np.median(np.nonzero(image)[1]) / image.shape[1] - 1
+
+
+def number(page, selector):
+    text = page.locator(selector).inner_text().replace("−", "-").replace(",", "")
+    found = re.search(r"-?\d[\d.]*(e[-+]?\d+)?", text)
+    return float(found[0]) if found else np.nan
+
+
+def enter(page, label, value):
+    field = page.get_by_label(label, exact=True)
+    field.fill(str(value))
+    field.press("Tab")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def pause(page):
+    press(page, "Pause")
+    expect(page.locator("#play")).to_have_text("Play")
+
+
+def small_cluster(page):
+    page.get_by_label("Trails").uncheck()
+    page.get_by_label("Scenario").select_option("plummer")
+    enter(page, "Bodies", 200)
+    expect(page.locator("#count")).to_have_text("200")
+    until(lambda: number(page, "#time") > 0 and lit(page).any())
+
+
+def test_bodies_move_on_the_canvas_until_paused_and_then_nothing_is_drawn(page):
+    small_cluster(page)
+    before = lit(page)
+    until(lambda: (lit(page) & ~before).sum() > before.sum() / 4)
+
+    pause(page)
+    asked_for_in_ten_frames = """async () => {
+        const request = window.requestAnimationFrame;
+        let count = 0;
+        window.requestAnimationFrame = (draw) => (count++, request(draw));
+        for (let frame = 0; frame < 10; frame++) await new Promise((done) => request(done));
+        window.requestAnimationFrame = request;
+        return count;
+    }"""
+    until(lambda: page.evaluate(asked_for_in_ten_frames) == 0)
+
+    middle = middle_of_light(page)
+    for _ in range(4):
+        page.locator("#view").press("Shift+ArrowRight")
+    until(lambda: middle_of_light(page) > middle + 0.3)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_the_pointer_bends_paths_towards_itself(page, side):
+    small_cluster(page)
+    assert abs(middle_of_light(page)) < 0.1
+    box = page.locator("#view").bounding_box()
+    page.mouse.move(box["x"] + box["width"] * (0.5 + 0.2 * side), box["y"] + box["height"] / 2)
+    page.mouse.down()
+    until(lambda: side * middle_of_light(page) > 0.2)
+    page.mouse.up()
+    expect(page.locator("#sandbox-facts")).to_contain_text("Your pull")
+
+
+def test_eulers_line_climbs_above_leapfrogs(page):
+    page.get_by_label("Scenario").select_option("kepler")
+    page.get_by_label("Race Euler").check()
+    expect(page.locator("#legend li")).to_have_count(3)
+    until(lambda: number(page, "#legend li:has-text('Euler')") > 0.01)
+    pause(page)
+
+    chart = pixels(page, "#chart")
+    late = chart[:, chart.shape[1] // 2 :]
+    euler, leapfrog = (np.nonzero((late == colour).all(axis=2))[0] for colour in (EULER, LEAPFROG))
+    assert np.median(euler) < np.median(leapfrog) - 5  # rows count downwards
+
+
+def test_a_chosen_body_needs_fewer_interactions_than_there_are_bodies(page):
+    small_cluster(page)
+    pause(page)
+    page.get_by_label("Show the tree's boxes").check()
+    expect(page.locator("#tree-facts")).to_contain_text("n(n − 1) = 39,800")
+    page.locator("#view").click(position={"x": 20, "y": 200})
+    expect(page.locator("#tree-facts")).to_contain_text("needs")
+    assert 0 < int(re.search(r"needs (\d+)", page.locator("#tree-facts").inner_text())[1]) < 199
+
+
+def test_the_downloaded_snapshot_is_the_state_on_the_screen(page):
+    small_cluster(page)
+    pause(page)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="snapshot").click()
+    state = snapshot(download.value.path())
+    assert state["Time"] == pytest.approx(number(page, "#time"), rel=0.01)
+    assert len(state["PartType1/Coordinates"]) == 200
+
+
+def test_a_challenge_is_played_to_its_score(page):
+    press(page, "Challenge")
+    expect(page.locator("#energy")).to_contain_text("(bound)")
+    at_rest = number(page, "#energy")
+
+    def pink_ring():
+        return np.argwhere((pixels(page, "#marks") == EULER).all(axis=2))
+
+    until(lambda: len(pink_ring()))
+    box = page.locator("#view").bounding_box()
+    y, x = pink_ring().mean(axis=0) + np.array([box["y"], box["x"]])
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x, y - 60, steps=3)
+    page.mouse.up()
+    assert float(page.get_by_label("Pink star's velocity upwards").input_value()) > 0.1
+    until(lambda: number(page, "#energy") > at_rest)
+
+    enter(page, "Blue star's velocity upwards", -3)
+    expect(page.locator("#energy")).to_contain_text("unbound")
+    press(page, "Launch")
+    expect(page.locator("#banner")).to_contain_text("A star escaped")
+    assert number(page, "#banner") == number(page, "#periods") > 0
+    assert number(page, "#closest") > 0
+
+    press(page, "Try again")
+    expect(page.locator("#periods")).to_have_text("0.00")
+
+
+def test_a_snapshot_written_during_the_test_appears(browser, tmp_path):
+    source, folder = tmp_path / "source", tmp_path / "<img src=x>"
+    run("plummer", source, "--bodies 100 --t-end 1")
+    last = sorted(source.glob("snapshot_*.hdf5"))[-1]
+    *earlier, newest = snapshots(source)
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns(last.name))
+
+    with serving(folder) as address, visiting(browser, address) as page:
+        expect(page.locator("#run-place")).to_have_text(f"Snapshot {len(earlier)} of {len(earlier)}")
+        expect(page.locator("#run-name")).to_have_text("<img src=x>")
+        until(lambda: lit(page).any())
+        before = lit(page)
+
+        last.rename(folder / last.name)
+        expect(page.locator("#run-place")).to_have_text(f"Snapshot {len(earlier) + 1} of {len(earlier) + 1}")
+        assert number(page, "#time") == newest["Time"]
+        until(lambda: (lit(page) != before).any())
+
+        page.get_by_role("slider", name="Snapshot").press("Home")
+        expect(page.locator("#run-place")).to_contain_text("Snapshot 1 of")
+        assert number(page, "#time") == 0
+
+
+def test_every_mode_fits_a_phone_and_labels_its_controls(browser, address):
+    with visiting(browser, address, width=360, height=700) as page:
+        for mode in ("Sandbox", "Figure-eight", "Challenge"):
+            page.get_by_role("button", name=mode).press("Enter")
+            assert page.evaluate("document.documentElement.scrollWidth") == 360
+            assert page.locator("#hint").inner_text()
+        unlabelled = "fields => fields.filter((field) => !field.labels.length && !field.ariaLabel).length"
+        assert page.locator("input, select").evaluate_all(unlabelled) == 0
