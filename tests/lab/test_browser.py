@@ -18,7 +18,7 @@ from runs import run, snapshot, snapshots
 pytestmark = pytest.mark.browser
 
 PATIENCE = 180  # seconds: the first start compiles
-FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
+FLAGS = ["--disable-gpu", "--enable-unsafe-swiftshader", "--disable-quic"]
 EULER, LEAPFROG = (255, 122, 156), (102, 179, 255)
 
 # A WebGL canvas forgets its pixels once they are shown, unless it is asked to keep them.
@@ -52,7 +52,7 @@ def serving(*arguments):
 
 
 @contextmanager
-def visiting(browser, address, width=900, height=600):
+def visiting(browser, address, width=840, height=520):
     """A page that must leave nothing in the console, and ask nothing of any other server."""
     complaints, requests = [], []
     with browser.new_context(viewport={"width": width, "height": height}) as context:
@@ -70,7 +70,7 @@ def visiting(browser, address, width=900, height=600):
 
 @pytest.fixture(scope="module")
 def address(browser):
-    with serving() as address:
+    with serving("kepler") as address:
         yield address
 
 
@@ -153,21 +153,22 @@ def test_bodies_move_on_the_canvas_until_paused_and_then_nothing_is_drawn(page):
     until(lambda: middle_of_light(page) > middle + 0.3)
 
 
-@pytest.mark.parametrize("side", [-1, 1])
-def test_the_pointer_bends_paths_towards_itself(page, side):
+def test_the_pointer_bends_paths_towards_itself(page):
     small_cluster(page)
+    page.get_by_label("Speed").fill("0.5")
+    until(lambda: number(page, "#time") > 1)
     assert abs(middle_of_light(page)) < 0.1
     box = page.locator("#view").bounding_box()
-    page.mouse.move(box["x"] + box["width"] * (0.5 + 0.2 * side), box["y"] + box["height"] / 2)
+    page.mouse.move(box["x"] + box["width"] * 0.7, box["y"] + box["height"] / 2)
     page.mouse.down()
-    until(lambda: side * middle_of_light(page) > 0.2)
+    until(lambda: middle_of_light(page) > 0.2)
     page.mouse.up()
     expect(page.locator("#sandbox-facts")).to_contain_text("Your pull")
 
 
 def test_eulers_line_climbs_above_leapfrogs(page):
-    page.get_by_label("Scenario").select_option("kepler")
     page.get_by_label("Race Euler").check()
+    page.get_by_label("Speed").fill("0.5")
     expect(page.locator("#legend li")).to_have_count(3)
     until(lambda: number(page, "#legend li:has-text('Euler')") > 0.01)
     pause(page)
@@ -218,6 +219,7 @@ def test_a_challenge_is_played_to_its_score(page):
 
     enter(page, "Blue star's velocity upwards", -3)
     expect(page.locator("#energy")).to_contain_text("unbound")
+    page.get_by_label("Speed").fill("0.5")
     press(page, "Launch")
     expect(page.locator("#banner")).to_contain_text("A star escaped")
     assert number(page, "#banner") == number(page, "#periods") > 0

@@ -4,6 +4,7 @@ import { AMBER, BLUE, RACERS } from "./looks.js";
 import { $, blank, figure } from "./page.js";
 
 const FLOOR = 1e-16; // rounding in float64
+const FEWEST_DECADES = 3; // or rounding would look like a storm
 const MOST_POINTS = 600;
 const [LEFT, RIGHT, TOP, BOTTOM] = [44, 4, 10, 20];
 const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
@@ -14,10 +15,11 @@ const powerOfTen = (power) =>
 function readings(errors) {
   const methods = Object.keys(errors);
   if (methods.length > 1) return methods.map((name) => ({ ...RACERS[name], value: errors[name]?.energy }));
-  return methods.flatMap((name) => [
+  const both = methods.flatMap((name) => [
     { label: "Energy", colour: BLUE, value: errors[name]?.energy },
     { label: "Angular momentum", colour: AMBER, value: errors[name]?.angular_momentum },
   ]);
+  return both.filter(({ value }) => Number.isFinite(value));
 }
 
 /** Of the points in each slice of time keep the worst, so that a long history loses no spike. */
@@ -62,7 +64,8 @@ export class Chart {
       return [Math.min(...values), Math.max(...values)];
     };
     const [start, end] = range("time", [0]);
-    const [least, most] = range("power", [-12, -1]);
+    const [least, highest] = range("power", [-12, -1]);
+    const most = Math.max(highest, least + FEWEST_DECADES);
     const gap = Math.ceil((Math.floor(most) + 1 - Math.floor(least)) / 4);
     const [low, high] = [gap * Math.floor(least / gap), gap * (Math.floor(most / gap) + 1)];
     const x = (time) => LEFT + ((width - LEFT - RIGHT) * (time - start)) / (end - start || 1);
@@ -77,7 +80,7 @@ export class Chart {
       pen.fillStyle = "#a0abc2";
       pen.fillText(powerOfTen(power), LEFT - 6, y(power));
     }
-    if (end > start) pen.fillText(figure(end), width - RIGHT, height - 9);
+    if (end > start) pen.fillText(`time ${figure(end)}`, width - RIGHT, height - 9);
     pen.textAlign = "left";
     pen.fillText(figure(start, 2), LEFT, height - 9);
 

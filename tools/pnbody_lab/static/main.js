@@ -87,7 +87,7 @@ function open(gl) {
   }
 }
 
-const gl = $("bodies").getContext("webgl2", { alpha: false, antialias: false, depth: false });
+const gl = $("bodies").getContext("webgl2", { alpha: false, depth: false });
 $("bodies").addEventListener("webglcontextlost", () => say("problem", "The graphics were lost. Reload the page."));
 if (gl) open(gl);
 else say("problem", "This page needs WebGL 2, which is missing or turned off in this browser.");

@@ -12,7 +12,7 @@ export function figure(value, digits = 3) {
   if (!Number.isFinite(value)) return "–";
   const size = Math.abs(value);
   const text =
-    size && (size < 1e-3 || size >= 1e9)
+    size && (size < 1e-4 || size >= 1e9)
       ? value.toExponential(digits - 1).replace(/\.?0*e/, "e")
       : value.toLocaleString("en", size >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
   return text.replaceAll("-", "−");

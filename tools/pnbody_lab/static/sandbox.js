@@ -8,7 +8,7 @@ import { $, figure, numberIn, onChange, say } from "./page.js";
 const NUMBERS = ["bodies", "perturbation", "dt", "softening", "theta"];
 const CHOICES = ["integrator", "collisions"];
 const HINTS = {
-  attract: "Press and hold anywhere to pull the bodies towards you.",
+  attract: "Press and hold anywhere to attract the bodies.",
   turn: "Drag to turn the view. Scroll or pinch to zoom.",
   choose: "Press on a body. It feels each amber box as one mass, which is why a tree is fast.",
   race: "One start, one step, three methods. Watch whose energy error climbs in the chart.",
@@ -81,6 +81,7 @@ export class Sandbox {
     // An empty field shows the value that the engine chose.
     const inUse = { ...options, dt: status.dt, bodies: options.bodies ?? status.bodies };
     for (const name of NUMBERS) fields[name].placeholder = inUse[name] === null ? "auto" : figure(inUse[name], 2);
+    if (inUse.perturbation === null) fields.perturbation.placeholder = "0";
     for (const name of CHOICES) {
       const text = fields[name].value ? "auto" : `${options[name]} (auto)`;
       if (fields[name].options[0].text !== text) fields[name].options[0].text = text;
@@ -88,7 +89,7 @@ export class Sandbox {
 
     say("tree-facts", tree ? treeFacts(tree) : "");
     const facts = [
-      status.pointer_work && `Your pull has added ${figure(100 * status.pointer_work, 2)}% to the energy. That is no error.`,
+      status.pointer_work && `Your pull changed the energy by ${figure(100 * status.pointer_work, 2)}%. The chart omits it.`,
       status.collisions && `Collisions so far: ${figure(status.collisions)}.`,
     ];
     say("sandbox-facts", facts.filter(Boolean).join(" "));

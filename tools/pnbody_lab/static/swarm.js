@@ -34,7 +34,8 @@ export class Swarm {
   aim(moments, withTrail) {
     const known = (positions) => positions.map((x, index) => (Number.isNaN(x) ? moments[0][index] : x));
     if (withTrail) this.trails.extend([known(this.moments.at(-1)), ...moments], this.looks, this.ids);
-    this.moments = [known(this.drawn), ...moments];
+    this.drawn = known(this.drawn);
+    this.moments = [this.drawn.slice(), ...moments];
   }
 
   /** Draw the bodies at `phase` of their way, from 0 to 1. */

@@ -13,9 +13,11 @@ function copies() {
   return { copies: numberIn(fields.copies), spread: numberIn(fields.spread) };
 }
 
+const binding = (energy) => `${figure(energy)} (${energy < 0 ? "bound" : "unbound"})`;
+
 function showFacts({ score, periods, energy, closest, lyapunov, spread }) {
   say("periods", (score ?? periods).toFixed(2));
-  say("energy", `${figure(energy)} (${energy < 0 ? "bound" : "unbound"})`);
+  say("energy", binding(energy));
   say("closest", figure(closest?.distance));
   say("lyapunov", figure(lyapunov, 2));
   say("parting", figure(spread, 2));
@@ -26,7 +28,7 @@ const outcome = ({ score, closest }) =>
 
 export class Eight {
   trails = true;
-  hint = "Three stars share one orbit. Nudge one with the slider: how much can the dance take?";
+  hint = "Three stars share one orbit. Nudge one with the slider: how long do they stay together?";
 
   constructor(link) {
     this.link = link;
@@ -74,7 +76,8 @@ export class Challenge {
     this.#aiming = status.time === 0 && !status.playing;
     this.#best = Math.max(this.#best, status.score ?? 0);
     say("launch", this.#aiming ? "Launch" : "Try again");
-    this.banner = status.score === null ? "" : `${outcome(status)} Your best score is ${this.#best.toFixed(2)}.`;
+    if (status.score !== null) this.banner = `${outcome(status)} Your best score is ${this.#best.toFixed(2)}.`;
+    else this.banner = this.#aiming ? `Total energy ${binding(status.energy)}` : "";
   }
 
   grab(x, y) {

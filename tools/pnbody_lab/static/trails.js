@@ -24,7 +24,7 @@ export class Trails {
     const count = looks.length / 4;
     // By id, and by powers of two, so that a merger does not move the trails to other bodies.
     const stride = 2 ** Math.max(0, Math.ceil(Math.log2(count / MOST_TRAILS)));
-    const brightness = count > 30 ? 0.4 : 0.9;
+    const brightness = count > 30 ? 0.55 : 1;
     const legs = moments.length - 1;
     const floats = [];
     for (let body = 0; body < count; body++) {
@@ -37,7 +37,8 @@ export class Trails {
       }
     }
     this.tick += 1;
-    this.lifetime = Math.min(LONGEST_IN_TICKS, (CAPACITY * FLOATS_PER_SEGMENT) / floats.length);
+    // Ticks come in several legs where orbits are quick, and a long trail would lap itself.
+    this.lifetime = Math.min(LONGEST_IN_TICKS / Math.min(legs, 4), (CAPACITY * FLOATS_PER_SEGMENT) / floats.length);
     this.#store(new Float32Array(floats));
   }
 

@@ -55,8 +55,8 @@ export class View {
       this.#arrived = now;
       this.#aim(arrays, this.withTrails && !fresh && !jumped);
     }
-    this.boxes.set(edgesOf(arrays.boxes ?? [], BLUE, arrays.accepted?.length ? 0.025 : 0.09));
-    this.accepted.set(edgesOf(arrays.accepted ?? [], AMBER, 0.25));
+    this.boxes.set(edgesOf(arrays.boxes ?? [], BLUE, arrays.accepted?.length ? 0.18 : 0.35));
+    this.accepted.set(edgesOf(arrays.accepted ?? [], AMBER, 0.75));
     this.redraw();
   }
 
@@ -79,18 +79,19 @@ export class View {
   }
 
   #dress(arrays) {
-    const { id, mass, group } = this.cast;
+    const { id, group } = this.cast;
     const few = id.length <= 12;
     const colourOf = (index) => PALETTE[(few ? index : group[index]) % PALETTE.length];
     const racing = arrays.euler || arrays.rk4;
-    this.bodies.cast(id, looksOf(mass, racing ? () => RACERS.leapfrog.colour : colourOf));
+    this.bodies.cast(id, looksOf(this.cast, racing ? () => RACERS.leapfrog.colour : colourOf));
     for (const name of ["euler", "rk4"]) {
-      if (arrays[name]) this.swarms[name].cast(id, looksOf(mass, () => RACERS[name].colour));
+      if (arrays[name]) this.swarms[name].cast(id, looksOf(this.cast, () => RACERS[name].colour));
     }
     if (arrays.copies) {
       const ids = Float32Array.from({ length: arrays.copies.length / 3 }, (_, index) => index);
-      const faint = { brightness: 0.55, scale: 0.65 };
-      this.swarms.copies.cast(ids, looksOf(ids.map(() => 1), (index) => colourOf(index % 3), faint));
+      const alike = { mass: ids.map(() => 1), group: [] };
+      const faint = { brightness: 0.4, scale: 0.7 };
+      this.swarms.copies.cast(ids, looksOf(alike, (index) => colourOf(index % 3), faint));
     }
   }
 
@@ -117,8 +118,11 @@ export class View {
     Object.assign(camera, { width, height });
     gl.viewport(0, 0, gl.canvas.width, gl.canvas.height);
     gl.clear(gl.COLOR_BUFFER_BIT);
+    // Many boxes share an edge, which must not add up to white.
+    gl.blendEquation(gl.MAX);
     this.boxes.draw(camera);
     this.accepted.draw(camera);
+    gl.blendEquation(gl.FUNC_ADD);
     const pointScale = ratio * Math.min(1, Math.sqrt(Math.min(width, height) / 600));
     for (const swarm of Object.values(this.swarms)) swarm.draw(camera, phase, pointScale);
     this.mark(blank($("marks")).pen);
