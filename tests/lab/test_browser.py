@@ -131,7 +131,7 @@ def small_cluster(page):
     until(lambda: number(page, "#time") > 0 and lit(page).any())
 
 
-def test_bodies_move_on_the_canvas_until_paused_and_then_nothing_is_drawn(page):
+def test_bodies_move_on_the_canvas_until_paused_and_then_only_with_the_camera(page):
     small_cluster(page)
     before = lit(page)
     until(lambda: (lit(page) & ~before).sum() > before.sum() / 4)
@@ -151,6 +151,13 @@ def test_bodies_move_on_the_canvas_until_paused_and_then_nothing_is_drawn(page):
     for _ in range(4):
         page.locator("#view").press("Shift+ArrowRight")
     until(lambda: middle_of_light(page) > middle + 0.3)
+
+    # Two fingers take it back again.
+    screen = page.context.new_cdp_session(page)
+    for kind, x in (("touchStart", 300), ("touchMove", 204), ("touchEnd", None)):
+        fingers = [{"x": x, "y": y} for y in (200, 300) if x]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    until(lambda: abs(middle_of_light(page) - middle) < 0.1)
 
 
 def test_the_pointer_bends_paths_towards_itself(page):
@@ -182,7 +189,7 @@ def test_eulers_line_climbs_above_leapfrogs(page):
 def test_a_chosen_body_needs_fewer_interactions_than_there_are_bodies(page):
     small_cluster(page)
     pause(page)
-    page.get_by_label("Show the tree's boxes").check()
+    page.get_by_label("Show tree boxes").check()
     expect(page.locator("#tree-facts")).to_contain_text("n(n − 1) = 39,800")
     page.locator("#view").click(position={"x": 20, "y": 200})
     expect(page.locator("#tree-facts")).to_contain_text("needs")

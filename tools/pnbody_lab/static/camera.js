@@ -6,6 +6,8 @@ const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
 
 const RADIANS_PER_PIXEL = 0.006;
 const MOST_ZOOM = 1e4;
+const FILLED = 0.72; // of the view, which leaves room for a message
+const MOST_WIDENING = 10; // or one runaway would shrink the rest to a dot
 
 export class Camera {
   width = 1;
@@ -23,10 +25,27 @@ export class Camera {
   }
 
   goHome() {
-    this.centre = [...this.homeCentre];
-    this.radius = this.homeRadius;
     this.azimuth = 0;
     this.tilt = 0;
+    this.steered = false;
+    this.refit();
+  }
+
+  /** Frame the home sphere, unless the user has chosen a place or a zoom. */
+  refit() {
+    if (this.steered) return;
+    this.centre = [...this.homeCentre];
+    this.radius = this.homeRadius;
+  }
+
+  /** Back away as far as it takes to see these points, on the same condition. */
+  widen(positions) {
+    if (this.steered) return;
+    for (let at = 0; at < positions.length; at += 3) {
+      const [x, y] = this.toScreen(positions.subarray(at, at + 3));
+      const reach = Math.max(Math.abs((2 * x) / this.width - 1), Math.abs((2 * y) / this.height - 1));
+      if (reach > FILLED) this.radius = Math.min((this.radius * reach) / FILLED, this.homeRadius * MOST_WIDENING);
+    }
   }
 
   get right() {
@@ -49,10 +68,12 @@ export class Camera {
   }
 
   pan(dx, dy) {
+    this.steered = true;
     this.centre = this.toSpace(this.width / 2 - dx, this.height / 2 - dy);
   }
 
   zoom(factor) {
+    this.steered = true;
     this.radius = clamp(this.radius / factor, this.homeRadius / MOST_ZOOM, this.homeRadius * MOST_ZOOM);
   }
 

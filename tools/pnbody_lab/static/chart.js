@@ -41,7 +41,7 @@ export class Chart {
     new ResizeObserver(() => this.draw()).observe($("chart"));
   }
 
-  add({ epoch, time, errors }) {
+  add({ epoch, time, errors, index }) {
     if (epoch !== this.#epoch) this.#lines.clear();
     this.#epoch = epoch;
     for (const { label, colour, value } of readings(errors)) {
@@ -50,7 +50,7 @@ export class Chart {
       line.value = value;
       // An error of exactly zero is the start, which a log scale has no place for.
       if (!(value > 0) || line.points.some((point) => point.time === time)) continue;
-      line.points.push({ time, power: Math.log10(Math.max(FLOOR, value)) });
+      line.points.push({ time, index, power: Math.log10(Math.max(FLOOR, value)) });
       line.points.sort((a, b) => a.time - b.time);
       if (line.points.length > MOST_POINTS) line.points = thinned(line.points);
     }
@@ -89,8 +89,11 @@ export class Chart {
     for (const { colour, points } of this.#lines.values()) {
       pen.strokeStyle = colour;
       pen.beginPath();
-      if (points.length) pen.moveTo(x(points[0].time) - 0.1, y(points[0].power));
-      for (const { time, power } of points) pen.lineTo(x(time), y(power));
+      points.forEach(({ time, power, index }, at) => {
+        // No line is drawn across snapshots that have not been looked at.
+        if (!at || index - points[at - 1].index > 1) pen.moveTo(x(time) - 1, y(power));
+        pen.lineTo(x(time), y(power));
+      });
       pen.stroke();
     }
     this.#list();

@@ -15,7 +15,7 @@ export class Trails {
   }
 
   clear() {
-    this.lines.count = this.next = this.tick = 0;
+    this.lines.count = this.next = this.tick = this.now = this.from = 0;
     this.lifetime = LONGEST_IN_TICKS;
   }
 
@@ -36,6 +36,7 @@ export class Trails {
         }
       }
     }
+    this.from = this.now;
     this.tick += 1;
     // Ticks come in several legs where orbits are quick, and a long trail would lap itself.
     this.lifetime = Math.min(LONGEST_IN_TICKS / Math.min(legs, 4), (CAPACITY * FLOATS_PER_SEGMENT) / floats.length);
@@ -54,6 +55,7 @@ export class Trails {
   }
 
   draw(camera, phase) {
-    this.lines.draw(camera, this.tick - 1 + phase, this.lifetime);
+    this.now = this.from + phase * (this.tick - this.from);
+    this.lines.draw(camera, this.now, this.lifetime);
   }
 }

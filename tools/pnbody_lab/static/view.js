@@ -8,6 +8,8 @@ import { $, blank, fit } from "./page.js";
 import { Swarm } from "./swarm.js";
 
 const SPACE = [5 / 255, 7 / 255, 13 / 255, 1];
+const FEW = 12; // bodies, which each get a colour and are kept in view
+const RACING = ["euler", "rk4", "position"];
 const MARGIN = 1.15;
 const SHORTEST_GLIDE = 33; // ms
 const LONGEST_GLIDE = 600;
@@ -30,7 +32,7 @@ export class View {
     // As on film, light adds up ever more slowly towards white.
     gl.blendFunc(gl.ONE, gl.ONE_MINUS_SRC_COLOR);
     gl.clearColor(...SPACE);
-    this.swarms = Object.fromEntries(["copies", "euler", "rk4", "position"].map((name) => [name, new Swarm(gl)]));
+    this.swarms = Object.fromEntries(["copies", ...RACING].map((name) => [name, new Swarm(gl)]));
     this.bodies = this.swarms.position;
     this.boxes = new Lines(gl);
     this.accepted = new Lines(gl);
@@ -76,11 +78,12 @@ export class View {
     const isNew = subject(status) !== subject(before);
     if (isNew || fresh) this.camera.setHome(status.centre ?? [0, 0, 0], MARGIN * (status.size || 1));
     if (isNew) this.camera.goHome();
+    else if (fresh) this.camera.refit();
   }
 
   #dress(arrays) {
     const { id, group } = this.cast;
-    const few = id.length <= 12;
+    const few = id.length <= FEW;
     const colourOf = (index) => PALETTE[(few ? index : group[index]) % PALETTE.length];
     const racing = arrays.euler || arrays.rk4;
     this.bodies.cast(id, looksOf(this.cast, racing ? () => RACERS.leapfrog.colour : colourOf));
@@ -116,6 +119,7 @@ export class View {
     const phase = Math.min(1, (performance.now() - this.#arrived) / this.#glide);
     const { width, height, ratio } = fit(gl.canvas);
     Object.assign(camera, { width, height });
+    if (this.bodies.ids.length <= FEW) for (const name of RACING) camera.widen(this.swarms[name].drawn);
     gl.viewport(0, 0, gl.canvas.width, gl.canvas.height);
     gl.clear(gl.COLOR_BUFFER_BIT);
     // Many boxes share an edge, which must not add up to white.
