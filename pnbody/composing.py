@@ -52,7 +52,7 @@ def composed(world: World, run: RunFile) -> Contents:
     softening, scale = settings.softening, _Scale()
     usual, needs_usual = 0.0, softening is None and not all(own) and (any(own) or bool(run.components))
     if needs_usual or run.henon_units:
-        draft = make(None, usual, scale)
+        draft = make(None, usual, scale, is_draft=not run.henon_units)
         scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
         usual = defaults.softening(world, scale.applied(draft), settings.tolerance) if needs_usual else 0.0
         del draft
@@ -97,6 +97,7 @@ def _make(
     given: Softening | None,
     usual: float,
     scale: _Scale,
+    is_draft: bool = False,
 ) -> Bodies:
     """The bodies before they are scaled. Those with no softening of their own get the `usual`. Collective."""
 
@@ -109,7 +110,9 @@ def _make(
     for field in run.fields:
         fields[*field.position, 0.0, 0.0, 0.0] += [partial(_enclosed, part) for part in field.parts(units)]
     count, seed = run.settings.bodies or 0, run.settings.seed or 0
-    made = models.make(world, run.components, count, seed, units.G, run.listed, kernel, softening, fields)
+    made = models.make(
+        world, run.components, count, seed, units.G, run.listed, kernel, softening, fields, is_draft
+    )
     if not stored:
         return made
     parts, groups = [made], len(models.names(run.components, run.listed))

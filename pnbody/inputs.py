@@ -82,6 +82,9 @@ def stored(world: World, run: RunFile) -> tuple[list[Contents], Units]:
                     f"{file.path} declares {found[at].units.name} units and the run has {common.name} units, "
                     "but one of them has no physical size. Use units and files that agree."
                 ) from None
+        elif common.length and found[at].units != common:
+            note = f"{file.path} declares no units, so its numbers are taken to be in {common.name} units."
+            found[at] = replace(found[at], notes=(*found[at].notes, note))
     return found, run_units.units(run.settings, found[leader])
 
 

@@ -176,7 +176,7 @@ def from_table(table: dict[str, Any], path: Path) -> RunFile:
         raise InputError(
             f"{place}: the softening at the top would replace those in the tables. Give one or the other."
         )
-    if len(names(components, listed)) > MOST_NAMES:
+    if len(names((), listed)) + len(components) > MOST_NAMES:
         raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
     return RunFile(
         path,

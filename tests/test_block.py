@@ -57,6 +57,22 @@ def test_both_members_of_a_pair_are_fast_and_follow_the_exact_orbit(ratio):
     assert block.totals.momentum == pytest.approx(block.first_totals.momentum, abs=1e-13)
 
 
+@pytest.mark.parametrize("count", [150, 1100])
+def test_a_sun_among_many_masses_keeps_up_with_a_comet(count):
+    angle = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    ring = np.column_stack([np.cos(angle), np.sin(angle), 0 * angle])
+    bodies = Bodies.of(
+        np.vstack([[0, 0, 0], [0, 0, 0.1], 4 * ring]),
+        velocity=np.vstack([[0, 0, 0], [2, 0, 0], 0.5 * np.cross([0, 0, 1], ring)]),
+        mass=[1, 0, *[1e-12] * count],
+    )
+    running = simulation(bodies, integrator="block", t_end=9)
+    running.advance(0.06)  # past its pericentre
+    after = in_id_order(running)
+    energy = after.velocity[1] @ after.velocity[1] / 2 - 1 / np.linalg.norm(after.position[1])
+    assert energy == pytest.approx(2 - 10, rel=1e-3)
+
+
 def test_a_short_step_sees_only_its_own_bodies(monkeypatch):
     running, counts, forces = (
         simulation(binary_among_others(1), integrator="block", t_end=9),

@@ -222,3 +222,20 @@ def test_a_run_does_not_overwrite_a_file_that_it_is_made_from(tmp_path):
 def test_an_impossible_composition_is_refused_by_name(compose, text, message):
     with pytest.raises(InputError, match=message):
         compose(text)
+
+
+def test_a_model_that_has_an_equilibrium_only_when_softened_gets_the_default_softening(compose):
+    text = 'bodies = 400\n[[component]]\nmodel = "plummer"\n[[body]]\nmass = 0.01\n'
+    with pytest.raises(InputError, match="no equilibrium"):
+        compose("softening = 0\n" + text)
+    derived = compose(text).bodies
+    given = compose(f"softening = {derived.softening[0]}\n" + text).bodies
+    assert np.array_equal(derived.velocity, given.velocity)
+
+
+def test_a_file_without_units_among_others_is_said_to_take_theirs(compose, tmp_path):
+    (tmp_path / "bare.txt").write_text("m x y vx vy\n1 5 0 0 1\n")
+    (tmp_path / "sun.csv").write_text("m (Msun),x (AU),y (AU)\n1,0,0\n")
+    notes = compose('[[file]]\npath = "bare.txt"\n[[file]]\npath = "sun.csv"\n').notes
+    (note,) = (note for note in notes if "declares no units" in note)
+    assert "bare.txt" in note and "solar units" in note

@@ -15,6 +15,8 @@ WHOLE_UNDER = {"id": 2**64, "type": TYPES, "component": 2**16}
 def numbers(name: str, values: Any) -> np.ndarray:
     if hasattr(values, "unit"):  # astropy's, whose number alone would be silently wrong
         raise InputError(f"pnbody: {name} carries a unit. Convert it, and pass plain numbers.")
+    if np.ma.is_masked(values):
+        raise InputError(f"pnbody: {name} has masked values. Leave those rows out, or fill them in.")
     try:
         array = np.asarray(values)
     except ValueError:
@@ -43,6 +45,8 @@ def column(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
         and not ((array % 1 == 0).all() and int(array.min()) >= 0 and int(array.max()) < end)
     ):
         raise InputError(f"pnbody: {name} must be whole numbers from 0 to {end - 1}.")
+    if end and isinstance(values, list | tuple):  # numpy takes a list that straddles 2⁶³ for floats
+        return np.array(values, np.uint64)
     return array
 
 

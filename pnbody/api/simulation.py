@@ -48,7 +48,7 @@ class Simulation:
         contents, settings, declared = _start(
             world, source, {name: v for name, v in keys.items() if v is not None}
         )
-        outside = [*declared, *_fields(fields, start.units(settings, contents))]
+        outside = [*declared, *_fields(fields or (), start.units(settings, contents))]
         self._has_end = settings.t_end is not None or settings.steps is not None
         self._engine = engine.Simulation(
             world, contents, settings if self._has_end else replace(settings, steps=0), fields=outside
@@ -189,6 +189,7 @@ def _start(
 def _fields(given: Any, units: Units) -> Iterator[Field | Function]:
     for number, field in enumerate(given if isinstance(given, list | tuple) else [given], 1):
         place, table = f"pnbody, field {number}", field if isinstance(field, dict) else {"model": field}
+        table = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in table.items()}
         yield field if callable(field) else in_numbers(run_file.field_of(table, place), units, place)
 
 

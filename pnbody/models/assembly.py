@@ -44,10 +44,12 @@ def make(
     kernel: str = "plummer",
     softening: SofteningRule = lambda part: part.softening or 0,
     fields: Mapping[Vector, Sequence[Profile]] | None = None,
+    is_draft: bool = False,
 ) -> Bodies:
     """This rank's share of the `listed` bodies and of `count` more, with ids from 1 in order. Collective.
 
     `fields` holds the enclosed masses of outside fields, under their `placing.centre`.
+    Of a draft only the positions and masses are right.
     """
     listed, fields = [replace(body, softening=softening(body)) for body in listed], fields or {}
     hosts, groups = {body.name: body for body in listed}, len(names((), listed))
@@ -69,6 +71,7 @@ def make(
             (*(each.enclosed for each in beside if _has_mass(each)), *fields.get(centre, ())),
             tuple(body for body in listed if body.mass and (body is host or placing.centre(body) == centre)),
             host,
+            is_draft,
         )
         for piece, sampler in zip(pieces, _samplers(component, surroundings), strict=True):
             own, share = _rows(bodies, ends[index], ends[index + 1]), shares[index]
@@ -125,7 +128,7 @@ def _samplers(component: Component, surroundings: Surroundings) -> list[Sampler]
 
 
 def _shares(pieces: Sequence[Piece], count: int) -> list[range]:
-    """Which of the `count` bodies each piece gets."""
+    """Which of the `count` bodies each piece gets. One whose share rounds to none takes one."""
     given = [piece.share or piece.mass for piece in pieces if not piece.count]
     for_tracers = max(given, default=0) or 1
     weights = [0, *accumulate(0 if each.count else each.share or each.mass or for_tracers for each in pieces)]
@@ -136,14 +139,17 @@ def _shares(pieces: Sequence[Piece], count: int) -> list[range]:
     firsts = (
         n + round(free * (weight / (weights[-1] or 1))) for n, weight in zip(fixed, weights, strict=True)
     )
-    shares = [range(*ends) for ends in pairwise(firsts)]
-    for piece, share in zip(pieces, shares, strict=True):
-        if not share:
+    sizes = [last - first for first, last in pairwise(firsts)]
+    for empty in [at for at, size in enumerate(sizes) if not size]:
+        spare = [0 if piece.count else size - 1 for piece, size in zip(pieces, sizes, strict=True)]
+        if max(spare) < 1:
             raise InputError(
-                f'The component "{piece.name}" gets none of the {count:,} bodies. '
-                "Raise --bodies or its share."
+                f'The component "{pieces[empty].name}" gets none of the {count:,} bodies. '
+                f"Raise --bodies to at least {sum(piece.count or 1 for piece in pieces):,}."
             )
-    return shares
+        sizes[spare.index(max(spare))] -= 1
+        sizes[empty] = 1
+    return [range(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 def _draw(bodies: Bodies, sampler: Sampler, rows: range, seed: int, piece: int) -> None:

@@ -47,14 +47,20 @@ class Equilibrium:
 
 
 def equilibrium(
-    density: Profile, enclosed: Profile, inner: float, outer: float, G: float, mend: str, unit: float = 1.0
+    density: Profile,
+    enclosed: Profile,
+    inner: float,
+    outer: float,
+    G: float,
+    mend: str | None,
+    unit: float = 1.0,
 ) -> Equilibrium:
     """Bodies of this `density`, in any normalisation, where the pull is G `enclosed`(r) / r².
 
     So `enclosed` counts all mass, their own included, less what softening hides. No body lies within `inner`
     or can pass `outer`: the mass within the one and the density at the other should be negligible.
     Where f would be negative, the ValueError ends with `mend`, which names the parameter to change.
-    It gives the place as a radius times `unit`.
+    It gives the place as a radius times `unit`. With no `mend` nothing is refused, and only the radii hold.
     """
     radius = radii(inner, outer)
     rho = density(radius)
@@ -69,7 +75,7 @@ def equilibrium(
         f[row] = (rho[row] - np.sum(volume[row] * f)) / volume[row, row]
 
     negative = (volume @ np.maximum(-f, 0)) * radius**3
-    if negative.sum() > MOST_NEGATIVE * np.sum(rho * radius**3):
+    if mend is not None and negative.sum() > MOST_NEGATIVE * np.sum(rho * radius**3):
         worst = radius[np.argmax(-f * (radius**3 @ volume))] * unit
         raise ValueError(
             f"it has no equilibrium, since its distribution function is negative near r = {worst:.2g}. {mend}"

@@ -17,7 +17,7 @@ from pnbody.models import eddington
 from pnbody.models.galaxy_field import mean_density
 from pnbody.models.parts import Component, Piece, Sample, Sampler, Surroundings, felt_mass
 from pnbody.models.shells import softened
-from pnbody.quantities import has_quantity, measured
+from pnbody.quantities import measured
 from pnbody.settings import body_type
 
 # The defaults. Masses are shares of the whole, and lengths are in the disc's scale lengths.
@@ -89,8 +89,6 @@ class Galaxy(Component):
                 )
 
     def pieces(self) -> list[Piece]:
-        if has_quantity(vars(self)):  # masses with units cannot be subtracted yet
-            return super().pieces()
         masses = {name: mass for name, mass in self._masses().items() if mass}
         shares = {name: getattr(self, f"{name}_share") for name in masses if name != "black_hole"}
         scale = (self.share or self.mass) / sum(shares.values())
@@ -112,7 +110,7 @@ class Galaxy(Component):
         return masses["disc"] * np.interp(radius / self.radius, grid, mass) + masses["black_hole"]
 
     def samplers(self, surroundings: Surroundings) -> list[Sampler]:
-        from pnbody.models.galaxy_disc import StellarDisc  # with much of scipy
+        from pnbody.models.galaxy_disc import StellarDisc, at_rest  # with much of scipy
 
         masses, kernel = {name: mass for name, mass in self._masses().items() if mass}, surroundings.kernel
         softenings = dict(zip(masses, np.divide(surroundings.softenings, self.radius), strict=True))
@@ -135,13 +133,15 @@ class Galaxy(Component):
         def draw(name: str) -> Callable:
             if name == "black_hole":
                 return lambda random, count: np.zeros((2, count, 3))
+            if name == "disc" and surroundings.is_draft:
+                return partial(at_rest, self._size("thickness"))
             if name == "disc":
                 around = partial(enclosed, name)
                 return StellarDisc(
                     self._size("thickness"), self.toomre_q, kernel, softenings[name], around
                 ).draw
             scale, taper = self._spheres()[name]
-            mend = f"Change {name}_radius or {name}_softening."
+            mend = None if surroundings.is_draft else f"Change {name}_radius or {name}_softening."
             density, mass = partial(_hernquist, scale, taper), partial(enclosed, name)
             inner, outer = INNERMOST * min(scale, taper), OUTERMOST * taper
             return eddington.equilibrium(density, mass, inner, outer, 1.0, mend, self.radius).draw

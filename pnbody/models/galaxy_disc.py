@@ -50,23 +50,33 @@ class StellarDisc:
         self._vertical = np.sqrt(pressure / density)
 
     def draw(self, random: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        radius = random.gamma(2, size=count)
-        while (is_out := radius > EDGE).any():
-            radius[is_out] = random.gamma(2, size=is_out.sum())
-        level = np.arctanh(np.tanh(TOP) * random.uniform(-1, 1, count))
+        radius, level, (share, outward, upward), x, y = _lots(random, count)
         row = _row(radius)
-        share, outward, upward = random.standard_normal((3, count))
         by_share = row, (share - SHARES[0]) / (SHARES[1] - SHARES[0])
         by_height = row, np.abs(level) / HEIGHTS[1]
         around = _between(self._rotation, by_share) * _between(self._slowing, by_height)
         outward = np.sign(outward) * _between(self._outward, (*by_share, np.abs(outward) / SIZES[1]))
         upward *= _between(self._vertical, by_height)
-        angle = random.uniform(0, 2 * np.pi, count)
-        x, y = np.cos(angle), np.sin(angle)
         return (
             np.column_stack([radius * x, radius * y, self.thickness * level]),
             np.column_stack([outward * x - around * y, outward * y + around * x, upward]),
         )
+
+
+def at_rest(thickness: float, random: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions that `StellarDisc` would draw."""
+    radius, level, _, x, y = _lots(random, count)
+    return np.column_stack([radius * x, radius * y, thickness * level]), np.zeros((count, 3))
+
+
+def _lots(random: np.random.Generator, count: int) -> tuple[np.ndarray, ...]:
+    """A radius, a height in thicknesses, three Gaussians for the velocity, and a direction's x and y."""
+    radius = random.gamma(2, size=count)
+    while (is_out := radius > EDGE).any():
+        radius[is_out] = random.gamma(2, size=is_out.sum())
+    level = np.arctanh(np.tanh(TOP) * random.uniform(-1, 1, count))
+    gaussians, angle = random.standard_normal((3, count)), random.uniform(0, 2 * np.pi, count)
+    return radius, level, gaussians, np.cos(angle), np.sin(angle)
 
 
 class Plane:

@@ -64,6 +64,7 @@ class Surroundings:
     others: tuple[Profile, ...] = ()  # the enclosed masses of the components and fields concentric with it
     points: tuple[Body, ...] = ()  # the bodies at its centre, each with the softening in force
     host: Body | None = None  # the body that it orbits
+    is_draft: bool = False  # only the positions will be used, so it need not have an equilibrium
 
     def enclosed(self, radius: np.ndarray, softening: float = 0.0) -> np.ndarray:
         """The mass of all else inside spheres about its centre, as felt by bodies of this softening."""

@@ -65,7 +65,7 @@ class Sphere(Component):
     def samplers(self, surroundings: Surroundings) -> list[Sampler]:
         x, _ = self._shares
         felt = self._felt(surroundings)
-        mend = self._mend(surroundings)
+        mend = None if surroundings.is_draft else self._mend(surroundings)
         found = eddington.equilibrium(self.density, lambda _: felt, x[0], x[-1], 1.0, mend, self.radius)
 
         def draw(random: np.random.Generator, count: int) -> Sample:

@@ -14,6 +14,7 @@ from pnbody.bodies import Bodies
 from pnbody.clock import MOST_HALVINGS, Clock
 from pnbody.dynamics import Dynamics
 from pnbody.gravity import Gravity
+from pnbody.gravity.solver import MOST_FOR_DIRECT
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import ETA, FIELD_FRACTION, FLYBY_FRACTION, PAIR_FRACTION, safe_step
 from pnbody.kernels import threaded
@@ -137,18 +138,24 @@ def _shared_tides(world: World, state: State, gravity: Gravity) -> tuple[np.ndar
     ends = [tides.max(initial=0, where=tides < np.inf), -mass.min(initial=np.inf, where=is_source)]
     ends += [*velocity.max(axis=0, initial=-np.inf), *-velocity.min(axis=0, initial=np.inf)]
     (sources, count, unsoftened), most = world.sum_and_maximum(counts, np.array(ends))
-    if sources < count and sources <= FEW_SOURCES:
-        raised = tides.copy()
-        raised[is_source] = np.maximum(tides[is_source], _raised_tides(world, state.bodies, gravity))
-    else:
-        raised = tides * np.maximum(1, mass / -most[1])
+    raised = tides * np.maximum(1, mass / -most[1])
+    if 0 < sources < count:
+        rows = np.flatnonzero(is_source if count <= MOST_FOR_DIRECT else _are_heaviest(world, mass))
+        raised[rows] = np.maximum(tides[rows], _raised_tides(world, state.bodies, rows, gravity))
     return np.minimum(raised, most[0]), math.hypot(*(most[2:5] + most[5:])), bool(unsoftened)
 
 
-def _raised_tides(world: World, bodies: Bodies, gravity: Gravity) -> np.ndarray:
-    """The largest tide that each of this rank's bodies with mass raises on any body, from all its pairs."""
-    rows = np.flatnonzero(bodies.mass)
+def _are_heaviest(world: World, mass: np.ndarray) -> np.ndarray:
+    """At most FEW_SOURCES bodies, all with mass. Those that tie for the last place are left out."""
+    masses = world.concatenate(np.sort(mass)[-FEW_SOURCES - 1 :])
+    return mass > np.sort(masses)[-FEW_SOURCES - 1]
+
+
+def _raised_tides(world: World, bodies: Bodies, rows: np.ndarray, gravity: Gravity) -> np.ndarray:
+    """The largest tide that each of these rows raises on any body, from all its pairs."""
     counts = np.array(world.collect(len(rows)))
+    if not counts.any():
+        return np.empty(0)
     mine, own = slice(counts[: world.rank].sum(), counts[: world.rank + 1].sum()), np.full(counts.sum(), -1)
     own[mine] = rows
     position, softening = (

@@ -119,3 +119,20 @@ def test_an_error_in_a_script_on_one_rank_ends_them_all():
     )
     done = mpirun(2, sys.executable, "-c", script, timeout=120)
     assert done.returncode and "ZeroDivisionError" in done.stderr
+
+
+def test_a_list_of_ids_keeps_every_digit():
+    ids = [2**60 + 1, 2**63 + 1]
+    assert pnbody.System(np.eye(3)[:2], 0, 1, id=ids).id.tolist() == ids
+
+
+def test_masked_values_are_refused():
+    with pytest.raises(ValueError, match="mass has masked values"):
+        pnbody.System(np.eye(3), 0, np.ma.masked_greater([1, 1, 1e20], 9))
+
+
+def test_a_field_may_be_placed_by_an_array_or_be_none():
+    field = {"model": "point-mass", "mass": 6, "position": np.array([3, 0, 0])}
+    body = pnbody.System([[1, 0, 0]], 0, 1)
+    assert pnbody.Simulation(body, fields=field).diagnostics["energy"] == -3
+    assert pnbody.Simulation(body, fields=None).diagnostics["energy"] == 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pnbody.errors import InputError
-from pnbody.models import BLOCK, Plummer, make
+from pnbody.models import BLOCK, MODELS, Plummer, make
 
 PAIR = [
     Plummer(mass=3, position=(1, 2, 3), velocity=(0, 0, -1)),
@@ -35,6 +35,19 @@ def test_speeds_follow_the_root_of_g(world):
 def test_a_component_without_bodies_is_refused(world):
     with pytest.raises(InputError, match='"small" gets none'):
         make(world, PAIR, 1, seed=1, G=1)
+
+
+@pytest.mark.parametrize("count", [3, 4, 50])
+def test_a_component_whose_share_rounds_to_none_gets_one_body(world, count):
+    bodies = make(world, [Plummer(mass=1e-3), Plummer(), Plummer(mass=1e-3)], count, seed=1, G=1)
+    assert np.bincount(bodies.component).tolist() == [1, count - 2, 1]
+    assert bodies.id.tolist() == list(range(1, count + 1))
+
+
+def test_a_draft_has_the_positions_of_the_real_thing(world):
+    parts = [MODELS["galaxy"](softening=0.1), Plummer(position=(9, 0, 0))]
+    draft, real = (make(world, parts, 200, seed=1, G=1, is_draft=each) for each in (True, False))
+    assert np.array_equal(draft.position, real.position)
 
 
 def test_masses_whose_sum_overflows_are_refused(world):
