@@ -12,6 +12,7 @@ lint: .venv/installed-for-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PYTHONPATH=tools $(BIN)/lint-imports
 
 .venv/installed: pyproject.toml
 	python3 -m venv .venv

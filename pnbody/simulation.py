@@ -30,7 +30,6 @@ from pnbody.timings import Timings
 from pnbody.units import SYSTEMS
 
 MIGRATE_EVERY = 8  # steps: few bodies leave their domain in so few, and those are routed anyway
-ROWS_PER_DOUBLING = 256  # of the count of compiled steps, once past 4 times this: each has a row until then
 NEARLY_UNBOUND = 0.01  # an |E| under this share of K + |W| is too small to measure errors against
 
 
@@ -60,7 +59,7 @@ class Simulation:
             self._recall(contents.bodies, memory)
         else:
             self._begin(contents)
-        self._end = None if self.settings.t_end is None else exact(self.settings.t_end)
+        self.end = None if self.settings.t_end is None else exact(self.settings.t_end)
 
     def _begin(self, contents: Contents) -> None:
         world, settings, bodies = self.world, self.settings, contents.bodies
@@ -78,10 +77,8 @@ class Simulation:
         self.totals = self.first_totals = self._measured(contents.time)
         if self.outside:
             self.state.forces.acceleration += self.outside.acceleration
-        first_step = safe_step(world, self.state, self.outside)
-        if settings.integrator == "block":
-            set_pace(world, self.state, self.dynamics, contents.time)
-            first_step = common_step(world, self.state)
+        self.settings = settings
+        first_step = self._fresh_step(contents.time)
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
@@ -96,6 +93,13 @@ class Simulation:
             self.collisions.check(self.state, self.stepper, self.clock)
         self.snapshots = self.rows = 0  # written so far
         self.worst_error = 0.0
+
+    def _fresh_step(self, time: float) -> float:
+        """The longest safe step, from forces that have just been found and with no step before it."""
+        if self.settings.integrator != "block":
+            return safe_step(self.world, self.state, self.outside)
+        set_pace(self.world, self.state, self.dynamics, time)
+        return common_step(self.world, self.state)
 
     def _new_stepper(self) -> Stepper:
         brake = Brake(float(self.energy_scale), self.gravity.error)
@@ -131,11 +135,8 @@ class Simulation:
             columns["acceleration"], columns["potential"], 0.0, Effort(), guide, pace=columns.get("pace")
         )
         self.state, self.units_assumed = State(bodies, forces), False
-        self.totals, self.first_totals = (
-            self._measured(float(Fraction(values["clock"]["now"]))),
-            Totals.recalled(values["first_totals"]),
-        )
-        begun, dt = (float(Fraction(values["clock"][name])) for name in ("start", "dt"))
+        begun, now, dt = (float(Fraction(values["clock"][name])) for name in ("start", "now", "dt"))
+        self.totals, self.first_totals = self._measured(now), Totals.recalled(values["first_totals"])
         self.settings = defaults.schedule(
             self.settings, begun, defaults.dynamical_time(self.world, self.state, self.outside), dt
         )
@@ -143,11 +144,8 @@ class Simulation:
         self.clock = Clock.recalled(values["clock"], exact(every) if every else None)
         self.stepper = self._new_stepper()
         self.stepper.recall(self.state, Memory(values["stepper"], columns))
-        self.snapshots, self.rows, self.worst_error = (
-            values["snapshots"],
-            values["rows"],
-            values["worst_error"],
-        )
+        self.snapshots, self.rows = values["snapshots"], values["rows"]
+        self.worst_error = values["worst_error"]
         if self.outside:
             self.outside.books[:] = values["fields"]
         if self.collisions:
@@ -156,45 +154,13 @@ class Simulation:
                 forces.route = self.gravity(bodies, guide).route
                 migrate(bodies, forces)
 
-    def step(self) -> None:
-        """Take the next step towards the end in the settings. A few bodies take all up to the next row."""
-        steps, periods = self.clock.steps, [self._steps_per_row]
-        if not self.clock.interval:
-            periods.append(self._steps_per_snapshot)
-        if self.settings.steps:
-            periods.append(self.settings.steps)
-        self.step_towards(self._end, min(period - steps % period for period in periods))
-
-    def snapshots_in_next_step(self) -> list[Fraction]:
-        return self.stepper.snapshots_in_next_step(self.clock, self._end)
-
     def side_step(self, time: Fraction) -> State:
         """The state at a time inside the next step. It is a copy, so asking does not change the run."""
         with self.timings.phase("snapshot"):
             state, self.dynamics.time = self.state, float(self.clock.now)
             if self.collisions and not self.stepper.settles_collisions:
-                state = self.collisions.preview(state, self.stepper.coming_step(self.clock, self._end))
+                state = self.collisions.preview(state, self.stepper.coming_step(self.clock, self.end))
             return self.stepper.side_step(state, self.clock, float(time - self.clock.now))
-
-    @property
-    def _steps_per_row(self) -> int:
-        """A row costs as much as thousands of compiled steps, so rows thin out as a run of those goes on."""
-        rows = self.clock.steps // ROWS_PER_DOUBLING
-        return min(1 << rows.bit_length() - 1 if rows >= 4 else 1, self.stepper.longest_stride)
-
-    @property
-    def _steps_per_snapshot(self) -> int:
-        return defaults.steps_per_snapshot(self.settings.steps or 0)
-
-    def is_row_due(self) -> bool:
-        return self.clock.steps % self._steps_per_row == 0 or self.is_snapshot_due()
-
-    def is_snapshot_due(self) -> bool:
-        if self.progress >= 1:
-            return True
-        if self.clock.interval:
-            return self.clock.is_at_snapshot()
-        return self.clock.steps % self._steps_per_snapshot == 0
 
     def advance(self, duration: float) -> None:
         """Go on for this long, whatever the end in the settings, and write nothing."""
@@ -205,10 +171,10 @@ class Simulation:
     @property
     def progress(self) -> Fraction:
         """The part of the run that is done."""
-        if self._end is None:
+        if self.end is None:
             done, whole = Fraction(self.clock.steps), Fraction(self.settings.steps or 0)
         else:
-            done, whole = self.clock.now - self.clock.start, self._end - self.clock.start
+            done, whole = self.clock.now - self.clock.start, self.end - self.clock.start
         return done / whole if whole else Fraction(1)
 
     @property
@@ -289,8 +255,7 @@ class Simulation:
     def change_fields(self, fields: Sequence[Field | Function]) -> None:
         """Replace the outside fields between two steps. A jump in potential energy is booked as work."""
         state, time, old, before = self.state, float(self.clock.now), self.stepper, self.totals
-        is_block = self.settings.integrator == "block"
-        if is_block:  # each body's own step follows from the tides, which are not kept
+        if self.gravity.has_tides:  # each body's own step follows from the tides, which are not kept
             state.forces = self.gravity(state.bodies, state.forces.guide)
         elif self.outside:
             state.forces.acceleration -= self.outside.at(state.position, time).acceleration
@@ -300,10 +265,8 @@ class Simulation:
         if self.outside:
             self.outside.books = self.books
             state.forces.acceleration += self.outside.acceleration
-        if is_block:
-            set_pace(self.world, state, self.dynamics, time)
+        safe = self._fresh_step(time)
         if not self.settings.dt and self.settings.integrator != "adaptive":
-            safe = common_step(self.world, state) if is_block else safe_step(self.world, state, self.outside)
             self.clock.follow(min(safe, float(self.clock.dt)))
         self.stepper = self._new_stepper()
         self.stepper.evaluations, self.stepper.braking = old.evaluations, old.braking

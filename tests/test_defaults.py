@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from pnbody import models, run_file
+from pnbody import models
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.gravity import spacing
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
+from pnbody.start import run_file
 from pnbody.units import SYSTEMS
 
 

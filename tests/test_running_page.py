@@ -5,8 +5,8 @@ from ranks import TESTS
 from runs import run, table
 
 from pnbody.keys import keys_of
-from pnbody.run_file import InputFile
 from pnbody.settings import Settings, option_name
+from pnbody.start.run_file import InputFile
 
 PAGE = "".join((TESTS.parent / f"docs/{name}.md").read_text("utf-8") for name in ("running", "run-files"))
 

@@ -12,8 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pnbody import run_file, start
 from pnbody import simulation as engine
+from pnbody import start
 from pnbody.api.system import COLUMNS, System
 from pnbody.clock import exact
 from pnbody.errors import InputError, RunError
@@ -27,6 +27,7 @@ from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.quantities import Quantity, in_numbers, measured
 from pnbody.settings import FOLDER_KEYS, Settings
+from pnbody.start import run_file
 from pnbody.units import Units
 
 MOST_SHARED = 2_000_000  # bodies of which every rank keeps a copy: 150 MB

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from pnbody.cli.stopping import StopWatch
 from pnbody.errors import InputError, RunError, StoppedEarly
 from pnbody.keys import keys_of, suggestion
 from pnbody.parallel import launcher
 from pnbody.scenarios import DEFAULT, SCENARIOS, description
 from pnbody.settings import Settings, option_name
-from pnbody.stopping import StopWatch
 from pnbody.units import SYSTEMS
 
 if TYPE_CHECKING:

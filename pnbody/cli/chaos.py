@@ -16,9 +16,9 @@ from pnbody.laboratory.chaos import Copy, Findings, Reference, investigate
 from pnbody.laboratory.orbit import System
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.run_file import RunFile
 from pnbody.settings import option_name
 from pnbody.simulation import Simulation
+from pnbody.start.run_file import RunFile
 from pnbody.warm_up import warm_up
 
 EIGHT_PERIOD = 6.32591398292621  # of the figure-eight with G = 1 and unit masses

@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pnbody import claiming, disk, run_file, start
+from pnbody import disk, start
 from pnbody.errors import InputError
+from pnbody.folder import claiming
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.run_file import RunFile
+from pnbody.start import run_file
+from pnbody.start.run_file import RunFile
 
 
 def read_start(world: World, source: str, options: Mapping[str, Any]) -> RunFile:
@@ -25,7 +27,7 @@ def read_start(world: World, source: str, options: Mapping[str, Any]) -> RunFile
 def new_folder(run: RunFile, command: str) -> Path:
     out = run.settings.out
     try:
-        folder = Path(out) if out else claiming._new_folder(f"{run.source.stem}-{command}")
+        folder = Path(out) if out else claiming.new_folder(f"{run.source.stem}-{command}")
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise InputError(f"{folder} is not empty, and nothing is ever replaced. Choose another --out.")

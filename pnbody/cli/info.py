@@ -10,14 +10,14 @@ import numpy as np
 
 from pnbody import formats
 from pnbody.errors import InputError
+from pnbody.folder.files import RECORD, RunFolder
+from pnbody.folder.record import RunRecord
 from pnbody.formats import Contents, gadget_hdf5
 from pnbody.formats.gadget_header import TYPES
 from pnbody.formats.states import read_state
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.run_folder import RECORD, RunFolder
-from pnbody.run_record import RunRecord
 
 Facts = dict[str, Any]
 

@@ -8,24 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from pnbody import claiming, run_file, start
+from pnbody import start
 from pnbody.cli import summary
+from pnbody.cli.stopping import StopWatch
 from pnbody.cli.terminal import Terminal
 from pnbody.errors import StoppedEarly
-from pnbody.folder_lock import FolderLock
+from pnbody.folder import claiming
+from pnbody.folder.files import RECORD
+from pnbody.folder.lock import FolderLock
+from pnbody.folder.record import RunRecord
+from pnbody.folder.recording import Recorder
+from pnbody.folder.resuming import newest_state
 from pnbody.gravity.checking import ForceErrors, force_errors
 from pnbody.integrators.state import State
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.provenance import changes_since
-from pnbody.recording import Recorder
-from pnbody.resuming import newest_state
-from pnbody.run_file import RunFile
-from pnbody.run_folder import RECORD
-from pnbody.run_record import RunRecord
 from pnbody.scenarios import DEFAULT
 from pnbody.simulation import Simulation
-from pnbody.stopping import StopWatch
+from pnbody.start import run_file
+from pnbody.start.run_file import RunFile
 from pnbody.warm_up import warm_up
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pnbody import defaults
 from pnbody.diagnostics import Totals
+from pnbody.folder.files import RunFolder
 from pnbody.gravity.checking import ForceErrors
 from pnbody.kernels import threaded
-from pnbody.run_folder import RunFolder
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
 from pnbody.stepping import levels

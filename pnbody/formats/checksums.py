@@ -10,10 +10,9 @@ import numpy as np
 from pnbody.bodies import Bodies
 from pnbody.formats.contents import Memory
 from pnbody.parallel.world import World
+from pnbody.scrambling import scrambled
 from pnbody.units import Units
 
-# Odd, so that multiplying by them loses no bit. They are those of the SplitMix64 generator.
-_STIRS = tuple(map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)))
 _CHUNK = 1 << 15  # rows at a time, to stay in the cache
 
 
@@ -31,14 +30,11 @@ def checksums(world: World, ids: np.ndarray, columns: Mapping[str, np.ndarray]) 
     mine = dict.fromkeys(columns, 0)
     for start in range(0, len(ids), _CHUNK):
         rows = slice(start, start + _CHUNK)
-        salt = ids[rows] * _STIRS[0]
+        salt = scrambled(ids[rows])
         for name, column in columns.items():
             for axis, values in enumerate(column[rows].reshape(len(salt), -1).T):
-                words = values.view(f"u{values.itemsize}") ^ salt
-                words *= _STIRS[1]
-                words ^= words >> np.uint64(31 - axis)
-                words *= _STIRS[2]
-                words ^= words >> np.uint64(29)
-                mine[name] += int(words.sum())
+                mine[name] += int(
+                    scrambled(values.view(f"u{values.itemsize}") ^ (salt + np.uint64(axis))).sum()
+                )
     shares = world.collect(mine)
     return {name: sum(share[name] for share in shares) % 2**64 for name in columns}

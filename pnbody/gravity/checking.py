@@ -11,6 +11,7 @@ from pnbody.kernels import threaded
 from pnbody.kernels.direct import as_sources
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
+from pnbody.scrambling import scrambled
 
 BATCH = 4096  # bodies at a time, since an exact sum takes 500 bytes a number
 
@@ -47,8 +48,6 @@ def force_errors(gravity: Gravity, bodies: Bodies, acceleration: np.ndarray, cou
 
 def sample(world: World, ids: np.ndarray, count: int) -> np.ndarray:
     """This rank's rows among the `count` bodies whose scrambled ids are lowest. Collective."""
-    keys = ids.astype(np.uint64)
-    for shift, odd in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):  # SplitMix64: one to one
-        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(odd)
+    keys = scrambled(ids)
     lowest = np.sort(world.concatenate(np.sort(keys)[:count]))[:count]
     return np.flatnonzero(keys <= lowest[-1])

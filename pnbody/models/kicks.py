@@ -6,6 +6,7 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
+from pnbody.scrambling import scrambled
 
 SUN_SHARE = 0.01  # a sun has over this share of all the mass,
 SUN_CONTRAST = 10  # and over this many times the lightest body's: a few equals are not suns
@@ -42,20 +43,13 @@ def _directions(ids: np.ndarray, axes: np.ndarray, seed: int) -> np.ndarray:
     streams = np.random.default_rng(seed)
     directions, left = np.empty((len(ids), 3)), np.arange(len(ids))
     while len(left):
-        bits = _mixed(_mixed(ids[left])[:, None] + streams.integers(2**64, size=3, dtype=np.uint64))
+        bits = scrambled(scrambled(ids[left])[:, None] + streams.integers(2**64, size=3, dtype=np.uint64))
         point = ((bits >> 11) / 2**52 - 1) * axes
         length = _length(point)
         is_inside = (length > 0) & (length <= 1)
         directions[left[is_inside]] = point[is_inside] / length[is_inside, None]
         left = left[~is_inside]
     return directions
-
-
-def _mixed(bits: np.ndarray) -> np.ndarray:
-    """The output function of SplitMix64."""
-    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> 31
 
 
 def _length(vectors: np.ndarray) -> np.ndarray:

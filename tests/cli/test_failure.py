@@ -27,7 +27,7 @@ from pnbody import cli, simulation
 from pnbody.parallel.world import World
 
 if World().rank == 1:
-    simulation.Simulation.step = lambda *_: 1 / 0
+    simulation.Simulation.step_towards = lambda *_: 1 / 0
 cli.main()
 """
 

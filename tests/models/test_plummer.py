@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from pnbody import models, run_file
+from pnbody import models
+from pnbody.start import run_file
 
 
 @pytest.fixture

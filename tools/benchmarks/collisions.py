@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.report import Entry, table
-from pnbody import run_file, start
+from pnbody import start
 from pnbody.integrators.state import State
 from pnbody.parallel.world import World
 from pnbody.simulation import Simulation
+from pnbody.start import run_file
 
 STEPS = 12
 
@@ -40,5 +41,5 @@ def _without_collisions(running: Simulation) -> Simulation:
 
 def _seconds_of_step(running: Simulation) -> float:
     began = time.process_time()
-    running.step()
+    running.step_towards(running.end, 1)
     return time.process_time() - began

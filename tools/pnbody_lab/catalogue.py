@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pnbody import run_file, start
+from pnbody import start
 from pnbody.errors import InputError
-from pnbody.run_file import RunFile
 from pnbody.scenarios import SCENARIOS, description
 from pnbody.settings import INTEGRATORS
+from pnbody.start import run_file
+from pnbody.start.run_file import RunFile
 from pnbody_lab.commands import MOST_BODIES, Start
 from pnbody_lab.recipe import Recipe
 

@@ -12,8 +12,8 @@ from pnbody.formats.snapshot import write_snapshot
 from pnbody.gravity import Gravity
 from pnbody.models import Body
 from pnbody.parallel.world import World
-from pnbody.run_file import RunFile
 from pnbody.settings import Settings
+from pnbody.start.run_file import RunFile
 from pnbody.units import SYSTEMS, Units
 
 CARRIED = ("dt", "kernel", "gravity", "tolerance", "theta", "integrator", "merge_distance", "bounce_distance")

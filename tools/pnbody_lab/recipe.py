@@ -9,9 +9,9 @@ from pnbody.errors import InputError
 from pnbody.fields import Field
 from pnbody.formats import Contents
 from pnbody.parallel.world import World
-from pnbody.run_file import RunFile
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
+from pnbody.start.run_file import RunFile
 from pnbody_lab.commands import MOST_BODIES, Start
 from pnbody_lab.mode import framing
 

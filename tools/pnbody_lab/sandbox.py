@@ -15,8 +15,8 @@ from pnbody.fields.profiles import Plummer
 from pnbody.gravity.boxes import Boxes
 from pnbody.gravity.solver import THETA
 from pnbody.laboratory.comparison import angular_momentum_scale, common_step
-from pnbody.run_file import RunFile
 from pnbody.simulation import Simulation
+from pnbody.start.run_file import RunFile
 from pnbody_lab.commands import Pointer, Start, Tree
 from pnbody_lab.downloads import Moment
 from pnbody_lab.mode import Mode, framing

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pnbody import run_file, start
+from pnbody import start
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import Totals, measure
 from pnbody.gravity import Gravity
@@ -16,6 +16,7 @@ from pnbody.laboratory.orbit import System
 from pnbody.models import kicks
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
+from pnbody.start import run_file
 from pnbody_lab.commands import Challenge, Eight
 from pnbody_lab.downloads import Moment
 from pnbody_lab.mode import Mode

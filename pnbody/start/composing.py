@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pnbody import defaults, formats, inputs, models
+from pnbody import defaults, formats, models
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import measure
 from pnbody.errors import InputError
@@ -21,8 +21,9 @@ from pnbody.gravity import Gravity
 from pnbody.memory_limit import check_memory
 from pnbody.models import Body, Piece, encounter, placing
 from pnbody.parallel.world import World
-from pnbody.run_file import RunFile
 from pnbody.settings import Settings, Softening
+from pnbody.start import inputs
+from pnbody.start.run_file import RunFile
 from pnbody.units import SYSTEMS, Units
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from runs import binary, file_of, pnbody, run, snapshots
 
-from pnbody import formats, run_file, start
+from pnbody import formats, start
 from pnbody.errors import InputError
+from pnbody.start import run_file
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from pnbody.collisions import Ledger
 from pnbody.errors import InputError
+from pnbody.folder.files import COLLISIONS, RunFolder
 from pnbody.formats.contents import Contents, Memory
 from pnbody.formats.states import read_state
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.run_folder import COLLISIONS, RunFolder
 
 
 class Saved(NamedTuple):

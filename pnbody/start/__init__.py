@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from pnbody import formats, inputs
+from pnbody import formats
 from pnbody.bodies import Bodies
-from pnbody.composing import composed
 from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.formats.gadget_header import TYPES
 from pnbody.models import kicks
 from pnbody.parallel.world import World
 from pnbody.quantities import in_numbers
-from pnbody.run_file import RunFile, own_softenings
-from pnbody.run_units import chosen_units
-from pnbody.run_units import converted as converted
-from pnbody.run_units import units as units
 from pnbody.settings import Settings, Softening
+from pnbody.start import inputs
+from pnbody.start.composing import composed
+from pnbody.start.run_file import RunFile, own_softenings
+from pnbody.start.run_units import chosen_units
+from pnbody.start.run_units import converted as converted
+from pnbody.start.run_units import units as units
 from pnbody.units import SYSTEMS, Units
 
 DEFAULT_BODIES = 10_000

@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 from runs import binary, bits, pnbody, run
 
-from pnbody import claiming, run_file
 from pnbody.errors import InputError
-from pnbody.folder_lock import FolderLock
-from pnbody.run_record import RunRecord
+from pnbody.folder import claiming
+from pnbody.folder.lock import FolderLock
+from pnbody.folder.record import RunRecord
 from pnbody.settings import Settings
+from pnbody.start import run_file
 
 
 @pytest.fixture(autouse=True)

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from pnbody.collisions import COLUMNS
 from pnbody.durations import seconds
+from pnbody.folder import schedule
+from pnbody.folder.files import COLLISIONS, RunFolder
 from pnbody.formats.contents import Memory
 from pnbody.formats.snapshot import write_snapshot
 from pnbody.integrators.state import State
 from pnbody.parallel.root import on_root
-from pnbody.run_folder import COLLISIONS, RunFolder
 from pnbody.simulation import Simulation
 
 STEPS_IN_HAND, WRITES_IN_HAND = 2, 3  # of the slowest so far: a step, its snapshot, a checkpoint, and noise
@@ -50,14 +51,14 @@ class Recorder:
             on_root(self.world, self.folder.extend, COLLISIONS, COLUMNS, [])
         while simulation.progress < 1:
             began = time.monotonic()
-            for between in simulation.snapshots_in_next_step():
+            for between in schedule.snapshots_in_next_step(simulation):
                 self._write_side_step(between)
-            simulation.step()
+            simulation.step_towards(simulation.end, schedule.steps_to_next_output(simulation))
             if simulation.collisions and (events := simulation.collisions.latest_rows()) is not None:
                 on_root(self.world, self.folder.extend, COLLISIONS, COLUMNS, events)
             slowest_step = max(slowest_step, time.monotonic() - began)
             reason, is_due = self._agree(watch, slowest_step)
-            if simulation.is_row_due():
+            if schedule.is_row_due(simulation):
                 self._record()
             if (reason or is_due) and self._saved_step < simulation.clock.steps:
                 self._save(self.folder.checkpoint(simulation.snapshots - 1, simulation.clock.steps))
@@ -97,7 +98,7 @@ class Recorder:
             if self.world.is_root:
                 self.folder.append("diagnostics.csv", [simulation.diagnostics])
                 self.folder.append("timings.csv", [{"step": simulation.clock.steps} | timings])
-        if simulation.is_snapshot_due():
+        if schedule.is_snapshot_due(simulation):
             self._save(self._next_snapshot())
 
     def _next_snapshot(self) -> Path:

@@ -19,9 +19,9 @@ import pytest
 from ranks import BIN, mpirun
 from runs import bits, pnbody, run, snapshot, table
 
-from pnbody import folder_lock
 from pnbody.errors import InputError
-from pnbody.folder_lock import NAME, FolderLock
+from pnbody.folder import lock as folder_lock
+from pnbody.folder.lock import NAME, FolderLock
 
 OPTIONS = "--bodies 200 --dt 0.01 --snapshot-every 1000 --threads 1 --gravity tree"
 FLOCK_CALLS = {"x86_64": 73, "aarch64": 32}  # Linux's numbers for it

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pnbody import run_file
 from pnbody.errors import InputError
 from pnbody.keys import keys_of
-from pnbody.run_file import RunFile
 from pnbody.settings import NOT_PHYSICS, Settings
+from pnbody.start import run_file
+from pnbody.start.run_file import RunFile
 
 MARK = '{\n "pnbody": 1,'  # the record's format version
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pnbody import run_file
 from pnbody.errors import InputError
 from pnbody.scenarios import SCENARIOS
 from pnbody.settings import Settings
+from pnbody.start import run_file
 
 COMPONENT = '[[component]]\nmodel = "plummer"\n'
 SUN = '[[body]]\nname = "sun"\nmass = 1\n'

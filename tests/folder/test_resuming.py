@@ -14,7 +14,7 @@ from runs import binary, bits, pnbody, run, snapshots, table
 
 from pnbody import provenance
 from pnbody.durations import seconds
-from pnbody.run_folder import RunFolder
+from pnbody.folder.files import RunFolder
 
 SMALL = "--bodies 300 --gravity tree --t-end 0.5 --snapshot-every 0.25"
 

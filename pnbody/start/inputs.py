@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pnbody import formats, run_units
+from pnbody import formats
 from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.memory_limit import check_memory
 from pnbody.models import File, placing
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.run_file import RunFile, is_there
+from pnbody.start import run_units
+from pnbody.start.run_file import RunFile, is_there
 from pnbody.units import SYSTEMS, Units
 
 

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from runs import binary, bits, file_of, pnbody, run
 
-from pnbody import run_file, start
+from pnbody import start
 from pnbody.errors import InputError
 from pnbody.models import Body, Component, Encounter, Piece, make
 from pnbody.models.parts import Sample
+from pnbody.start import run_file
 
 PAIR = """
 [[component]]

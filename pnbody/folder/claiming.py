@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pnbody import disk
 from pnbody.errors import InputError
-from pnbody.folder_lock import FolderLock
+from pnbody.folder.files import RECORD, STATE, RunFolder
+from pnbody.folder.lock import FolderLock
+from pnbody.folder.record import RunRecord
 from pnbody.formats import gadget_hdf5
-from pnbody.run_file import RunFile
-from pnbody.run_folder import RECORD, STATE, RunFolder
-from pnbody.run_record import RunRecord
+from pnbody.start.run_file import RunFile
 
 RUNS = Path("runs")
 
@@ -58,7 +58,7 @@ def claim(record: RunRecord, lock: FolderLock, stateless: RunFolder | None = Non
     """
     run = record.resolved
     with _claiming(run):
-        folder = stateless or RunFolder(Path(run.settings.out or _new_folder(run.source.stem)))
+        folder = stateless or RunFolder(Path(run.settings.out or new_folder(run.source.stem)))
         folder.path.mkdir(parents=True, exist_ok=True)
         lock.take(folder.path)
         files = _replaceable(folder, run, bool(stateless or run.settings.overwrite), stateless is None)
@@ -75,7 +75,7 @@ def note(folder: RunFolder, record: RunRecord) -> None:
             partial.write_text(text, encoding="utf-8")
 
 
-def _new_folder(name: str) -> Path:
+def new_folder(name: str) -> Path:
     RUNS.mkdir(exist_ok=True)
     for number in count(1):
         path = RUNS / (name if number == 1 else f"{name}-{number}")

@@ -1,0 +1,44 @@
+"""When a run writes its rows and its snapshots, and when it ends. It follows from the clock alone."""
+
+from fractions import Fraction
+
+from pnbody import defaults
+from pnbody.simulation import Simulation
+
+ROWS_PER_DOUBLING = 256  # of the count of compiled steps, once past 4 times this: each has a row until then
+
+
+def steps_to_next_output(simulation: Simulation) -> int:
+    """At most: a snapshot that goes by time may come sooner."""
+    periods = [_steps_per_row(simulation)]
+    if not simulation.clock.interval:
+        periods.append(_steps_per_snapshot(simulation))
+    if simulation.settings.steps:
+        periods.append(simulation.settings.steps)
+    return min(period - simulation.clock.steps % period for period in periods)
+
+
+def snapshots_in_next_step(simulation: Simulation) -> list[Fraction]:
+    return simulation.stepper.snapshots_in_next_step(simulation.clock, simulation.end)
+
+
+def is_row_due(simulation: Simulation) -> bool:
+    return simulation.clock.steps % _steps_per_row(simulation) == 0 or is_snapshot_due(simulation)
+
+
+def is_snapshot_due(simulation: Simulation) -> bool:
+    if simulation.progress >= 1:
+        return True
+    if simulation.clock.interval:
+        return simulation.clock.is_at_snapshot()
+    return simulation.clock.steps % _steps_per_snapshot(simulation) == 0
+
+
+def _steps_per_row(simulation: Simulation) -> int:
+    """A row costs as much as thousands of compiled steps, so rows thin out as a run of those goes on."""
+    rows = simulation.clock.steps // ROWS_PER_DOUBLING
+    return min(1 << rows.bit_length() - 1 if rows >= 4 else 1, simulation.stepper.longest_stride)
+
+
+def _steps_per_snapshot(simulation: Simulation) -> int:
+    return defaults.steps_per_snapshot(simulation.settings.steps or 0)
