@@ -32,7 +32,7 @@ export class Sandbox {
     const { fields } = this;
     fields.scenario.append(...hello.scenarios.map(({ name }) => new Option(name)));
     fields.integrator.append(...hello.integrators.map((name) => new Option(name)));
-    const first = hello.start.type === "sandbox" ? hello.start : { scenario: "collision" };
+    const first = hello.start.type === "sandbox" ? hello.start : { scenario: "collision", bodies: 2000 };
     for (const name of ["scenario", ...NUMBERS, ...CHOICES]) fields[name].value = first[name] ?? "";
     $("run-file").href = downloadAddress(hello.session, "run.toml");
     $("snapshot-file").href = downloadAddress(hello.session, "snapshot.hdf5");

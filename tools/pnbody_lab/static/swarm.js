@@ -1,4 +1,4 @@
-// A set of bodies on the screen, which glide from where they were drawn to where the server last put them.
+// A set of bodies on the screen, which glide through the places that the server has sent.
 
 import { Points } from "./gl.js";
 import { Trails } from "./trails.js";
@@ -15,6 +15,7 @@ export class Swarm {
     this.ids = [];
     this.drawn = new Float32Array();
     this.moments = [this.drawn];
+    this.start = this.along = 0; // places in `moments`: where the glide began, and how far it has come
   }
 
   /** Say which bodies there are from now on. Those that stay keep their place, and new ones get NaN. */
@@ -26,22 +27,26 @@ export class Swarm {
       if (before.has(id)) this.drawn.set(last.subarray(before.get(id), before.get(id) + 3), 3 * index);
     });
     this.moments = [this.drawn.slice()];
+    this.start = this.along = 0;
     [this.ids, this.looks] = [ids, looks];
     this.points.dress(looks);
   }
 
-  /** Head through each of `moments` in turn. */
+  /** Finish the present way, and go on through each of `moments` in turn. */
   aim(moments, withTrail) {
     const known = (positions) => positions.map((x, index) => (Number.isNaN(x) ? moments[0][index] : x));
-    if (withTrail) this.trails.extend([known(this.moments.at(-1)), ...moments], this.looks, this.ids);
+    const ahead = this.moments.slice(Math.floor(this.along)).map(known);
+    if (withTrail) this.trails.extend([ahead.at(-1), ...moments], this.looks, this.ids);
     this.drawn = known(this.drawn);
-    this.moments = [this.drawn.slice(), ...moments];
+    this.moments = [...ahead, ...moments];
+    this.start = this.along %= 1;
   }
 
   /** Draw the bodies at `phase` of their way, from 0 to 1. */
   draw(camera, phase, pixelRatio) {
     if (!this.ids.length) return;
-    const along = phase * (this.moments.length - 1);
+    const last = this.moments.length - 1;
+    const along = (this.along = last - (1 - phase) * (last - this.start));
     const [from, to, part] = [this.moments[Math.floor(along)], this.moments[Math.ceil(along)], along % 1];
     for (let index = 0; index < from.length; index++) {
       this.drawn[index] = from[index] + part * (to[index] - from[index]);
