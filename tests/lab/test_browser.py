@@ -21,11 +21,12 @@ PATIENCE = 180  # seconds: the first start compiles
 FLAGS = ["--disable-gpu", "--enable-unsafe-swiftshader", "--disable-quic"]
 EULER, LEAPFROG = (255, 122, 156), (102, 179, 255)
 
-# A WebGL canvas forgets its pixels once they are shown, unless it is asked to keep them.
+# A WebGL canvas forgets its pixels once they are shown, unless it is asked to keep them. Antialiasing is
+# slow without a GPU.
 KEEP_PIXELS = """
 const getContext = HTMLCanvasElement.prototype.getContext;
 HTMLCanvasElement.prototype.getContext = function (kind, options) {
-  return getContext.call(this, kind, {...options, preserveDrawingBuffer: true});
+  return getContext.call(this, kind, {...options, preserveDrawingBuffer: true, antialias: false});
 };
 """
 
@@ -77,6 +78,7 @@ def address(browser):
 @pytest.fixture
 def page(browser, address):
     with visiting(browser, address) as page:
+        pause(page)  # to spare the CPU until the test starts something
         yield page
 
 
@@ -84,7 +86,7 @@ def until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(0.1)
 
 
 def pixels(page, canvas):
