@@ -44,3 +44,9 @@ class Bodies:
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         """The bodies with `change` applied to every column."""
         return self.__class__(**{f.name: change(getattr(self, f.name)) for f in fields(self)})
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Of each row, with bits that do not depend on how many rows there are."""
+    x, y, z = vectors.T
+    return np.sqrt(x * x + y * y + z * z)

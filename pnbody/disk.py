@@ -28,6 +28,14 @@ def flush(path: Path) -> None:
         os.close(descriptor)
 
 
+def reserve(path: Path, size: int) -> None:
+    """Claim a file's space now: a full disk shows itself here, and not in a write that MPI may hush up."""
+    path.touch()
+    with path.open("r+b") as file:
+        if hasattr(os, "posix_fallocate"):  # macOS has none
+            os.posix_fallocate(file.fileno(), 0, size)
+
+
 def partial_name(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 

@@ -15,7 +15,6 @@ from pnbody.bodies import Bodies
 from pnbody.errors import RunError
 from pnbody.gravity import Gravity
 from pnbody.kernels.compiling import CACHE
-from pnbody.models.plummer import plummer
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
@@ -104,7 +103,7 @@ TRIALS = {"Messages": messages, "Writing": writing, "Kernels": kernels, "Forces"
 
 
 def _sphere_and_its_field() -> tuple[Bodies, np.ndarray]:
-    position, _ = plummer(np.random.default_rng(0), BODIES)
+    position = np.random.default_rng(0).standard_t(3, (BODIES, 3))  # a core and a wide halo
     bodies = Bodies.of(position, mass=1 / BODIES, softening=0.01)
     return bodies, _field(World.alone(), bodies)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pnbody.bodies import Bodies
+from pnbody.bodies import Bodies, lengths
 from pnbody.errors import InputError
 from pnbody.fields.profiles import Field, Profile
 from pnbody.parallel.reductions import exact_sum
@@ -66,11 +66,11 @@ class Outside:
 
     def rates_of_change(self, bodies: Bodies, pull: Any, time: float) -> np.ndarray:
         """How fast the field's `pull` changes along each path: on a circle, the angular speed."""
-        speed, strength, distance = map(_length, (bodies.velocity, pull, bodies.position))
+        speed, strength, distance = map(lengths, (bodies.velocity, pull, bodies.position))
         heading = np.where(speed[:, None] > 0, bodies.velocity, pull)
         reach = PROBE * np.where(distance > 0, distance, 1)
-        ahead = bodies.position + heading * _ratio(reach, _length(heading))[:, None]
-        gradient = _length(self.at(ahead, time).acceleration - pull) / reach
+        ahead = bodies.position + heading * _ratio(reach, lengths(heading))[:, None]
+        gradient = lengths(self.at(ahead, time).acceleration - pull) / reach
         falling = np.sqrt(gradient)
         return np.clip(_ratio(gradient * speed, strength), falling, SHARPEST_FLYBY * falling)
 
@@ -103,11 +103,6 @@ def _called(function: Function, position: np.ndarray, time: float) -> np.ndarray
             f"not {result.dtype} of the shape {result.shape}."
         )
     return result
-
-
-def _length(vectors: np.ndarray) -> np.ndarray:
-    x, y, z = vectors.T
-    return np.sqrt(x * x + y * y + z * z)
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from pnbody.bodies import lengths
 from pnbody.errors import InputError
 from pnbody.keys import key, not_negative, positive
 from pnbody.quantities import Unit, measured, measured_vector
@@ -50,8 +51,7 @@ class Sphere(Profile):
         """For G M = 1."""
 
     def pull(self, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x, y, z = offset.T
-        r = np.sqrt(x * x + y * y + z * z)
+        r = lengths(offset)
         return offset * (-self.share(r) / np.where(r > 0, r * r * r, 1))[:, None], self.potential(r)
 
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 GROUP = (
     "pnbody"  # holds what GADGET's header has no place for; pynbody would take "Parameters" for the header
 )
@@ -20,10 +18,6 @@ class Dataset(NamedTuple):
     length: int = 0
     mass: int = 0
     velocity: int = 0
-
-    @property
-    def row_bytes(self) -> int:
-        return np.dtype((self.dtype, self.row)).itemsize
 
 
 DATASETS = {

@@ -1,6 +1,7 @@
-"""What the writers of converted files share. Each rank writes a slab of each type's rows, in id order."""
+"""What all writers share. Each rank writes a slab of each type's rows, in id order."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats.contents import Contents
 from pnbody.formats.gadget_header import TYPES
-from pnbody.formats.snapshot import _file_order, _reserve, _whole_or_absent
+from pnbody.parallel.sorting import sorting_route
 from pnbody.parallel.world import World
 
 Piece = tuple[int, np.ndarray]  # the byte at which it starts, and the rows
@@ -19,7 +20,8 @@ Piece = tuple[int, np.ndarray]  # the byte at which it starts, and the rows
 class Slabs:
     def __init__(self, world: World, bodies: Bodies) -> None:
         """Collective."""
-        self._route = _file_order(world, bodies)
+        by_id = sorting_route(world, bodies.id)
+        self._route = by_id.then(np.argsort(by_id.send(bodies.type), kind="stable"))
         counts = np.array(world.collect(np.bincount(self._route.send(bodies.type), minlength=TYPES)))
         self._before, self._mine = counts[: world.rank].sum(axis=0), counts[world.rank]
         self.totals: list[int] = counts.sum(axis=0).tolist()
@@ -36,6 +38,19 @@ class Slabs:
                 yield start + int(self._before[kind]) * rows[:1].nbytes, rows
 
 
+@contextmanager
+def whole_or_absent(world: World, path: Path) -> Iterator[Path]:
+    """A temporary name, which becomes `path` if the block succeeds and is removed if not. Collective."""
+    try:
+        yield disk.partial_name(path)
+        with world.together(), disk.writing(path):
+            if world.is_root:
+                disk.publish(path)
+    finally:
+        if world.is_root:
+            disk.discard_partial(path)
+
+
 def write_file(world: World, path: Path, size: int, frame: list[Piece], pieces: Iterable[Piece]) -> None:
     """Write rank 0's frame and all ranks' pieces, or leave `path` as it was. Collective."""
 
@@ -43,12 +58,12 @@ def write_file(world: World, path: Path, size: int, frame: list[Piece], pieces: 
         yield from frame if world.is_root else ()
         yield from pieces
 
-    with _whole_or_absent(world, path) as partial:
+    with whole_or_absent(world, path) as partial:
         with world.together(), disk.writing(path):
             if world.is_root:
                 with partial.open("wb") as file:
                     file.truncate(size)
-                _reserve(partial, size)
+                disk.reserve(partial, size)
         world.write_at(partial, all_pieces())
 
 

@@ -5,9 +5,7 @@ in id order, so the file is the same on any rank count. A file that has a snapsh
 """
 
 import json
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,11 +15,10 @@ import numpy as np
 from pnbody import disk
 from pnbody.bodies import Bodies
 from pnbody.formats.checksums import seal
-from pnbody.formats.contents import Memory
+from pnbody.formats.contents import Contents, Memory
 from pnbody.formats.gadget_header import TYPES
 from pnbody.formats.layout import DATASETS, GROUP, UNIT_ATTRIBUTES, VERSION, Dataset
-from pnbody.parallel.routing import Route
-from pnbody.parallel.sorting import sorting_route
+from pnbody.formats.slabs import Piece, Slabs, whole_or_absent
 from pnbody.parallel.world import World
 from pnbody.units import GIGAYEAR, Units
 
@@ -30,6 +27,7 @@ if TYPE_CHECKING:
 
 METADATA_BYTES = 1 << 18  # more than the groups and attributes of all six types take
 
+Groups = dict[str, dict[str, Any]]  # their attributes
 Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
 
 
@@ -48,46 +46,53 @@ def write_snapshot(
     memory: Memory | None = None,
 ) -> None:
     """Write the bodies of all ranks to `path`, or fail on all ranks and leave it as it was. Collective."""
-    columns = vars(bodies) | {"acceleration": acceleration, "potential": potential}
-    columns |= memory.columns if memory else {}
-    datasets = {name: dataset for name, dataset in DATASETS.items() if name in columns}
-    route = _file_order(world, bodies)
-    counts = np.array(world.collect(np.bincount(route.send(bodies.type), minlength=TYPES)))  # rank by type
-    totals, before, mine = counts.sum(axis=0), counts[: world.rank].sum(axis=0), counts[world.rank]
-    groups: dict[str, dict[str, Any]] = {
-        "Header": _header(totals, time, units),
-        GROUP: {
-            "FormatVersion": VERSION,
-            "Step": step,
-            "G": units.G,
-            "Kernel": kernel,
-            "Components": components,
-        },
-        f"{GROUP}/Units": asdict(units),
-    }
+    contents = Contents(bodies, time, units, True, True, components, "", kernel=kernel)
+    groups: Groups = {GROUP: {"Step": step}}
     if memory:
         groups[f"{GROUP}/State"] = {
             "Values": np.bytes_(json.dumps(memory.values)),
             "Columns": np.bytes_(json.dumps(list(memory.columns))),
             "Checksums": np.bytes_(seal(world, bodies, units, components, kernel, memory)),
         }
+    columns = {"acceleration": acceleration, "potential": potential} | (memory.columns if memory else {})
+    write_contents(world, path, contents, columns, groups)
 
-    def pieces(offsets: Offsets) -> Iterator[tuple[int, np.ndarray]]:
+
+def write_contents(
+    world: World, path: Path, contents: Contents, more: dict[str, np.ndarray], more_groups: Groups
+) -> None:
+    """The bodies, with more columns and attributes. Collective."""
+    columns, slabs = vars(contents.bodies) | more, Slabs(world, contents.bodies)
+    if not contents.has_softening:
+        del columns["softening"]
+    datasets = {name: dataset for name, dataset in DATASETS.items() if name in columns}
+    totals = np.array(slabs.totals)
+    groups = _groups(contents, totals)
+    groups |= {name: groups.get(name, {}) | attributes for name, attributes in more_groups.items()}
+
+    def pieces(offsets: Offsets) -> Iterator[Piece]:
         for name, dataset in datasets.items():  # one at a time, to keep memory small
-            slabs = np.split(route.send(np.asarray(columns[name], dataset.dtype)), np.cumsum(mine)[:-1])
-            for kind in np.flatnonzero(mine).tolist():
-                yield offsets[kind, name] + int(before[kind]) * dataset.row_bytes, slabs[kind]
+            starts = {kind: offsets[kind, name] for kind in slabs.types}
+            yield from slabs.placed(slabs.of(np.asarray(columns[name], dataset.dtype)), starts)
 
-    with _whole_or_absent(world, path) as partial:
+    with whole_or_absent(world, path) as partial:
         with world.together(), disk.writing(path):
-            offsets = _lay_out(partial, groups, datasets, totals, units) if world.is_root else {}
+            offsets = _lay_out(partial, groups, datasets, totals, contents.units) if world.is_root else {}
         world.write_at(partial, pieces(world.broadcast(offsets)))
 
 
-def _file_order(world: World, bodies: Bodies) -> Route:
-    """Deal the bodies out by id, then group each rank's by type. Collective."""
-    by_id = sorting_route(world, bodies.id)
-    return by_id.then(np.argsort(by_id.send(bodies.type), kind="stable"))
+def _groups(contents: Contents, totals: np.ndarray) -> Groups:
+    header = _header(totals, contents.time, contents.units)
+    ours = {"FormatVersion": VERSION, "G": contents.units.G, "Components": contents.components}
+    if contents.kernel:
+        ours["Kernel"] = contents.kernel
+    if not contents.units_declared:
+        ours["UnitsAssumed"] = 1
+    if contents.universe:
+        attributes = ("Redshift", "BoxSize", "Omega0", "OmegaLambda", "HubbleParam")
+        header |= dict(zip(attributes, contents.universe, strict=True), ComovingIntegrationOn=1)
+        del header["Time_GYR"]  # the time is a scale factor
+    return {"Header": header, GROUP: ours, f"{GROUP}/Units": asdict(contents.units)}
 
 
 def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
@@ -112,7 +117,7 @@ def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
 
 def _lay_out(
     path: Path,
-    groups: dict[str, dict[str, Any]],
+    groups: Groups,
     datasets: dict[str, Dataset],
     totals: np.ndarray,
     units: Units,
@@ -120,7 +125,9 @@ def _lay_out(
     """Write all of the file but its rows, and reserve the space for those."""
     import h5py
 
-    _reserve(path, METADATA_BYTES)  # HDF5 cannot close a file once the disk is full, so find that out first
+    disk.reserve(
+        path, METADATA_BYTES
+    )  # HDF5 cannot close a file once the disk is full, so find that out first
     offsets = {}
     with h5py.File(path, "w", locking=False) as file:
         for name, attributes in groups.items():
@@ -129,15 +136,8 @@ def _lay_out(
             group = file.create_group(f"PartType{kind}")
             for name, dataset in datasets.items():
                 offsets[kind, name] = _allocate(group, dataset, totals[kind], units)
-    _reserve(path, path.stat().st_size)
+    disk.reserve(path, path.stat().st_size)
     return offsets
-
-
-def _reserve(path: Path, size: int) -> None:
-    path.touch()
-    with path.open("r+b") as file:
-        if hasattr(os, "posix_fallocate"):  # macOS has none
-            os.posix_fallocate(file.fileno(), 0, size)
 
 
 def _allocate(group: "h5py.Group", dataset: Dataset, count: int, units: Units) -> int:
@@ -166,16 +166,3 @@ def _unit_attributes(dataset: Dataset, units: Units) -> dict[str, Any]:
         "aexp-scale-exponent": 0.0,
         "h-scale-exponent": 0.0,
     }
-
-
-@contextmanager
-def _whole_or_absent(world: World, path: Path) -> Iterator[Path]:
-    """A temporary name, which becomes `path` if the block succeeds and is removed if not. Collective."""
-    try:
-        yield disk.partial_name(path)
-        with world.together(), disk.writing(path):
-            if world.is_root:
-                disk.publish(path)
-    finally:
-        if world.is_root:
-            disk.discard_partial(path)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pnbody import disk
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import table_layout
 from pnbody.formats.contents import Contents
+from pnbody.formats.slabs import write_file
 from pnbody.formats.table_cells import FORMULA, Cells
 from pnbody.formats.table_columns import DIMENSIONS, MEND, POSITION, VELOCITY, declared_units, printable
 from pnbody.formats.table_layout import UTF_16, Layout, as_number
@@ -138,18 +138,8 @@ def _notes(cells: Cells, converted_to: Units | None, time: float | None) -> Iter
 def write(world: World, path: Path, contents: Contents) -> None:
     """CSV that reads back with the same bits. The file is whole or absent. Collective."""
     text = np.frombuffer(b"".join(_csv(contents, with_header=world.is_root)), np.uint8)
-    offset = sum(world.collect(len(text))[: world.rank])
-    try:
-        with world.together(), disk.writing(path):
-            if world.is_root:
-                disk.partial_name(path).write_bytes(b"")
-        world.write_at(disk.partial_name(path), [(offset, text)])
-        with world.together(), disk.writing(path):
-            if world.is_root:
-                disk.publish(path)
-    finally:
-        if world.is_root:
-            disk.discard_partial(path)
+    lengths = world.collect(len(text))
+    write_file(world, path, sum(lengths), [], [(sum(lengths[: world.rank]), text)])
 
 
 def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:

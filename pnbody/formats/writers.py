@@ -4,19 +4,17 @@ Rows are in order of type, then of id, so a file has the same bytes on any numbe
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pnbody import disk
 from pnbody.errors import InputError
 from pnbody.formats import gadget_binary, snapshot, tipsy
 from pnbody.formats.contents import Contents, Universe
 from pnbody.formats.gadget_header import GAS, TYPES
-from pnbody.formats.layout import DATASETS, GROUP, VERSION
 from pnbody.formats.slabs import Piece, Slabs, check_single, lost, write_file
 from pnbody.parallel.world import World
 from pnbody.units import SOLAR_MASS, SYSTEMS
@@ -31,33 +29,7 @@ FAMILIES = np.array([0, 1, 1, 1, 4, 4], np.uint8)  # for each type: TIPSY's gas,
 
 def write_hdf5(world: World, path: Path, contents: Contents) -> list[str]:
     """A snapshot with no forces and no state. Collective."""
-    bodies, units, slabs = contents.bodies, contents.units, Slabs(world, contents.bodies)
-    names = [name for name in DATASETS if name in vars(bodies)]
-    datasets = {name: DATASETS[name] for name in names if name != "softening" or contents.has_softening}
-    totals = np.array(slabs.totals)
-    groups: dict[str, dict[str, Any]] = {
-        "Header": snapshot._header(totals, contents.time, units),
-        GROUP: {"FormatVersion": VERSION, "G": units.G, "Components": contents.components},
-        f"{GROUP}/Units": asdict(units),
-    }
-    if contents.kernel:
-        groups[GROUP]["Kernel"] = contents.kernel
-    if not contents.units_declared:
-        groups[GROUP]["UnitsAssumed"] = 1
-    if contents.universe:
-        attributes = ("Redshift", "BoxSize", "Omega0", "OmegaLambda", "HubbleParam")
-        groups["Header"] |= dict(zip(attributes, contents.universe, strict=True), ComovingIntegrationOn=1)
-        del groups["Header"]["Time_GYR"]  # the time is a scale factor
-
-    def pieces(offsets: snapshot.Offsets) -> Iterator[Piece]:
-        for name, dataset in datasets.items():
-            starts = {kind: offsets[kind, name] for kind in slabs.types}
-            yield from slabs.placed(slabs.of(np.asarray(vars(bodies)[name], dataset.dtype)), starts)
-
-    with snapshot._whole_or_absent(world, path) as partial:
-        with world.together(), disk.writing(path):
-            offsets = snapshot._lay_out(partial, groups, datasets, totals, units) if world.is_root else {}
-        world.write_at(partial, pieces(world.broadcast(offsets)))
+    snapshot.write_contents(world, path, contents, {}, {})
     return []
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pnbody.bodies import Bodies
+from pnbody.bodies import Bodies, lengths
 from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.dominant import add_dominant, dominant_bodies
 from pnbody.gravity.forces import Census, Effort, Forces, Guide
@@ -123,8 +123,7 @@ def _evaluate(
         back = route.back().send
         acceleration, potential, cost = map(back, field[:3])
         tides = back(field.tide) if accuracy.has_tides else None
-        x, y, z = acceleration.T
-        guide = Guide(np.sqrt(x * x + y * y + z * z), cost)
+        guide = Guide(lengths(acceleration), cost)
         counts, (tide, depth) = world.sum_and_maximum(
             tallies[:, :DEPTH].sum(axis=0), np.array([tide, tallies[:, DEPTH].max()])
         )

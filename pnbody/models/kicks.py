@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pnbody.bodies import Bodies
+from pnbody.bodies import Bodies, lengths
 from pnbody.errors import InputError
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
@@ -23,7 +23,7 @@ def perturb(world: World, bodies: Bodies, percent: float, seed: int) -> None:
     total, lightest = exact_sum(world, bodies.mass), world.minimum(bodies.mass.min(initial=np.inf))
     is_kicked = bodies.mass <= max(SUN_SHARE * total, SUN_CONTRAST * lightest)
     drift = exact_sum(world, bodies.mass[:, None] / (total or 1) * bodies.velocity)
-    speed = _length(bodies.velocity[is_kicked] - drift)
+    speed = lengths(bodies.velocity[is_kicked] - drift)
     if not (world.sum(speed.any()) and _varies(world, bodies.velocity).any()):
         raise InputError(
             "perturbation is a part of each body's speed, but these bodies start at rest. Use nudge."
@@ -45,13 +45,8 @@ def _directions(ids: np.ndarray, axes: np.ndarray, seed: int) -> np.ndarray:
     while len(left):
         bits = scrambled(scrambled(ids[left])[:, None] + streams.integers(2**64, size=3, dtype=np.uint64))
         point = ((bits >> 11) / 2**52 - 1) * axes
-        length = _length(point)
+        length = lengths(point)
         is_inside = (length > 0) & (length <= 1)
         directions[left[is_inside]] = point[is_inside] / length[is_inside, None]
         left = left[~is_inside]
     return directions
-
-
-def _length(vectors: np.ndarray) -> np.ndarray:
-    x, y, z = vectors.T
-    return np.sqrt(x * x + y * y + z * z)

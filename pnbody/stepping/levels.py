@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pnbody.bodies import Bodies
+from pnbody.bodies import Bodies, lengths
 from pnbody.clock import MOST_HALVINGS, Clock
 from pnbody.dynamics import Dynamics
 from pnbody.gravity import Gravity
@@ -102,11 +102,11 @@ def _needed(
         step = SOFT_FRACTION / np.sqrt(tide)
         core = np.maximum(tide, G * bodies.mass / (softening * softening * softening))
         soft = np.minimum(
-            np.fmax(step, CORE_FRACTION / np.sqrt(core)), np.sqrt(2 * ETA * softening / _length(own + outer))
+            np.fmax(step, CORE_FRACTION / np.sqrt(core)), np.sqrt(2 * ETA * softening / lengths(own + outer))
         )
         if any_unsoftened:
             step *= HARD_FRACTION / SOFT_FRACTION
-            step = np.fmin(step, FLYBY_FRACTION * abs(state.forces.potential) / (_length(own) * speed))
+            step = np.fmin(step, FLYBY_FRACTION * abs(state.forces.potential) / (lengths(own) * speed))
         step = np.where(is_soft, soft, step)
         if outside:
             step = np.minimum(
@@ -164,8 +164,3 @@ def _raised_tides(world: World, bodies: Bodies, rows: np.ndarray, gravity: Gravi
     units = as_sources(bodies.position, bodies.softening, np.ones(len(bodies)), gravity.kernel)
     closeness = world.maximum(threaded.sum_pairs(position, softening, own, units)[2])
     return gravity.G * bodies.mass[rows] * closeness[mine]
-
-
-def _length(vectors: np.ndarray) -> np.ndarray:
-    x, y, z = vectors.T
-    return np.sqrt(x * x + y * y + z * z)
