@@ -63,11 +63,19 @@ class Collisions:
         return clock.now + Fraction(step) if step < span else end
 
     def among(
-        self, state: State, is_fast: np.ndarray, clock: Clock, elapsed: float, span: float, is_real: bool
+        self,
+        state: State,
+        is_fast: np.ndarray,
+        clock: Clock,
+        elapsed: float,
+        span: float,
+        is_real: bool,
+        exact: states.Gravity | None,
     ) -> np.ndarray:
         """Settle a block step's contacts, unless one involves a body whose path bends within it.
 
         Then all that have contacts must take shorter steps. Return which of the rows as they were must.
+        `exact` gives the forces among just these bodies, if it can do so exactly.
         """
         world = self.collider.world
         with _within_step(clock):
@@ -77,8 +85,7 @@ class Collisions:
             if bending:
                 is_fast[involved] = True
             elif contacts:
-                # Exact forces would be those among all the bodies, and these are some of them.
-                events, taken = replace(self.collider, exact_gravity=None).settle(state, span, search)
+                events, taken = replace(self.collider, exact_gravity=exact).settle(state, span, search)
                 events["delay"] += elapsed
                 if is_real:
                     self._book(events, taken)

@@ -100,7 +100,14 @@ class BlockSteps(Stepper):
         ids, is_fast = level.state.bodies.id, own_steps(level.state) < dt
         if self.collisions is None:
             return is_fast
-        is_fast = self.collisions.among(level.state, is_fast, self._clock, elapsed, dt, self._is_real)
+
+        def afresh(bodies: Bodies, *_: object) -> Forces:
+            forces = self._forces_among(bodies, level.count, None, elapsed, level.gravity)
+            forces.pace = level.state.forces.pace
+            return forces
+
+        exact = afresh if level.gravity.method == "direct" else None
+        is_fast = self.collisions.among(level.state, is_fast, self._clock, elapsed, dt, self._is_real, exact)
         return is_fast[_forget_merged(level, ids)]
 
     def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:

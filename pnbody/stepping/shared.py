@@ -11,14 +11,21 @@ from pnbody.clock import Clock
 from pnbody.dynamics import Dynamics
 from pnbody.formats.contents import Memory
 from pnbody.integrators.schemes import SCHEMES
-from pnbody.integrators.state import State
+from pnbody.integrators.state import Gravity, State
 from pnbody.integrators.step_rule import Brake, braked, safe_step
 from pnbody.settings import Settings
 
 
 class Contacts(Protocol):
     def among(
-        self, state: State, is_fast: np.ndarray, clock: Clock, elapsed: float, span: float, is_real: bool
+        self,
+        state: State,
+        is_fast: np.ndarray,
+        clock: Clock,
+        elapsed: float,
+        span: float,
+        is_real: bool,
+        exact: Gravity | None,
     ) -> np.ndarray: ...
 
 

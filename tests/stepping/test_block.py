@@ -146,3 +146,10 @@ def test_each_body_follows_a_field_on_its_own_step(world):
     angle = 0.004 * radius**-1.5
     assert in_id_order(running).position[:, 1] == pytest.approx(radius * np.sin(angle), rel=1e-3)
     assert census(world, running.state, 0.004) == [9, *[0] * 7, 1]
+
+
+def test_a_merger_books_the_tide_of_its_neighbours():
+    position = [[-0.05, 0, 0], [0.05, 0, 0], [0.3, 0, 0]]
+    running = simulation(Bodies.of(position, mass=1), integrator="block", t_end=9, merge_distance=0.11)
+    running.advance(0.005)
+    assert running.ledger.merges == 1 and running.worst_error < 1e-4  # that tide is 1e-2 of the energy
