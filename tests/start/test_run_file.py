@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pnbody.errors import InputError
 from pnbody.scenarios import SCENARIOS
 from pnbody.settings import Settings
+from pnbody.units import SYSTEMS
 from pnbody.start import run_file
 
 COMPONENT = '[[component]]\nmodel = "plummer"\n'
@@ -37,7 +38,11 @@ positive = st.floats(1e-300, 1e300)
     ),
 )
 def test_a_written_run_file_reads_back_equal(scenario, settings):
-    run = replace(run_file.find(scenario), settings=settings)
+    run = run_file.find(scenario)
+    run = run.in_numbers(SYSTEMS[run.settings.units or "nbody"])
+    if any(map(run_file.own_softenings, run.listed + run.components)):
+        settings = replace(settings, softening=None)
+    run = replace(run, settings=settings)
     with tempfile.TemporaryDirectory() as folder:
         again = read(folder, run.as_toml())
     assert (again.settings, again.parts()) == (run.settings, run.parts())
