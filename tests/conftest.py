@@ -1,11 +1,33 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+import ranks
 from hypothesis import settings
+
+# Tests start hundreds of processes on few cores. None should spin as it waits, or parse the package anew.
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernels():
+    """The usual kernels are compiled first, so that no test's time limit has to cover that."""
+    from pnbody.parallel.world import World
+    from pnbody.warm_up import warm_up
+
+    warm_up(World.alone(), 1e-3, lambda: None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def idle_ranks():
+    yield
+    ranks.dismiss(keeping=0)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from subprocess import CompletedProcess
 
 import h5py
 import numpy as np
-from ranks import BIN, mpirun
+from ranks import BIN, mpirun, on_ranks
 
 from pnbody.bodies import Bodies
 from pnbody.cli import main
@@ -17,7 +17,7 @@ from pnbody.units import SYSTEMS
 
 
 def pnbody(*arguments, ranks=None):
-    """The command, in this process or else on real ranks."""
+    """The command, in this process or else under an mpirun of its own."""
     if ranks:
         return mpirun(ranks, BIN / "pnbody", *arguments)
     handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)}
@@ -31,11 +31,20 @@ def pnbody(*arguments, ranks=None):
                 signal.signal(each, handler)
 
 
+def _as_a_rank(_, arguments):
+    return pnbody(*arguments)
+
+
+def succeed(*arguments, ranks=None):
+    """A command that must succeed, in this process or on ranks that are kept. Returns what it printed."""
+    ends = on_ranks(ranks, _as_a_rank, arguments) if ranks else [pnbody(*arguments)]
+    for done in ends:
+        assert (done.returncode, done.stderr) == (0, ""), ends[0].stdout + ends[0].stderr + done.stderr
+    return "".join(done.stdout for done in ends)
+
+
 def run(source, folder, options="", ranks=None):
-    """A run that must succeed. Returns what it printed."""
-    done = pnbody("run", source, "--out", folder, *options.split(), ranks=ranks)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
-    return done.stdout
+    return succeed("run", source, "--out", folder, *options.split(), ranks=ranks)
 
 
 def file_of(path, position, *, time=0.0, units="nbody", **columns):

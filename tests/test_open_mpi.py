@@ -22,6 +22,7 @@ PAGE = (TESTS.parent / "docs/clusters.md").read_text("utf-8")
 ALLOWANCES = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # the same for version 5
 }
@@ -32,8 +33,8 @@ pytestmark = [
 ]
 
 
-def start(ranks, *arguments, method=METHOD, cwd=None):
-    line = map(str, [MPIRUN, *method.split(), "-n", ranks, BIN / "pnbody", *arguments])
+def start(ranks, *arguments, program="pnbody", method=METHOD, cwd=None):
+    line = map(str, [MPIRUN, *method.split(), "-n", ranks, BIN / program, *arguments])
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen(list(line), env=os.environ | ALLOWANCES, cwd=cwd, text=True, **pipes)
 
@@ -52,14 +53,6 @@ def differences(one, other):
     return [name for name in one | other if one.get(name) != other.get(name)]
 
 
-def same_on(ranks, source, options, tmp_path):
-    """As on one rank of the bundled MPICH."""
-    run(source, tmp_path / "one", options)
-    said = finish(start(ranks, "run", source, "--out", tmp_path / "many", *options.split()))
-    assert f"on {ranks} ranks" in said
-    assert differences(tmp_path / "one", tmp_path / "many") == []
-
-
 def test_the_doctor_finds_the_sites_library(tmp_path):
     said = finish(start(2, "doctor", cwd=tmp_path))
     assert re.search(r"^MPI +Open MPI [\d.]+, from the site: /.*libmpi", said, re.MULTILINE)
@@ -71,34 +64,52 @@ def test_without_the_variable_the_run_is_refused_with_it(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("ranks", "method"), [(2, "tree"), (5, "tree"), (3, "direct")])
-def test_the_rank_count_changes_no_bits(ranks, method, tmp_path):
-    count = 9001 if method == "tree" else 601
-    same_on(ranks, "collision", f"--bodies {count} --steps 10 --gravity {method}", tmp_path)
+def test_the_rank_count_changes_no_bits(tmp_path):
+    """Against one rank of the bundled MPICH."""
+    options = "--bodies 9001 --steps 10 --gravity tree"
+    run("collision", tmp_path / "one", options)
+    assert "on 5 ranks" in finish(start(5, "run", "collision", "--out", tmp_path / "many", *options.split()))
+    assert differences(tmp_path / "one", tmp_path / "many") == []
     assert table(tmp_path / "many/timings.csv")["imported_bodies"].all()
 
 
-def test_nor_any_of_read_bodies(tmp_path):
+IN_TURN = """
+import sys
+from pnbody.cli import commands
+for line in sys.argv[1:]:
+    commands.main(line.split(), standalone_mode=False)
+"""
+
+
+def test_nor_any_of_direct_sums_read_bodies_or_ranks_without_bodies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     random, count = np.random.default_rng(1), 1501
-    path = file_of(
-        tmp_path / "start.hdf5",
+    file_of(
+        Path("read.hdf5"),
         random.standard_t(3, (count, 3)),
         velocity=random.normal(0, 0.3, (count, 3)),
         mass=random.random(count) / count,
         id=random.permutation(count) + 2**60,
         type=random.integers(1, 3, count),
     )
-    same_on(3, path, "--softening 1=0.1,2=0.04 --t-end 0.5 --gravity tree", tmp_path)
-
-
-def test_nor_do_ranks_without_bodies(tmp_path):
-    same_on(3, binary(tmp_path / "start.hdf5"), "--steps 9 --gravity tree", tmp_path)
+    binary(Path("pair.hdf5"))
+    cases = {
+        "collision": "--bodies 601 --steps 10 --gravity direct",
+        "read.hdf5": "--softening 1=0.1,2=0.04 --t-end 0.5 --gravity tree",
+        "pair.hdf5": "--steps 9 --gravity tree",
+    }
+    lines = [f"run {source} --out many/{source} {options}" for source, options in cases.items()]
+    assert finish(start(3, "-c", IN_TURN, *lines, program="python")).count("on 3 ranks") == 3
+    for source, options in cases.items():
+        run(source, Path("one", source), options)
+        assert differences(Path("one", source), Path("many", source)) == []
+    assert table("many/collision/timings.csv")["imported_bodies"].all()
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGUSR1, 75), (signal.SIGTERM, 1)])
 def test_a_signalled_run_resumes_to_the_same_bits(sent, status, tmp_path):
     """The run has no end in reach, so the signal cannot come late."""
-    options, folder = "--bodies 1500 --dt 0.01 --snapshot-every 1e5", tmp_path / "stopped"
+    options, folder = "--bodies 1500 --gravity tree --dt 0.01 --snapshot-every 1e5", tmp_path / "run"
     job = start(2, "run", "plummer", "--out", folder, *options.split(), "--t-end", "1e5")
     rows = folder / "diagnostics.csv"
     while job.poll() is None and not (rows.exists() and rows.read_text().count("\n") > 3):

@@ -16,7 +16,7 @@ def same_on(ranks, source, options, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["tree", "direct"])
-@pytest.mark.parametrize("ranks", [2, 3, 5, 8])
+@pytest.mark.parametrize("ranks", [2, 3, 5, 8], scope="class")  # so that each count is started once
 class TestTheRankCountChangesNoBits:
     def test_of_generated_bodies(self, ranks, method, tmp_path):
         count = 9001 if method == "tree" else 601

@@ -20,7 +20,7 @@ with event.install_recorder("numba:compile") as recorder:
     try:
         main()
     finally:
-        print("compiled", len(recorder.buffer))
+        print(f"compiled {len(recorder.buffer)}")  # in one piece, or two ranks' words can mingle
 """
 
 
@@ -30,9 +30,9 @@ def run_with(cache, tmp_path):
 
 
 @pytest.mark.mpi
-def test_a_filled_cache_may_be_copied_and_read_only(world, tmp_path):
-    warm_up.warm_up(world, 1e-3, lambda: None)
-    shutil.copytree(CACHE, tmp_path / "cache" / CACHE.name).chmod(0o555)
+def test_a_filled_cache_may_be_copied_and_read_only(tmp_path):
+    unfinished = shutil.ignore_patterns("*.part")  # of a process that is compiling other kernels just now
+    shutil.copytree(CACHE, tmp_path / "cache" / CACHE.name, ignore=unfinished).chmod(0o555)
     done = run_with(tmp_path / "cache", tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.count("compiled 0") == 2

@@ -1,6 +1,9 @@
 """The `pnbody` command. It loads MPI, numba and HDF5 only when a command needs them."""
 
+import atexit
+import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -27,6 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, even inside MPI or a kernel
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a unit's "×" must not end a run in an ASCII log
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or numpy starts a thread a core, in every rank
+    atexit.register(gc.freeze)  # or Python, as it exits, searches all of numba for garbage
     speaks = launcher.is_first()
     try:
         with redirect_stdout(sys.stdout if speaks else io.StringIO()):

@@ -60,7 +60,8 @@ class _Files(caching.NullCache):
             return None
         if checksum != _checksum(code):
             return None
-        context.refresh()
+        # numba would refresh the context here, which loads all that it needs to compile. Kernels that do not
+        # allocate need none of it to run, and it is a quarter of a rank's start-up.
         return compiler.CompileResult._rebuild(context, *pickle.loads(code))
 
     def save_overload(self, signature: tuple, compiled: Any) -> None:

@@ -66,6 +66,7 @@ def faults_found(world):
     attempt(trials.messages)
     world.exchange, trials._field = exchange, lambda *arguments: spoilt(field(*arguments))
     attempt(trials.forces)
+    trials._field = field
     return found
 
 

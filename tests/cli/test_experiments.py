@@ -4,13 +4,11 @@ import csv
 
 import pytest
 from PIL import Image
-from runs import file_of, pnbody, run, table
+from runs import file_of, pnbody, run, succeed, table
 
 
 def experiment(line, folder, ranks=None):
-    done = pnbody(*line.split(), "--out", folder, ranks=ranks)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
-    return done.stdout
+    return succeed(*line.split(), "--out", folder, ranks=ranks)
 
 
 def rows(path):

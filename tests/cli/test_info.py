@@ -3,13 +3,11 @@ import json
 import h5py
 import pytest
 from gadget_files import sample, write_binary
-from runs import binary, pnbody, run
+from runs import binary, pnbody, run, succeed
 
 
 def facts(path, *options, ranks=None):
-    done = pnbody("info", path, "--json", *options, ranks=ranks)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)
+    return json.loads(succeed("info", path, "--json", *options, ranks=ranks))
 
 
 def test_a_file_is_described(tmp_path):

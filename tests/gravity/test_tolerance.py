@@ -30,27 +30,28 @@ def assert_promise(found, exact, tolerance=1e-3):
     assert error.max() < 10 * tolerance
 
 
-def checked(tree, position, mass=1.0, softening=0.0, tolerance=1e-3):
-    forces = tree(position, mass, softening, tolerance)
+def checked(tree, position, mass=1.0, softening=0.0, tolerances=(1e-3,)):
+    """The forces at the last tolerance, once those at each have kept their promise."""
     sinks = np.union1d(sample(len(position), 6000), [0, len(position) - 1])
     acceleration, potential = direct_sum(position, mass, softening, sinks)
-    assert_promise(forces.acceleration[sinks], acceleration, tolerance)
-    np.testing.assert_allclose(forces.potential[sinks], potential, rtol=10 * tolerance)
+    for tolerance in tolerances:
+        forces = tree(position, mass, softening, tolerance)
+        assert_promise(forces.acceleration[sinks], acceleration, tolerance)
+        np.testing.assert_allclose(forces.potential[sinks], potential, rtol=10 * tolerance)
+        assert not forces.acceleration[:, ~position.any(axis=0)].any()  # what is flat stays flat
     return forces
 
 
-@pytest.mark.parametrize("tolerance", [*TOLERANCES, 1e-5])
 @pytest.mark.parametrize("softening", [0, 0.05])
 @pytest.mark.parametrize("system", [systems.plummer, systems.hernquist, systems.thin_disc, systems.clumps])
-def test_the_promise_holds(tree, system, softening, tolerance):
-    checked(tree, system(20_000), softening=softening, tolerance=tolerance)
+def test_the_promise_holds(tree, system, softening):
+    checked(tree, system(20_000), softening=softening, tolerances=[*TOLERANCES, 1e-5])
 
 
 @pytest.mark.data
-@pytest.mark.parametrize("tolerance", TOLERANCES)
-def test_the_promise_holds_for_two_galaxies_with_two_softenings(tree, world, data, tolerance):
+def test_the_promise_holds_for_two_galaxies_with_two_softenings(tree, world, data):
     bodies = formats.read(world, data / "galaxy_littleendian.dat").bodies
-    checked(tree, bodies.position, bodies.mass, np.where(bodies.type == 1, 1.0, 0.4), tolerance)
+    checked(tree, bodies.position, bodies.mass, np.where(bodies.type == 1, 1.0, 0.4), TOLERANCES)
 
 
 @pytest.mark.parametrize("lengths", [[0, 0.1], [0.01, 0.03, 0.2], np.linspace(0.01, 0.05, 1000)])
@@ -119,7 +120,6 @@ def test_units_and_origin_do_not_change_the_errors(tree, length, mass, shift):
     assert moved == pytest.approx(typical_error(position, 1.0), rel=0.05)
 
 
-@pytest.mark.parametrize("tolerance", TOLERANCES)
 @pytest.mark.parametrize(
     "position",
     [
@@ -130,9 +130,8 @@ def test_units_and_origin_do_not_change_the_errors(tree, length, mass, shift):
     ],
     ids=["line", "plane", "even line", "square lattice", "cubic lattice", "larger lattice"],
 )
-def test_degenerate_shapes_meet_the_tolerance_and_stay_flat(tree, position, tolerance):
-    forces = checked(tree, position, tolerance=tolerance)
-    assert not forces.acceleration[:, ~position.any(axis=0)].any()
+def test_degenerate_shapes_meet_the_tolerance_and_stay_flat(tree, position):
+    checked(tree, position, tolerances=TOLERANCES)
 
 
 def test_a_tilted_line_meets_the_tolerance(tree):
@@ -159,11 +158,10 @@ def test_tiny_systems_go_through_the_tree(tree):
 
 
 @pytest.mark.parametrize("apart", [1e-4, 1e-7, 1e-12])
-@pytest.mark.parametrize("tolerance", TOLERANCES)
-def test_hard_binaries_meet_the_tolerance(tree, apart, tolerance):
+def test_hard_binaries_meet_the_tolerance(tree, apart):
     centres, direction = systems.plummer(5000), np.random.default_rng(2).normal(size=(5000, 3))
     partners = centres + apart * direction / np.linalg.norm(direction, axis=1)[:, None]
-    checked(tree, np.concatenate([centres, partners]), tolerance=tolerance)
+    checked(tree, np.concatenate([centres, partners]), tolerances=TOLERANCES)
 
 
 @pytest.mark.parametrize("planets", [[], [1e-3]])
