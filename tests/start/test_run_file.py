@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from pnbody.errors import InputError
 from pnbody.scenarios import SCENARIOS
 from pnbody.settings import Settings
-from pnbody.units import SYSTEMS
 from pnbody.start import run_file
+from pnbody.units import SYSTEMS
 
 COMPONENT = '[[component]]\nmodel = "plummer"\n'
 SUN = '[[body]]\nname = "sun"\nmass = 1\n'
