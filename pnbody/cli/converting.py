@@ -21,8 +21,7 @@ Writer = Callable[[World, Path, Contents], list[str]]
 
 def _write_csv(world: World, path: Path, contents: Contents) -> list[str]:
     table.write(world, path, contents)
-    notes = slabs.lost(world, contents, "ids", "softenings", "components")
-    return notes + [writers.RUNNABLE] * bool(contents.cosmology)
+    return slabs.lost(world, contents, "ids", "softenings", "components")
 
 
 WRITERS: dict[tuple[str, ...], tuple[str, Writer]] = {

@@ -34,9 +34,12 @@ class Contents:
     components: list[str]  # the names that `bodies.component` indexes
     format: str
     notes: tuple[str, ...] = ()  # sentences for the summary, on how the file was read
-    cosmology: str | None = None  # if it is a cosmological snapshot, which no run takes: what shows that
     kernel: str | None = None  # that the softenings are meant for, if the file says
-    universe: Universe | None = None  # the numbers behind `cosmology`
+    universe: Universe | None = None  # if it is a cosmological snapshot, which no run takes
+
+    @property
+    def cosmology(self) -> str | None:
+        return f"redshift {self.universe.redshift:.3g}, box {self.universe.box:g}" if self.universe else None
 
 
 class Memory(NamedTuple):

@@ -139,7 +139,6 @@ def read(world: World, survey: Survey) -> Contents:
         components,
         header.format,
         tuple(notes),
-        cosmology=f"redshift {universe.redshift:.3g}, box {universe.box:g}" if universe else None,
         kernel=header.kernel if survey.has_softening else None,
         universe=universe,
     )

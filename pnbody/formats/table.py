@@ -12,10 +12,18 @@ import numpy as np
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import table_layout
-from pnbody.formats.contents import Contents
+from pnbody.formats.contents import Contents, Universe
 from pnbody.formats.slabs import write_file
 from pnbody.formats.table_cells import FORMULA, Cells
-from pnbody.formats.table_columns import DIMENSIONS, MEND, POSITION, VELOCITY, declared_units, printable
+from pnbody.formats.table_columns import (
+    DIMENSIONS,
+    MEND,
+    POSITION,
+    UNIVERSE,
+    VELOCITY,
+    declared_units,
+    printable,
+)
 from pnbody.formats.table_layout import UTF_16, Layout, as_number
 from pnbody.parallel.world import World
 from pnbody.quantities import Unit
@@ -69,6 +77,7 @@ def read(world: World, path: Path, columns: str | None = None) -> Contents:
         components=list(cells.names) if "name" in found else ["bodies"],
         format=NAME,
         notes=tuple(notes),
+        universe=_universe(cells),
     )
 
 
@@ -102,6 +111,17 @@ def _G(cells: Cells) -> float | None:
     if not 0 < (G := as_number(cell) or 0) < math.inf:
         cells.refuse(row, "G", cell, "is not a number above 0. Correct it")
     return G
+
+
+def _universe(cells: Cells) -> Universe | None:
+    found = {}
+    for role, name in zip(UNIVERSE, Universe._fields, strict=True):
+        if role in cells.constants:
+            row, cell = cells.constants[role]
+            if (number := as_number(cell)) is None or not math.isfinite(number):
+                cells.refuse(row, role, cell, "is not a number. Correct it")
+            found[name] = number
+    return Universe(**found) if found else None
 
 
 def _time(cells: Cells, units: Units | None) -> float | None:
@@ -158,6 +178,8 @@ def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:
         columns["time"] = np.broadcast_to(contents.time, len(bodies))
     if units not in SYSTEMS.values():
         columns["gravitational_constant"] = np.broadcast_to(units.G, len(bodies))
+    for role, number in zip(UNIVERSE, contents.universe or (), strict=False):
+        columns[role] = np.broadcast_to(number, len(bodies))
     if with_header:
         yield (",".join(_heading(role, units) for role in columns) + "\n").encode()
     for first in range(0, len(bodies), BATCH):

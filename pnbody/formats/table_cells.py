@@ -8,7 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats.table_columns import DIMENSIONS, by_role, printable
+from pnbody.formats.table_columns import DIMENSIONS, UNIVERSE, by_role, printable
 from pnbody.formats.table_layout import AS_PYTHON, Layout, as_number
 
 FORMULA = ("=", "+", "-", "@", "'")  # a spreadsheet would run a cell that starts so, or drop the apostrophe
@@ -37,7 +37,7 @@ class Cells:
             texts.setdefault("name", texts.pop("id"))
         if "name" in texts:
             found["name"] = self._names(rows, texts["name"])
-        for role in ("time", "date", "G"):
+        for role in ("time", "date", "G", *UNIVERSE):
             if role in texts:
                 self._constant(role, rows, texts[role])
         for role, column in texts.items():
@@ -136,6 +136,6 @@ class Cells:
         for row, cell in zip(rows, column, strict=True):
             if cell.strip() != first and (value is None or as_number(cell) != value):
                 cause = f'differs from "{first}" in row {first_row}'
-                if role != "G":
+                if role in ("time", "date"):
                     cause += f", so the table repeats its bodies at several {role}s"
                 self.refuse(row, role, cell, f"{cause}. Keep only the rows of one {role}")

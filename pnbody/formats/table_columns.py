@@ -5,10 +5,12 @@ import unicodedata
 from typing import NamedTuple
 
 from pnbody.errors import InputError
+from pnbody.formats.contents import Universe
 from pnbody.quantities import EXAMPLES, Unit
 from pnbody.units import AU, PARSEC, SYSTEMS, Units
 
 POSITION, VELOCITY = ("x", "y", "z"), ("vx", "vy", "vz")
+UNIVERSE = tuple(f"universe_{name}" for name in Universe._fields)
 SPELLINGS = {
     "mass": "m mass masses",
     **{x: f"{x} {x}0 r{x} pos{x} {x}pos position{x} {x}position" for x in POSITION},
@@ -20,6 +22,7 @@ SPELLINGS = {
     "time": "t time",
     "date": "date epoch jd mjd jdtdb",
     "G": "gravitationalconstant",
+    **{role: role.replace("_", "") for role in UNIVERSE},
 }
 ROLES = {spelling: role for role, spellings in SPELLINGS.items() for spelling in spellings.split()}
 DIMENSIONS = {"mass": "mass", **dict.fromkeys((*POSITION, "softening"), "length")} | dict.fromkeys(

@@ -20,9 +20,9 @@ from pnbody.parallel.world import World
 from pnbody.units import SOLAR_MASS, SYSTEMS
 
 ROUNDED = "The numbers are rounded to float32, about 7 digits."
-RUNNABLE = (
-    "The new file does not say that it is cosmological, so a run would not refuse it. "
-    "Its numbers are still comoving."
+UNMARKED = (
+    "this format could not say that the snapshot is cosmological, so a run would take its comoving numbers "
+    "for physical ones. Convert to .hdf5 or .csv."
 )
 FAMILIES = np.array([0, 1, 1, 1, 4, 4], np.uint8)  # for each type: TIPSY's gas, dark matter or stars
 
@@ -35,6 +35,8 @@ def write_hdf5(world: World, path: Path, contents: Contents) -> list[str]:
 
 def write_gadget(world: World, path: Path, contents: Contents, double: bool = False) -> list[str]:
     """Format 1, little-endian. Collective."""
+    if contents.universe and not contents.universe.expands(contents.time):
+        raise InputError(UNMARKED)
     bodies, slabs, real = contents.bodies, Slabs(world, contents.bodies), "<f8" if double else "<f4"
     table = [_shared_mass(world, bodies.mass[bodies.type == kind]) for kind in range(TYPES)]
     own_mass = [kind for kind in slabs.types if not table[kind]]
@@ -69,8 +71,6 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
             yield from slabs.placed(slabs.of(narrow), starts)
 
     write_file(world, path, end, frame, pieces())
-    if contents.universe and not contents.universe.expands(contents.time):
-        notes.append(RUNNABLE)
     if (units := contents.units) != SYSTEMS["galactic"]:
         told = f"GravityConstantInternal {units.G:.9g}"
         if units.length:
@@ -109,6 +109,8 @@ def _gadget_header(contents: Contents, totals: list[int], masses: list[float]) -
 
 def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
     """The standard form. Its readers take G = 1, so it holds G times each mass. Collective."""
+    if contents.universe:
+        raise InputError(UNMARKED)
     units, given = contents.units, contents.bodies
     with np.errstate(over="ignore"):
         bodies = replace(given, type=FAMILIES[given.type], mass=given.mass * units.G)
@@ -142,4 +144,4 @@ def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
                 f"{units.mass_g / units.G / SOLAR_MASS:.6g} Msun."
             )
         notes.append(note)
-    return notes + [RUNNABLE] * bool(contents.cosmology)
+    return notes

@@ -87,11 +87,16 @@ def test_what_a_format_cannot_hold_is_said(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_a_cosmological_file_stays_so_or_says_that_it_does_not(world, tmp_path, ending):
+def test_no_conversion_makes_a_cosmological_file_pass_for_isolated(world, tmp_path, ending):
     source = write_binary(tmp_path / "ic", sample(), redshift=0, time=1, box=100, omega=0.3)
-    said = converted(source, tmp_path / f"out.{ending}")
-    is_marked = formats.read(world, tmp_path / f"out.{ending}").cosmology is not None
-    assert is_marked == (ending in ("hdf5", "gadget")) == ("would not refuse" not in said)
+    target = tmp_path / f"out.{ending}"
+    if ending == "tipsy":
+        assert "could not say that the snapshot is cosmological" in refused(source, target)
+        return
+    converted(source, target)
+    assert formats.read(world, target).universe == formats.read(world, source).universe
+    done = pnbody("run", target, "--out", tmp_path / "run")
+    assert (done.returncode, "cosmological" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("ending", ["gadget", "tipsy"])
