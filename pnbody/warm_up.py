@@ -8,6 +8,8 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from pnbody.bodies import Bodies
+from pnbody.collisions import Rules
+from pnbody.collisions.search import Search
 from pnbody.diagnostics import measure
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity
@@ -18,17 +20,17 @@ from pnbody.integrators.step_rule import safe_step
 from pnbody.kernels.compiling import CACHE, UNSAVED
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
+from pnbody.settings import Settings
 
 
-def warm_up(
-    world: World, tolerance: float, announce: Callable[[], None], cubes: bool = False, kernel: str = "plummer"
-) -> None:
-    """If the cache lacks this tolerance's kernels, say so and fill it while most ranks sleep. Collective.
+def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> None:
+    """If the cache lacks these settings' kernels, say so and fill it while most ranks sleep. Collective.
 
-    `cubes` asks for those of barnes-hut too. `kernel` is the softening's.
+    The steps of few bodies are left out, since only rank 0 ever takes them.
     """
-    names = [f"order-{Accuracy.of(tolerance).order}"] + ["cubes"] * cubes
-    marks = [CACHE / (name if kernel == "plummer" else f"{name}-{kernel}") for name in names]
+    names = [f"order-{Accuracy.of(settings.tolerance).order}"] + ["cubes"] * _has_cubes(settings)
+    marks = [CACHE / (f"{name}-spline" if settings.kernel == "spline" else name) for name in names]
+    marks += [CACHE / "collisions"] * bool(Rules.of(settings).reach)
     is_lacking = not all(map(os.path.exists, marks))  # Path.exists can raise
     if not world.maximum(int(is_lacking)):
         return
@@ -39,7 +41,7 @@ def warm_up(
             TemporaryFile(dir=CACHE).close()
     announce()
     if compiles:
-        _call_every_kernel(tolerance, cubes, kernel)
+        _call_every_kernel(settings)
     world.rest()
     with world.together(), _caching():
         if compiles:
@@ -60,12 +62,19 @@ def _caching() -> Iterator[None]:
         ) from error
 
 
-def _call_every_kernel(tolerance: float, cubes: bool, kernel: str) -> None:
+def _has_cubes(settings: Settings) -> bool:
+    return settings.gravity == "barnes-hut" or settings.theta is not None
+
+
+def _call_every_kernel(settings: Settings) -> None:
+    kernel, rules = settings.kernel or "plummer", Rules.of(settings)
     alone, bodies = World.alone(), Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
     exact_sum(alone, bodies.mass)
     for method in ("direct", "tree"):
-        forces = Gravity(alone, 1.0, method, tolerance, kernel=kernel)(bodies)
-    if cubes:
+        forces = Gravity(alone, 1.0, method, settings.tolerance, kernel=kernel)(bodies)
+    if _has_cubes(settings):
         Gravity(alone, 1.0, "barnes-hut", theta=THETA, kernel=kernel)(bodies)
     measure(alone, bodies, forces)
     safe_step(alone, State(bodies, forces))
+    if rules.reach:
+        Search(alone, State(bodies, forces), Rules(merge=1.0, bounce=0.0), 0.0).first_contacts()

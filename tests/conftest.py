@@ -19,9 +19,10 @@ settings.load_profile("seeded")
 def kernels():
     """The usual kernels are compiled first, so that no test's time limit has to cover that."""
     from pnbody.parallel.world import World
+    from pnbody.settings import Settings
     from pnbody.warm_up import warm_up
 
-    warm_up(World.alone(), 1e-3, lambda: None)
+    warm_up(World.alone(), Settings(), lambda: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -47,12 +47,20 @@ def run(source, folder, options="", ranks=None):
     return succeed("run", source, "--out", folder, *options.split(), ranks=ranks)
 
 
-def file_of(path, position, *, time=0.0, units="nbody", **columns):
+def file_of(path, position, *, time=0.0, units="nbody", kernel="plummer", **columns):
     """Write a file of bodies."""
     bodies = Bodies.of(position, **columns)
     forces = np.zeros_like(bodies.position), np.zeros_like(bodies.mass)
     write_snapshot(
-        World.alone(), path, bodies, *forces, time=time, step=0, units=SYSTEMS[units], components=["all"]
+        World.alone(),
+        path,
+        bodies,
+        *forces,
+        time=time,
+        step=0,
+        units=SYSTEMS[units],
+        components=["all"],
+        kernel=kernel,
     )
     return path
 
@@ -85,3 +93,28 @@ def bits(folder):
     for number, datasets in enumerate(snapshots(folder)):
         found |= {f"{number}/{name}": values.tobytes() for name, values in datasets.items()}
     return found
+
+
+def by_id(path):
+    """A snapshot's datasets by their names, with all types together and in id order."""
+    parts = {}
+    for place, values in snapshot(path).items():
+        if "/" in place:
+            parts.setdefault(place.partition("/")[2], []).append(values)
+    order = np.argsort(np.concatenate(parts["ParticleIDs"]))
+    return {name: np.concatenate(values)[order] for name, values in parts.items()}
+
+
+class Interrupter:
+    """In place of a run's `StopWatch`: it stops the run when asked for the `patience`-th time, if ever."""
+
+    def __init__(self, patience=0):
+        self.patience = patience
+
+    def reason(self, needed):
+        self.patience -= 1
+        return None if self.patience else "the test"
+
+    def limit(self, wall_time): ...
+
+    def defer_interrupt(self): ...

@@ -2,13 +2,17 @@
 
 import os
 import shutil
+import subprocess
 
+import numpy as np
 import pytest
 from ranks import BIN, mpirun
+from runs import file_of
 
 from pnbody import warm_up
 from pnbody.errors import InputError
 from pnbody.kernels.compiling import CACHE
+from pnbody.settings import Settings
 
 # Root writes anywhere unless it gives up that right.
 AS_A_USER = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
@@ -21,6 +25,20 @@ with event.install_recorder("numba:compile") as recorder:
         main()
     finally:
         print(f"compiled {len(recorder.buffer)}")  # in one piece, or two ranks' words can mingle
+"""
+
+# Whatever the cache holds, name each kernel that is first wanted after the last warming up.
+LATE = """
+from pnbody import warm_up
+from pnbody.cli import main, running
+from pnbody.kernels.compiling import _Files
+late, load = [], _Files.load_overload
+_Files.load_overload = lambda self, *given: late.append(self._name) or load(self, *given)
+running.warm_up = lambda world, settings, announce: warm_up._call_every_kernel(settings) or late.clear()
+try:
+    main()
+finally:
+    print("late", late)
 """
 
 
@@ -51,5 +69,17 @@ def test_a_cache_that_could_not_take_a_kernel_is_not_marked_as_filled(world, tmp
     monkeypatch.setattr(warm_up, "CACHE", tmp_path)
     monkeypatch.setattr(warm_up, "UNSAVED", [OSError(28, "No space left on device")])
     with pytest.raises(InputError, match="No space left on device"):
-        warm_up.warm_up(world, 1e-3, lambda: None)
+        warm_up.warm_up(world, Settings(), lambda: None)
     assert not any(tmp_path.iterdir())
+
+
+def test_warming_up_covers_collisions_block_steps_and_a_kernel_that_the_file_chooses(tmp_path):
+    position = np.random.default_rng(1).normal(size=(1500, 3))
+    source = file_of(tmp_path / "bodies.hdf5", position, mass=1e-3, softening=0.01, kernel="spline")
+    options = ["--steps=2", "--integrator=block", "--merge-distance=0.05", "--out", tmp_path / "run"]
+    done = subprocess.run(
+        [BIN / "python", "-c", LATE, "run", source, *options], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "spline kernel" in done.stdout
+    assert "late []" in done.stdout

@@ -89,7 +89,7 @@ def _begin(world: World, source: str, run: RunFile, terminal: Terminal) -> Simul
             f"{source}: pnbody chaos follows every close pass, so it takes {defaults.FEW_BODIES} bodies at "
             f"most, and these are {count:,}. Choose a smaller system, or lower --bodies."
         )
-    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
+    warm_up(world, run.settings, lambda: terminal.say(summary.COMPILING))
     return Simulation(world, contents, replace(run.settings, **FIXED))
 
 

@@ -38,7 +38,7 @@ def compare(
     """Collective."""
     terminal, names = Terminal(silent=not world.is_root), None if listed is None else _names(listed)
     run = experiment.read_start(world, source, options)
-    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING))
+    warm_up(world, run.settings, lambda: terminal.say(summary.COMPILING))
 
     def begin(settings: Settings) -> Simulation:
         return Simulation(world, start.contents(world, run), settings, fields=run.fields)

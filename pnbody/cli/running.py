@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -88,11 +89,11 @@ def _prepare(
 ) -> tuple[Recorder, tuple[str, ...]]:
     """The run at its start or at its newest state, with its folder claimed, and the notes on its input."""
     folder, record = on_root(world, claiming.earlier, run, lock) or (None, None)
-    cubes = run.settings.gravity == "barnes-hut" or run.settings.theta is not None
-    kernel = (record.resolved if record else run).settings.kernel or "plummer"
-    warm_up(world, run.settings.tolerance, lambda: terminal.say(summary.COMPILING), cubes, kernel)
+    announce = cache(lambda: terminal.say(summary.COMPILING))  # said once
+    warm_up(world, (record.resolved if record else run).settings, announce)
     if not (folder and record and (saved := newest_state(world, folder, terminal.say))):
         contents = start.contents(world, run)
+        warm_up(world, replace(run.settings, kernel=run.settings.kernel or contents.kernel), announce)
         simulation = Simulation(world, contents, run.settings, fields=run.fields)
         record = RunRecord(run, run).with_settings(simulation.settings)
         return Recorder(simulation, on_root(world, claiming.claim, record, lock, folder)), contents.notes

@@ -78,7 +78,7 @@ def writing(world: World) -> str:
 
 def kernels(world: World) -> str:
     compiled = []
-    warm_up(world, Settings().tolerance, lambda: compiled.append(True))
+    warm_up(world, Settings(), lambda: compiled.append(True))
     if compiled:
         return "compiled, and now in the cache"
     if world.minimum(int(os.access(CACHE, os.W_OK))):
