@@ -54,7 +54,7 @@ class Simulation:
         self.outside = Outside(world, fields, self.units) if fields else None
         self.books = self.outside.books if self.outside else np.zeros(len(BOOKS))  # outlast the fields
         self.dynamics = Dynamics(self.gravity, self.outside)
-        self.collisions = Collisions.of(self.settings, self.gravity, self.dynamics.forces)
+        self.collisions = Collisions.of(self.settings, self.dynamics)
         if memory:
             self._recall(contents.bodies, memory)
         else:

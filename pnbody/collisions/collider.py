@@ -10,6 +10,7 @@ from pnbody.collisions import outcomes
 from pnbody.collisions.ledger import Ledger
 from pnbody.collisions.rules import Rules
 from pnbody.collisions.search import Search
+from pnbody.dynamics import Dynamics
 from pnbody.integrators.state import Gravity, State
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
@@ -21,8 +22,7 @@ class Collider:
 
     world: World
     rules: Rules
-    G: float
-    kernel: str
+    dynamics: Dynamics
     exact_gravity: Gravity | None  # for fresh forces after a merger, where those are exact
 
     def time_to_contact(self, state: State, span: float) -> float:
@@ -33,7 +33,7 @@ class Collider:
     def settle(self, state: State, span: float, search: Search | None = None) -> tuple[np.ndarray, Ledger]:
         """Change the state for the contacts in this span. Return this rank's events, and what all took."""
         world, search = self.world, search or Search(self.world, state, self.rules, span)
-        before = _potential_energies(state) if self.exact_gravity else None
+        before = self._potential_energies(state) if self.exact_gravity else None
         events = self._take_in_turn(search)
         merges, bounces = world.sum([events["merges"].sum(), (~events["merges"]).sum()]).tolist()
         if not merges + bounces:
@@ -44,17 +44,20 @@ class Collider:
             state.keep(np.flatnonzero(~search.is_gone))
             if self.exact_gravity and before is not None:
                 state.forces = self.exact_gravity(state.bodies, None, 0.0)
-                potential = float(exact_sum(world, np.concatenate([before, -_potential_energies(state)])))
+                potential = float(
+                    exact_sum(world, np.concatenate([before, -self._potential_energies(state)]))
+                )
         return events, Ledger(merges, bounces, kinetic + potential, *spin)
 
     def _take_in_turn(self, search: Search) -> np.ndarray:
         """In each round, a contact happens if it is the first for both its bodies. Then they look again."""
         contacts, events = search.first_contacts(), [np.empty(0, outcomes.EVENT)]
+        gravity = self.dynamics.gravity
         for number in count():
             if not self.world.sum(len(contacts)):
                 break
             due = contacts[search.are_mutual(contacts)]
-            events.append(outcomes.apply(search.state, due, self.G, self.kernel))
+            events.append(outcomes.apply(search.state, due, gravity.G, gravity.kernel))
             events[-1]["round"], rows = number, due["one"]["row"]
             search.is_gone[rows] = due["merges"] & ~outcomes.is_keeper(due)
             search.bounces[rows] += ~due["merges"] & (due["other"]["mass"] > 0)
@@ -62,6 +65,7 @@ class Collider:
             contacts = search.first_contacts(involved[~search.is_gone[involved]])
         return np.concatenate(events)
 
-
-def _potential_energies(state: State) -> np.ndarray:
-    return 0.5 * state.bodies.mass * state.forces.potential
+    def _potential_energies(self, state: State) -> np.ndarray:
+        outside = self.dynamics.outside
+        in_fields = outside.at(state.position, self.dynamics.time).potential if outside else 0
+        return state.bodies.mass * (0.5 * state.forces.potential + in_fields)

@@ -13,10 +13,9 @@ from pnbody.collisions.collider import Collider
 from pnbody.collisions.ledger import Ledger, table_rows
 from pnbody.collisions.rules import Rules
 from pnbody.collisions.search import Search
+from pnbody.dynamics import Dynamics
 from pnbody.errors import InputError, RunError
-from pnbody.gravity import Gravity
-from pnbody.integrators import state as states
-from pnbody.integrators.state import State
+from pnbody.integrators.state import Gravity, State
 from pnbody.settings import Settings
 from pnbody.stepping import Stepper
 
@@ -34,9 +33,10 @@ class Collisions:
         self._step = 0, 0.0  # its number and its start
 
     @classmethod
-    def of(cls, settings: Settings, gravity: Gravity, forces: states.Gravity) -> Self | None:
-        rules, exact = Rules.of(settings), forces if gravity.method == "direct" else None
-        return cls(Collider(gravity.world, rules, gravity.G, gravity.kernel, exact)) if rules.reach else None
+    def of(cls, settings: Settings, dynamics: Dynamics) -> Self | None:
+        rules, gravity = Rules.of(settings), dynamics.gravity
+        exact = dynamics.forces if gravity.method == "direct" else None
+        return cls(Collider(gravity.world, rules, dynamics, exact)) if rules.reach else None
 
     def check(self, state: State, stepper: Stepper, clock: Clock) -> None:
         """Refuse a start at which too many bodies touch."""
@@ -70,7 +70,7 @@ class Collisions:
         elapsed: float,
         span: float,
         is_real: bool,
-        exact: states.Gravity | None,
+        exact: Gravity | None,
     ) -> np.ndarray:
         """Settle a block step's contacts, unless one involves a body whose path bends within it.
 
@@ -106,14 +106,15 @@ class Collisions:
         )
 
     def _settle(self, state: State, stepper: Stepper, span: float) -> None:
-        if self._book(*self.collider.settle(state, span)):
+        events, taken = self.collider.settle(state, span)
+        self._book(events, taken)
+        if taken.merges:  # a bounce changes velocities in place, so the stepper keeps its low-order bits
             stepper.adopt(state)
 
-    def _book(self, events: np.ndarray, taken: Ledger) -> bool:
-        if happened := bool(taken.merges or taken.bounces):
+    def _book(self, events: np.ndarray, taken: Ledger) -> None:
+        if taken.merges or taken.bounces:
             self._latest.append(events)
             self.ledger = self.ledger.plus(taken)
-        return happened
 
 
 @contextmanager

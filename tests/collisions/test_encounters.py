@@ -94,3 +94,11 @@ def test_a_distance_within_which_everything_touches_fuses_few_bodies_and_is_refu
     assert after(Bodies.of(position[:60], mass=1.0), 0.125, merge_distance=9.0)[1].mass.tolist() == [60]
     with pytest.raises(InputError, match="smaller --merge-distance"):
         simulation(Bodies.of(position, mass=1.0), merge_distance=9.0, softening=0.1)
+
+
+def test_bounces_cost_a_far_off_binary_none_of_its_digits():
+    """At 1e8 a position is rounded to 1e-8, and `adaptive` carries the rest."""
+    position = [[0, 0, 0], [0.6, 0, 0], [1e8, 0, 0], [1e8 + 1, 0, 0]]
+    four = Bodies.of(position, velocity=[[0, 0, 0], [0, 0, 0], [0, -0.5, 0], [0, 0.5, 0]], mass=0.5)
+    running, _ = after(four, 3, "adaptive", G=1.0, bounce_distance=0.5)
+    assert running.ledger.bounces > 3 and running.worst_error < 1e-13
