@@ -6,7 +6,7 @@ import pytest
 from ranks import TESTS
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/fields.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     text = (TESTS.parent / page).read_text(encoding="utf-8")
     examples = list(re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
@@ -18,3 +18,5 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
             "\n", 0, example.start(1)
         )  # so that a traceback names the page's line
         exec(compile(lines_above + example[1], TESTS.parent / page, "exec"), names)
+    if page == "docs/python.md":
+        assert names["orbit"].escape.id == 1

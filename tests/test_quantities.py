@@ -127,9 +127,9 @@ def test_a_hot_or_a_still_scenario_raises_no_doubt_on_units(tmp_path, name):
     assert "Warning" not in run(SCENARIOS[name], tmp_path / "out", "--steps 0")
 
 
-@pytest.mark.parametrize(("page", "language"), [("units.md", "toml"), ("tables.md", "csv")])
-def test_the_earth_of_the_docs_is_on_a_circle(tmp_path, page, language):
-    (tmp_path / f"earth.{language}").write_text(example(page, language))
+@pytest.mark.parametrize("language", ["toml", "csv"])
+def test_the_earth_of_the_docs_is_on_a_circle(tmp_path, language):
+    (tmp_path / f"earth.{language}").write_text(example("files.md", language))
     assert "2K/|W| = 1\n" in run(tmp_path / f"earth.{language}", tmp_path / "out", "--steps 0")
 
 

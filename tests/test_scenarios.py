@@ -127,5 +127,9 @@ def test_the_page_lists_and_shows_every_scenario(name):
 )
 def test_the_pages_examples_run(example, tmp_path):
     (tmp_path / "example.toml").write_text(example)
-    run(tmp_path / "example.toml", tmp_path / "out", "--bodies 100 --steps 1")
+    run(
+        tmp_path / "example.toml",
+        tmp_path / "out",
+        "--steps 1" + " --bodies 200" * ("[[component]]" in example),
+    )
     assert len(snapshots(tmp_path / "out")) == 2

@@ -61,7 +61,10 @@ def _joined() -> Iterator["World"]:
         yield world
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Two tools have commands of their own: pnbody-render makes movies, and pnbody-lab is a live view.",
+)
 @click.version_option(package_name="pnbody-mpi")
 def commands() -> None:
     """Simulate bodies under their own gravity, on any number of MPI ranks: mpirun -n 8 pnbody run"""
@@ -82,9 +85,9 @@ OPTIONS: list[click.Parameter] = [
 @commands.command(params=OPTIONS)
 @click.argument("source", required=False)
 def run(source: str | None, **options: Any) -> None:
-    """Simulate SOURCE: a run file (.toml), a scenario's name or a file of bodies.
+    """Simulate SOURCE: a scenario, a run file or a file of bodies.
 
-    With no SOURCE, two systems collide. Each option is also a key of the run file, spelt with _.
+    With no SOURCE, two galaxies merge. Each option is also a key of the run file, spelt with _.
     The command line wins. With no SOURCE, --resume --out DIR goes on with the run in DIR.
     """
     stop_watch = StopWatch()
@@ -151,7 +154,7 @@ def compare(source: str, integrators: str | None, equal_cost: bool, **options: A
     "--spread", default=1e-6, metavar="D", help="Their nudge, in the system's size and speed. Default: 1e-6."
 )
 def chaos(source: str, copies: int, spread: float, **options: Any) -> None:
-    """Measure the Lyapunov exponent of SOURCE, its escapes, and how copies part."""
+    """Measure SOURCE's Lyapunov exponent, and find its escapes."""
     with _joined() as world:
         from pnbody.cli.chaos import chaos
 
@@ -203,7 +206,7 @@ def convert(source: str, target: str, **options: Any) -> None:
 
 @commands.command()
 def doctor() -> None:
-    """Show the MPI, launcher, hosts, threads and vector unit in use, and try them."""
+    """Show the MPI, hosts and threads in use, and try them."""
     with _joined() as world:
         from pnbody.cli.doctor import examine
 

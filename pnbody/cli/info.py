@@ -9,6 +9,7 @@ import click
 import numpy as np
 
 from pnbody import formats
+from pnbody.cli.labels import as_time
 from pnbody.errors import InputError
 from pnbody.folder.files import RECORD, RunFolder
 from pnbody.folder.record import RunRecord
@@ -103,7 +104,12 @@ def _text(facts: Facts, contents: Contents) -> str:
         ("format", contents.format),
         ("bodies", f"{facts['bodies']:,} ({types})"),
         ("mass", number(facts["mass"], units.mass)),
-        ("time", number(contents.time, "(a scale factor)" if contents.cosmology else units.time)),
+        (
+            "time",
+            number(contents.time, "(a scale factor)")
+            if contents.cosmology
+            else as_time(contents.time, units),
+        ),
         ("kinetic", number(facts["kinetic"])),
         ("units", f"{units.name}{' (assumed)' * (not contents.units_declared)}, G = {units.G:.11g}"),
         ("softening", softening),
@@ -115,6 +121,6 @@ def _text(facts: Facts, contents: Contents) -> str:
     if "snapshots" in facts:
         rows.append(("snapshots", f"{facts['snapshots']:,}"))
     if facts.get("t_end") is not None:
-        rows.append(("runs to", number(facts["t_end"], units.time)))
+        rows.append(("runs to", as_time(facts["t_end"], units)))
     rows += [("note", note) for note in contents.notes]
     return "\n".join(f"{name:11}{value}" for name, value in rows)

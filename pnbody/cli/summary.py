@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pnbody import defaults
+from pnbody.cli.labels import as_time, with_unit
 from pnbody.diagnostics import Totals
 from pnbody.folder.files import RunFolder
 from pnbody.gravity.checking import ForceErrors
@@ -41,29 +42,29 @@ def opening(
         return " (derived)" if getattr(given, name) is None else ""
 
     if settings.softening is None:
-        softening = "the file's"
+        softening = f"{_own_softenings(simulation)} (the source's)"
     elif isinstance(settings.softening, dict):
         softening = ", ".join(
-            f"{_with(eps, units.length)} for type {k}" for k, eps in settings.softening.items()
+            f"{with_unit(eps, units.length)} for type {k}" for k, eps in settings.softening.items()
         )
     else:
-        softening = _with(settings.softening, units.length) + derived("softening")
+        softening = with_unit(settings.softening, units.length) + derived("softening")
 
     if settings.integrator == "adaptive":
         step = "follows the closest pair"
     elif settings.dt:
         kind = "at the longest" if settings.integrator == "block" else "fixed"
-        step = f"{_with(settings.dt, units.time)}, {kind}"
+        step = f"{as_time(settings.dt, units)}, {kind}"
     else:
-        step = f"{_with(float(clock.dt), units.time)} at first, then follows the system (derived)"
+        step = f"{as_time(float(clock.dt), units)} at first, then follows the system (derived)"
 
     if settings.t_end is None:
         end = f"for {_count(settings.steps or 0, 'step')}"
     else:
-        end = f"to {_with(settings.t_end, units.time)}{derived('t_end')}"
+        end = f"to {as_time(settings.t_end, units)}{derived('t_end')}"
 
     if settings.snapshot_every:
-        every = _with(settings.snapshot_every, units.time)
+        every = as_time(settings.snapshot_every, units)
     else:
         every = _count(defaults.steps_per_snapshot(settings.steps or 0), "step")
 
@@ -78,7 +79,7 @@ def opening(
     threads = f" of {threaded.TEAM.size} threads" if threaded.TEAM.size > 1 else ""
     table = _table(
         source=source,
-        bodies=f"{totals.bodies:,}, of total mass {_with(totals.mass, units.mass)}",
+        bodies=f"{totals.bodies:,}, of total mass {with_unit(totals.mass, units.mass)}",
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
         gravity=f"{settings.gravity}{accuracy}, on {_count(simulation.world.size, 'rank')}{threads}",
         softening=f"{softening}; {settings.kernel or 'plummer'} kernel",
@@ -96,6 +97,12 @@ def opening(
     return "\n".join(
         [table, *(_table(note=note) for note in notes), *doubts, *_advice_on_block(simulation, steps or 0)]
     )
+
+
+def _own_softenings(simulation: Simulation) -> str:
+    lengths, world = simulation.state.bodies.softening, simulation.world
+    least, most = world.minimum(lengths.min(initial=math.inf)), world.maximum(lengths.max(initial=0))
+    return " to ".join(with_unit(eps, simulation.units.length) for eps in sorted({float(least), float(most)}))
 
 
 def _virial_ratio(totals: Totals) -> float | None:
@@ -181,7 +188,7 @@ def _forces(simulation: Simulation, checks: Sequence[ForceErrors]) -> dict[str, 
 
 def force_check(simulation: Simulation, time: float, errors: ForceErrors) -> str:
     count = min(simulation.settings.check_forces or 0, simulation.totals.bodies)
-    at = _with(time, simulation.units.time)
+    at = as_time(time, simulation.units)
     return _table(forces=f"{_errors(errors)}, for {count:,} of the bodies at t = {at}")
 
 
@@ -225,7 +232,7 @@ def warning(simulation: Simulation, error: float) -> str:
 
 def _moment(simulation: Simulation) -> str:
     clock = simulation.clock
-    return f"t = {_with(float(clock.now), simulation.units.time)} after {_count(clock.steps, 'step')}"
+    return f"t = {as_time(float(clock.now), simulation.units)} after {_count(clock.steps, 'step')}"
 
 
 def _quoted(folder: RunFolder) -> str:
@@ -235,10 +242,6 @@ def _quoted(folder: RunFolder) -> str:
 
 def _table(**rows: str) -> str:
     return "\n".join(f"{name.capitalize():11}{text}" for name, text in rows.items())
-
-
-def _with(value: float, unit: str) -> str:
-    return f"{value:.9g} {unit}".rstrip()
 
 
 def _count(count: int, noun: str) -> str:

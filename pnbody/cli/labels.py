@@ -1,0 +1,19 @@
+"""Numbers as the commands print them: in the run's units, which are what a plain option or key takes."""
+
+from pnbody.units import GIGAYEAR, YEAR, Units
+
+FAMILIAR_TIMES = {"Gyr": GIGAYEAR, "Myr": 1e6 * YEAR, "kyr": 1e3 * YEAR, "yr": YEAR, "days": 86400}  # seconds
+
+
+def with_unit(value: float, unit: str) -> str:
+    return f"{value:.9g} {unit}".rstrip()
+
+
+def as_time(value: float, units: Units) -> str:
+    """Nobody thinks in 0.978 Gyr or in millions of seconds, so those get a familiar unit beside them."""
+    seconds = value * units.time_s
+    fitting = [name for name, size in FAMILIAR_TIMES.items() if abs(seconds) >= 0.9999 * size]
+    if not fitting or units.time in ("", *FAMILIAR_TIMES):
+        return with_unit(value, units.time)
+    own = "" if units.time.startswith("×") else units.time
+    return f"{with_unit(value, own)} = {seconds / FAMILIAR_TIMES[fitting[0]]:.4g} {fitting[0]}"
