@@ -47,6 +47,8 @@ export class Transport {
     say("count", figure(status.bodies));
     say("step-rate", figure(status.playing ? status.steps_per_second : null));
     say("step-cost", figure(status.microseconds_per_step));
+    const stepless = status.mode !== "sandbox" && status.microseconds_per_step === null;
+    for (const id of ["step-rate", "step-cost"]) $(id).parentElement.hidden = stepless;
     say("speed-value", `×${figure(status.speed, 2)}`);
     $("speed").ariaValueText = $("speed-value").textContent;
     if (document.activeElement !== $("speed")) $("speed").value = Math.log10(status.speed);
