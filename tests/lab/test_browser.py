@@ -175,6 +175,16 @@ def test_the_pointer_bends_paths_towards_itself(page):
     expect(page.locator("#sandbox-facts")).to_contain_text("Your pull")
 
 
+def test_a_dwarf_galaxy_stays_in_view_along_its_orbit(page):
+    page.get_by_label("Trails").uncheck()
+    page.get_by_label("Scenario").select_option("tidal-stream")
+    enter(page, "Bodies", 100)
+    expect(page.locator("#count")).to_have_text("100")
+    page.get_by_label("Speed").fill("1")
+    until(lambda: number(page, "#time") > 0.2)
+    assert lit(page).sum() > 50
+
+
 def test_eulers_line_climbs_above_leapfrogs(page):
     page.get_by_label("Race Euler").check()
     page.get_by_label("Speed").fill("0.5")

@@ -40,6 +40,9 @@ class Sandbox(Mode):
             self.simulation = simulation = self.recipe.simulation(dt=dt)
             self.rivals = {name: self.recipe.simulation(dt=dt, integrator=name) for name in RIVALS}
         self.framing = framing(simulation.state.position, simulation.state.bodies.mass)
+        if self.recipe.fields:  # the bodies will orbit in them, far beyond their own size
+            reach = math.hypot(*self.framing["centre"]) + self.framing["size"]
+            self.framing = {"centre": [0, 0, 0], "size": reach}
         self.notes = list(self.recipe.notes)
         self.pointer, self.tree = Pointer(), Tree(False)
         dynamical = defaults.dynamical_time(simulation.world, simulation.state, simulation.outside)
