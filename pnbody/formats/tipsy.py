@@ -5,8 +5,9 @@ The standard form is big-endian. Bonsai's is little-endian, and has ids where th
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,6 +29,26 @@ RECORDS = {  # by the type that GADGET gives to each family
 }
 BONSAI_WIDE = 2  # in the padding, it says that a 64-bit id takes the place of softening and potential
 LARGEST_ID = 1 << 29  # read as a float32 it is 1e-19, which is no potential
+
+# TIPSY has G = 1 and no units. So pnbody stores G times each mass, and marks the padding with the name of its
+# units and whether they were declared or assumed.
+MARKS = {
+    (name, declared): int.from_bytes((b"PN" if declared else b"pn") + name[:2].encode())
+    for name, units in SYSTEMS.items()
+    for declared in (False, True)
+    if units.length
+}
+
+
+@dataclass(frozen=True)
+class _Masses:
+    """A column of G m that stays on disk until it is sliced."""
+
+    stored: np.ndarray
+    G: float
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self.stored[rows].astype(np.float64) / self.G
 
 
 def recognises(head: bytes) -> bool:
@@ -59,7 +80,12 @@ def stored(path: Path) -> Iterator[Stored]:
         start = end
     form, columns = _columns(records, order, raw["padding"] == BONSAI_WIDE)
     by_type = [counts.get(kind, 0) for kind in range(TYPES)]
-    header = Header(f"{NAME} ({form})", by_type, by_type, [], float(raw["time"]), units=SYSTEMS["nbody"])
+    marked = (key for key, mark in MARKS.items() if order == ">" and mark == raw["padding"])
+    name, declared = next(marked, ("nbody", False))
+    units, time = SYSTEMS[name], float(raw["time"])
+    header = Header(f"{NAME} ({form})", by_type, by_type, [], time, units=units, units_declared=declared)
+    for of_type in columns.values():
+        of_type["mass"] = _Masses(of_type["mass"], units.G)
     yield Stored(header, columns)
 
 

@@ -120,8 +120,10 @@ def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
         notes.append(ROUNDED)
     if (count := sum(slabs.totals)) >= 2**31:
         raise InputError(f"TIPSY cannot count {count:,} bodies. Convert to .hdf5.")
+    is_named = SYSTEMS.get(units.name) == units
+    mark = tipsy.MARKS.get((units.name, contents.units_declared), 0) if is_named else 0
     header = np.zeros(1, tipsy.HEADER.newbyteorder(">"))
-    header[0] = contents.time, count, 3, [slabs.totals[kind] for kind in tipsy.RECORDS], 0
+    header[0] = contents.time, count, 3, [slabs.totals[kind] for kind in tipsy.RECORDS], mark
 
     dealt = {name: slabs.of(column.astype(np.float32)) for name, column in columns.items()}
     records, starts, end = {}, {}, header.nbytes
@@ -140,8 +142,8 @@ def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
         )
         if units.length:
             note += (
-                f" It has no place for its units: 1 {units.length}, 1 {units.velocity} and "
+                f" Its units are 1 {units.length}, 1 {units.velocity} and "
                 f"{units.mass_g / units.G / SOLAR_MASS:.6g} Msun."
             )
-        notes.append(note)
+        notes.append(note + " pnbody reads the masses back as they were." * bool(mark))
     return notes

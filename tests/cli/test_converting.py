@@ -67,7 +67,7 @@ def test_no_format_changes_the_orbits(world, tmp_path, units, ending):
     assert back.units.G * back.bodies.mass / SYSTEMS[units].G == pytest.approx([0.7, 0.1], 1e-7)
     assert back.bodies.position[:, 0] == pytest.approx([0.1, -0.7], 1e-7)
     assert back.bodies.velocity[:, 1] == pytest.approx([0.1, -0.7], 1e-7)
-    assert back.units == SYSTEMS["nbody" if ending == "tipsy" else units]
+    assert back.units == SYSTEMS[units]
 
 
 def test_units_convert_what_is_declared_and_name_what_is_not(world, tmp_path):
