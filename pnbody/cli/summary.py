@@ -56,7 +56,8 @@ def opening(
         kind = "at the longest" if settings.integrator == "block" else "fixed"
         step = f"{as_time(settings.dt, units)}, {kind}"
     else:
-        step = f"{as_time(float(clock.dt), units)} at first, then follows the system (derived)"
+        when = "now" if resumed else "at first"
+        step = f"{as_time(float(clock.dt), units)} {when}, then follows the system (derived)"
 
     if settings.t_end is None:
         end = f"for {_count(settings.steps or 0, 'step')}"
