@@ -25,7 +25,7 @@ FURTHEST_GUESS = 3  # steps: the last polynomial says nothing of what lies furth
 def _tables() -> tuple[np.ndarray, ...]:
     """The nodes; and the integrals of their Lagrange polynomials, in exact arithmetic."""
     radau = legendre.Legendre([0] * INNER + [1, 1])
-    roots = np.sort(radau.roots()).astype(float)[1:]
+    roots = np.sort(radau.roots().real)[1:]
     roots -= radau(roots) / radau.deriv()(roots)
     nodes = [Fraction(node) for node in (roots + 1) / 2]
     scales, once, twice = [], [], []
