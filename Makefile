@@ -6,7 +6,7 @@ run: .venv/installed
 	$(BIN)/mpirun -n 8 $(BIN)/pnbody run
 
 test: .venv/installed-for-tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check

@@ -4,6 +4,7 @@ import pytest
 from benchmarks import codes, peers, scaling, startup
 from benchmarks.__main__ import main
 from benchmarks.codes import Point
+from benchmarks.timing import best
 from click.testing import CliRunner
 
 
@@ -35,7 +36,8 @@ def test_scaling_covers_ranks_and_threads(monkeypatch):
     assert layouts == 2 * [["Ranks", "Threads"], ["1", "1"], ["2", "1"], ["1", "2"]]
 
 
-def test_startup_times_the_help_and_a_run():
+def test_startup_times_the_help_and_a_run(monkeypatch):
+    monkeypatch.setattr(startup, "best", lambda call, clock, patience=0: best(call, clock, patience=0))
     assert len(rows(startup.report(1000, compile_afresh=False))) == 3
 
 

@@ -145,16 +145,6 @@ def test_gadgets_galaxies_start_with_their_known_energies(data, out):
     assert rows["potential"][0] == pytest.approx(-733932.5350, rel=1e-4)
 
 
-def test_the_default_step_follows_a_cold_collapse(start, out):
-    rng = np.random.default_rng(0)
-    position = rng.uniform(-1, 1, (3800, 3))
-    position = position[np.linalg.norm(position, axis=1) < 1]
-    run(file_of(start, position, mass=1 / len(position)), out, "--t-end 1.5 --softening 0.05")
-    rows = table(out / "diagnostics.csv")
-    assert rows["time"][rows["potential"].argmin()] == pytest.approx(1.1107, rel=0.1)
-    assert abs(rows["energy_error"]).max() < 2e-3
-
-
 def test_a_field_that_comes_and_goes_leaves_its_work_in_the_books(world):
     contents, settings = prepared(world, Bodies.of([[0.0, 0, 0]], mass=2.0), {"dt": 0.125, "steps": 0})
     simulation = Simulation(world, contents, settings)

@@ -33,10 +33,16 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
 
 
+@pytest.fixture(scope="module")
+def after_two_steps(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stopped")
+    assert [one_step(folder).returncode for _ in range(2)] == [75, 75]
+    return folder
+
+
 @pytest.fixture
-def stopped():
-    assert [one_step("stopped").returncode for _ in range(2)] == [75, 75]
-    return Path("stopped")
+def stopped(after_two_steps):
+    return shutil.copytree(after_two_steps, Path("stopped"))
 
 
 @pytest.fixture(scope="module")
@@ -228,7 +234,9 @@ def test_checkpoints_come_at_their_interval_and_go_at_the_end(monkeypatch):
 def test_a_signal_saves_the_state_and_ends_with_75(request_to_stop):
     line = [BIN / "mpirun", "-n", "2", BIN / "pnbody", "run", "--bodies=200", "--steps=1e6", "--out=run"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        next(printed for printed in process.stdout if printed.endswith(" left\n"))
+        rows = Path("run/diagnostics.csv")
+        while process.poll() is None and not (rows.exists() and rows.read_text().count("\n") > 3):
+            time.sleep(0.02)
         process.send_signal(request_to_stop)
         said, errors = process.communicate(timeout=120)
     assert (process.returncode, said.count("Stopped"), errors) == (75, 1, "")

@@ -21,6 +21,13 @@ def test_a_run_that_is_killed_at_random_ends_with_the_same_bytes(tmp_path):
     assert "byte for byte" in result.output
 
 
+@pytest.fixture(scope="module")
+def straight(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("straight")
+    run("plummer", folder, "--bodies 100 --steps 2")
+    return folder
+
+
 @pytest.mark.parametrize(
     ("name", "change"),
     [
@@ -31,12 +38,11 @@ def test_a_run_that_is_killed_at_random_ends_with_the_same_bytes(tmp_path):
         (".snapshot_0001.hdf5.partial", lambda data: data),
     ],
 )
-def test_the_comparison_notices_each_kind_of_loss(tmp_path, name, change):
-    run("plummer", tmp_path / "straight", "--bodies 100 --steps 2")
-    path = shutil.copytree(tmp_path / "straight", tmp_path / "killed") / name
+def test_the_comparison_notices_each_kind_of_loss(straight, tmp_path, name, change):
+    path = shutil.copytree(straight, tmp_path / "killed") / name
     path.touch()
     path.write_bytes(change(path.read_bytes()))
-    (fault,) = differences(tmp_path / "straight", tmp_path / "killed")
+    (fault,) = differences(straight, tmp_path / "killed")
     assert fault.startswith(name)
 
 

@@ -26,7 +26,7 @@ def test_halving_the_step_shows_the_order(name, order):
     time, position, _ = kepler(4, 0.5)
 
     def error(steps):
-        running = simulation(pair(0.5), integrator=name, dt=time / steps, steps=0)
+        running = simulation(pair(0.5), integrator=name, dt=time / steps, t_end=time, snapshot_every=time)
         running.advance(time)
         return np.linalg.norm(np.subtract(*in_id_order(running).position) - position)
 

@@ -156,7 +156,7 @@ def test_a_cluster_with_units_has_the_same_bits_on_any_ranks_and_from_its_own_ru
         ('model = "uniform"\nvirial_ratio = -1', "virial_ratio must be 0 or more"),
         ('model = "plummer"\nimf_max = 3', "need an imf"),
         ('model = "plummer"\nimf = "kroupa"\nimf_min = 200', "imf_min is 200 and imf_max is 100"),
-        ('model = "king"\nsoftening = 0.01\n[[body]]\nmass = 0.5', "Lower its radius or that mass"),
+        ('model = "king"\nsoftening = 0.01\n[[body]]\nmass = 0.5\nsoftening = 0.01', "Lower its radius or that mass"),
     ],
 )
 def test_an_impossible_sphere_is_refused_by_its_key(tmp_path, keys, message):
