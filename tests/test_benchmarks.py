@@ -1,7 +1,7 @@
 """The benchmark runs, at sizes too small for its times to mean anything."""
 
 import pytest
-from benchmarks import codes, peers, scaling, startup
+from benchmarks import codes, few, growth, peers, scaling, startup
 from benchmarks.__main__ import main
 from benchmarks.codes import Point
 from benchmarks.timing import best
@@ -17,6 +17,8 @@ def rows(text):
 def test_the_command_prints_and_saves_each_part(tmp_path, monkeypatch):
     monkeypatch.setattr(codes, "TOLERANCES", (1e-3,))
     monkeypatch.setattr(peers, "find_spec", lambda package: package == "pnbody")
+    monkeypatch.setattr(growth, "RANKS", 2)
+    monkeypatch.setattr(few, "TRIES", 1)
     parts = ["peers", "direct", "few", "growth", "counts"]
     options = ["--bodies", "2e3", "--most-ranks", "2", "--systems", "galaxy", "--out", str(tmp_path)]
     environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # so that they are restored

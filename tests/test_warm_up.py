@@ -43,7 +43,8 @@ finally:
 
 
 def run_with(cache, tmp_path):
-    line = [BIN / "python", "-c", COUNTING, "run", "--bodies", 5000, "--steps", 9, "--out", tmp_path / "run"]
+    line = [BIN / "python", "-c", COUNTING, "run", "collision", "--bodies", 5000, "--steps", 9]
+    line += ["--out", tmp_path / "run"]
     return mpirun(2, *AS_A_USER, *line, env=os.environ | {"PNBODY_CACHE": str(cache)})
 
 

@@ -232,7 +232,17 @@ def test_checkpoints_come_at_their_interval_and_go_at_the_end(monkeypatch):
 @pytest.mark.mpi
 @pytest.mark.parametrize("request_to_stop", [signal.SIGUSR1, signal.SIGTERM, signal.SIGINT])
 def test_a_signal_saves_the_state_and_ends_with_75(request_to_stop):
-    line = [BIN / "mpirun", "-n", "2", BIN / "pnbody", "run", "--bodies=200", "--steps=1e6", "--out=run"]
+    line = [
+        BIN / "mpirun",
+        "-n",
+        "2",
+        BIN / "pnbody",
+        "run",
+        "plummer",
+        "--bodies=300",
+        "--steps=1e6",
+        "--out=run",
+    ]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         rows = Path("run/diagnostics.csv")
         while process.poll() is None and not (rows.exists() and rows.read_text().count("\n") > 3):
@@ -247,7 +257,7 @@ def test_a_signal_saves_the_state_and_ends_with_75(request_to_stop):
 def test_a_run_stops_before_the_end_of_its_job(monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "1")
     monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 1))
-    done = pnbody("run", "--bodies", 200, "--steps", 1e6)
+    done = pnbody("run", "plummer", "--bodies", 300, "--steps", 1e6)
     assert (done.returncode, "the job's time limit" in done.stdout) == (75, True)
 
 

@@ -39,7 +39,7 @@ def in_id_order(results):
 
 
 @pytest.mark.mpi
-@pytest.mark.parametrize(("method", "ranks"), [("tree", 2), ("tree", 3), ("tree", 7), ("direct", 3)])
+@pytest.mark.parametrize(("method", "ranks"), [("tree", 2), ("tree", 3), ("tree", 8), ("direct", 3)])
 def test_forces_do_not_depend_on_rank_count_or_row_order(world, method, ranks):
     alone = in_id_order([two_evaluations(world, method)])
     assert in_id_order(on_ranks(ranks, two_evaluations, method)) == alone

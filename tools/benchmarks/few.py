@@ -16,6 +16,7 @@ from pnbody.bodies import Bodies
 EIGHT_PERIOD = 6.32591398292621
 ESCAPER_AT_70 = (6.933464, 20.261804, 0)  # in quadruple precision
 DT, SOFTENING = 1e-3, 0.1
+TRIES = 5  # of which the fastest counts
 
 
 def figure_eight() -> Bodies:
@@ -79,7 +80,7 @@ def _rebound(bodies: Bodies, end: float, dt: float | None = None) -> tuple[float
 
 def _best(make: Callable[[], Any], advance: Callable[[Any], None]) -> tuple[float, Any]:
     seconds = []
-    for _ in range(5):
+    for _ in range(TRIES):
         made, began = make(), time.process_time()
         advance(made)
         seconds.append(time.process_time() - began)
