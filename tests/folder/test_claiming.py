@@ -82,7 +82,7 @@ def test_an_input_that_cannot_be_recorded_leaves_the_old_run_whole(used):
 
 def test_a_file_in_the_folders_place_is_bad_input():
     Path("taken").touch()
-    done = pnbody("run", "--out", "taken/inside")
+    done = pnbody("run", "kepler", "--out", "taken/inside")
     assert (done.returncode, "cannot hold a run" in done.stderr) == (2, True)
 
 
