@@ -156,7 +156,10 @@ def test_a_cluster_with_units_has_the_same_bits_on_any_ranks_and_from_its_own_ru
         ('model = "uniform"\nvirial_ratio = -1', "virial_ratio must be 0 or more"),
         ('model = "plummer"\nimf_max = 3', "need an imf"),
         ('model = "plummer"\nimf = "kroupa"\nimf_min = 200', "imf_min is 200 and imf_max is 100"),
-        ('model = "king"\nsoftening = 0.01\n[[body]]\nmass = 0.5\nsoftening = 0.01', "Lower its radius or that mass"),
+        (
+            'model = "king"\nsoftening = 0.01\n[[body]]\nmass = 0.5\nsoftening = 0.01',
+            "Lower its radius or that mass",
+        ),
     ],
 )
 def test_an_impossible_sphere_is_refused_by_its_key(tmp_path, keys, message):
@@ -181,7 +184,7 @@ def test_a_scenario_keeps_its_lagrangian_radii_and_its_energy(tmp_path, name):
 
 
 def test_the_cold_sphere_is_smallest_after_a_free_fall_time_and_keeps_its_energy(tmp_path):
-    run("cold-collapse", tmp_path, "--bodies 3000 --t-end 1.3 --snapshot-every 0.1")
+    run("cold-collapse", tmp_path, "--bodies 2000 --t-end 1.3 --snapshot-every 0.1")
     log = table(tmp_path / "diagnostics.csv")
     assert log["time"][log["potential"].argmin()] == pytest.approx(np.pi / 8**0.5, rel=0.05)
     assert np.abs(log["energy_error"]).max() < 1e-3
