@@ -1,0 +1,87 @@
+"""What earlier releases wrote still opens. stored/make.py made the files, with a folder for each version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from runs import by_id, pnbody, run, table
+
+from pnbody import formats
+from pnbody.folder.record import RunRecord
+from pnbody.formats.layout import GROUP, VERSION
+from pnbody.start.run_file import PARTS, read
+
+STORED = Path(__file__).parent / "stored"
+# How far the end of a run may be from the stored one. Another processor changes the last bits, and the tree's
+# near field is in float32.
+RUNS = {"tree": 1e-5, "block": 1e-9, "adaptive": 1e-9}
+COLUMNS = {
+    "id": "ParticleIDs",
+    "position": "Coordinates",
+    "velocity": "Velocities",
+    "mass": "Masses",
+    "softening": "Softenings",
+    "component": "Components",
+}
+
+
+@pytest.fixture(params=range(1, VERSION + 1), ids="version-{}".format)
+def stored(request):
+    return STORED / f"version-{request.param}"
+
+
+def expected(stored, name):
+    columns = json.loads((stored / "expected.json").read_text())[name]
+    return {name: np.array(values) for name, values in columns.items()}
+
+
+def test_the_present_format_is_stored():
+    newest = STORED / f"version-{VERSION}"
+    assert newest.exists(), "The format version has risen. See tests/stored/make.py."
+    for path in [newest / "snapshot.hdf5", *newest.glob("*/*.hdf5")]:
+        with h5py.File(path, locking=False) as file:
+            assert file[GROUP].attrs["FormatVersion"] == VERSION
+    assert all(RunRecord.recognises(newest / name / "resume.json") for name in RUNS)
+    assert all(read(newest / "every-table.toml").parts()[name] for name in PARTS)
+
+
+def test_a_snapshot_opens_whole(world, stored):
+    contents, true = formats.read(world, stored / "snapshot.hdf5"), expected(stored, "snapshot")
+    order = np.argsort(contents.bodies.id)
+    for column, name in COLUMNS.items():
+        np.testing.assert_array_equal(getattr(contents.bodies, column)[order], true[name])
+    assert contents.bodies.type[order].tolist() == [5] + [2] * 8 + [1] * 18
+    assert contents.components == ["hole", "ring", "host", "pair"]
+    assert (contents.time, contents.units.name, contents.kernel) == (0, "galactic", "spline")
+    assert contents.units_declared and contents.has_softening
+
+
+def test_a_run_file_with_every_kind_of_table_means_what_it_did(stored, tmp_path):
+    run(stored / "every-table.toml", tmp_path)
+    made, true = by_id(tmp_path / "snapshot_0000.hdf5"), expected(stored, "snapshot")
+    for name in (*COLUMNS.values(), "Acceleration", "Potential"):
+        np.testing.assert_allclose(made[name], true[name], 1e-6, 1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize("with_run_file", [False, True])
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stopped_run_goes_on_to_the_end_that_it_would_have_had(stored, tmp_path, name, with_run_file):
+    folder = shutil.copytree(stored / name, tmp_path / name)
+    (checkpoint,), before = folder.glob("checkpoint_*"), (folder / "diagnostics.csv").read_text()
+    done = pnbody("run", *[folder / "run.toml"] * with_run_file, "--resume", "--out", folder)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert f"from {checkpoint.name}" in done.stdout
+
+    ended, true = by_id(folder / "snapshot_0001.hdf5"), expected(stored, name)
+    for column in COLUMNS.values():
+        np.testing.assert_allclose(ended[column], true[column], 0, RUNS[name], err_msg=column)
+    rows = table(folder / "diagnostics.csv")
+    assert (folder / "diagnostics.csv").read_text().startswith(before)
+    assert rows["step"].tolist() == list(range(len(rows)))
+    assert abs(rows["energy_error"]).max() < (1e-12 if name == "adaptive" else 1e-3)
+    if name == "adaptive":
+        assert (rows["merges"][-1], rows["bounces"][-1]) == (1, 1)
+        assert len(table(folder / "collisions.csv")) == 2
