@@ -14,7 +14,8 @@ from pnbody.settings import NOT_PHYSICS, Settings
 from pnbody.start import run_file
 from pnbody.start.run_file import RunFile
 
-MARK = '{\n "pnbody": 1,'  # the record's format version
+VERSION = 1
+MARK = '{\n "pnbody": '  # how every version begins
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class RunRecord:
     def read(cls, path: Path) -> Self:
         try:
             tables = json.loads(path.read_bytes())
+            if tables["pnbody"] > VERSION:
+                raise ValueError(f"its format version is {tables['pnbody']}")
             return cls(*(run_file.from_table(tables[name], path) for name in ("asked", "resolved")))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(
@@ -38,7 +41,7 @@ class RunRecord:
             ) from error
 
     def as_json(self) -> str:
-        tables = {"pnbody": 1, "asked": self.asked.as_table(), "resolved": self.resolved.as_table()}
+        tables = {"pnbody": VERSION, "asked": self.asked.as_table(), "resolved": self.resolved.as_table()}
         return json.dumps(tables, indent=1) + "\n"
 
     def change(self, run: RunFile) -> str | None:
