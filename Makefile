@@ -5,8 +5,9 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/mpirun -n 8 $(BIN)/pnbody run
 
+# The third worker keeps two cores busy while a test waits for SLURM or a browser.
 test: .venv/installed-for-tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check

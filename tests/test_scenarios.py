@@ -64,16 +64,6 @@ def test_the_dwarf_becomes_a_long_flat_stream_and_keeps_its_energy(tmp_path):
     assert np.abs(table(tmp_path / "diagnostics.csv")["energy_error"]).max() < 1e-3
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, path in SCENARIOS.items() if "[[component]]" in path.read_text()]
-)
-def test_a_scenario_has_the_same_bits_from_its_own_run_file(name, tmp_path):
-    """That file holds the softening which the first run derived, and for which it drew its bodies."""
-    run(name, tmp_path / "first", "--bodies 600 --steps 0")
-    run(tmp_path / "first/run.toml", tmp_path / "again")
-    assert bits(tmp_path / "first") == bits(tmp_path / "again")
-
-
 def test_a_kicked_start_has_the_same_bits_on_any_ranks_and_from_its_own_run_file(tmp_path):
     options = "--bodies 300 --nudge 0.01 --steps 0"
     run("torus", tmp_path / "one", options)

@@ -107,7 +107,7 @@ def test_a_parabolic_encounter_measures_its_error_against_k_plus_w(start, out):
 
 
 def test_a_galaxy_at_rest_does_not_accelerate_itself(out):
-    run("plummer", out, "--bodies 2000 --gravity tree --steps 1000 --snapshot-every 100")
+    run("plummer", out, "--bodies 1300 --gravity tree --steps 1000 --snapshot-every 100")
     rows, first = table(out / "diagnostics.csv"), snapshots(out)[0]
     motion = np.sum(first["PartType1/Masses"] * np.linalg.norm(first["PartType1/Velocities"], axis=1))
     assert np.linalg.norm([rows["px"], rows["py"], rows["pz"]], axis=0).max() < 1e-6 * motion

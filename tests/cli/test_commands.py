@@ -22,13 +22,15 @@ def test_the_version_is_the_installed_one():
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_a_listed_scenario_prints_a_run_file_that_runs_the_same(name, tmp_path):
+def test_a_listed_scenario_runs_the_same_from_the_file_that_it_prints_and_the_one_it_writes(name, tmp_path):
+    """The second holds the softening which the first run derived, and for which it drew its bodies."""
     assert name in pnbody("scenarios").stdout
     (tmp_path / "mine.toml").write_text(pnbody("scenarios", name).stdout)
     options = "--steps 2" + " --bodies 50" * ("[[component]]" in SCENARIOS[name].read_text())
     run(name, tmp_path / "theirs", options)
     run(tmp_path / "mine.toml", tmp_path / "mine", options)
-    assert bits(tmp_path / "mine") == bits(tmp_path / "theirs")
+    run(tmp_path / "theirs/run.toml", tmp_path / "again")
+    assert bits(tmp_path / "mine") == bits(tmp_path / "theirs") == bits(tmp_path / "again")
 
 
 @pytest.mark.parametrize("command", ["run", "scenarios"])
