@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import av
-from av.video.reformatter import Colorspace
 from PIL import GifImagePlugin, Image, PngImagePlugin
 
 from pnbody_render.targets import SIGNATURE
@@ -24,13 +23,12 @@ def mp4(path: Path, frames: Iterable[Image.Image], fps: int) -> None:
     with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"}) as movie:
         movie.metadata["comment"] = SIGNATURE
         stream = movie.add_stream("libx264", rate=fps, options=X264)
-        stream.pix_fmt, stream.thread_type = "yuv420p", "FRAME"
+        codec = stream.codec_context
+        codec.pix_fmt, codec.thread_type = "yuv420p", "FRAME"
         for number, image in enumerate(frames):
             if number == 0:
-                stream.width, stream.height = image.size
-            frame = av.VideoFrame.from_image(image).reformat(
-                format="yuv420p", dst_colorspace=Colorspace.ITU709
-            )
+                codec.width, codec.height = image.size
+            frame = av.VideoFrame.from_image(image).reformat(format="yuv420p", dst_colorspace="ITU709")
             movie.mux(stream.encode(frame))
         movie.mux(stream.encode())
 
