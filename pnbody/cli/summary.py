@@ -16,7 +16,7 @@ from pnbody.simulation import Simulation
 from pnbody.stepping import levels
 from pnbody.units import SYSTEMS
 
-COMPILING = "Compiling the kernels. This happens once on each machine."
+COMPILING = "Compiling the kernels for these settings. This happens once on each machine."
 LONG_RUN = 30  # steps, beside which one more force evaluation for some advice costs little
 MUCH_FASTER = 3
 LARGE_ENERGY_ERROR = 1e-2
