@@ -115,7 +115,10 @@ def find(source: str) -> RunFile:
     """The run that a scenario's name, a run file's path or the path of a file of bodies stands for."""
     path = SCENARIOS.get(source, Path(source))
     if not is_there(path):
-        raise InputError(f"{source}: no such file, and no such scenario. {suggestion(source, SCENARIOS)}")
+        mend = suggestion(source, SCENARIOS)
+        if os.path.isfile(f"{source}.toml"):  # noqa: PTH113, since Path.is_file can raise
+            mend = f'Did you mean "{source}.toml"?'
+        raise InputError(f"{source}: no such file, and no such scenario. {mend}")
     if path.is_dir():
         raise InputError(
             f"{source}: this is a folder. Name a run file or a file of bodies in it, "

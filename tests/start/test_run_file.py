@@ -89,3 +89,9 @@ def test_an_input_is_found_beside_its_run_file(tmp_path):
 def test_a_bad_run_file_is_named_with_its_mend(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_a_run_file_named_without_its_ending_is_suggested(tmp_path):
+    (tmp_path / "mine.toml").touch()
+    with pytest.raises(InputError, match=r"Did you mean .*mine\.toml"):
+        run_file.find(str(tmp_path / "mine"))
