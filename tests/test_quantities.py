@@ -9,6 +9,7 @@ from runs import binary, bits, pnbody, run, snapshots
 from pnbody import formats, start
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
+from pnbody.formats.contents import Contents, Universe
 from pnbody.quantities import in_numbers
 from pnbody.scenarios import SCENARIOS
 from pnbody.settings import Settings
@@ -135,8 +136,12 @@ def test_the_earth_of_the_docs_is_on_a_circle(tmp_path, language):
 
 def test_bodies_from_python_are_copied_and_nudged_in_the_runs_units(world):
     bodies = Bodies.of(np.eye(3), mass=1)
-    contents, settings = start.prepared(world, bodies, {"units": "si", "nudge": "2km/s", "t_end": "1h"})
+    contents, settings = start.prepared(
+        world,
+        Contents(bodies, 0.0, SYSTEMS["nbody"], False, False, ["all"], ""),
+        {"units": "si", "nudge": "2km/s", "t_end": "1h"},
+    )
     assert (contents.bodies.velocity[0, 0], settings.t_end, bodies.velocity.any()) == (2000, 3600, False)
-    contents.cosmology = "z = 2"
-    with pytest.raises(InputError, match=r"cosmological snapshot \(z = 2\)"):
+    contents.universe = Universe(redshift=2)
+    with pytest.raises(InputError, match=r"cosmological snapshot \(redshift 2"):
         start.prepared(world, contents, {})

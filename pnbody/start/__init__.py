@@ -82,24 +82,13 @@ def contents(world: World, run: RunFile) -> Contents:
     return _adjusted(world, found, run.settings)
 
 
-def prepared(world: World, source: Contents | Bodies, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
+def prepared(world: World, source: Contents, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
     """What a simulation starts from, given this rank's share of the bodies and a run file's keys.
 
     The bodies are copied, converted and kicked, and the settings hold plain numbers. Collective.
     """
     place = "pnbody"
     settings = Settings().updated(keys, place)
-    if isinstance(source, Bodies):
-        count = int(world.maximum(int(source.component.max(initial=0)))) + 1
-        source = Contents(
-            source,
-            0.0,
-            SYSTEMS["nbody"],
-            units_declared=False,
-            has_softening=bool(world.sum(source.softening.any())),
-            components=[f"component {index}" for index in range(count)],
-            format="",
-        )
     found = replace(source, bodies=source.bodies.map(np.copy))
     formats.check_bodies(world, found.bodies, place)
     if settings.perturbation is not None and settings.seed is None:

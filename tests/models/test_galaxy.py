@@ -159,7 +159,8 @@ def test_the_benchmark_sees_a_ring_and_a_thicker_disc_but_no_tilt():
 
 
 def test_the_pages_example_runs(tmp_path):
-    _, example = re.findall(r"```toml\n(.*?)```", (TESTS.parent / "docs/models.md").read_text("utf-8"), re.S)
+    examples = re.findall(r"```toml\n(.*?)```", (TESTS.parent / "docs/models.md").read_text("utf-8"), re.S)
+    (example,) = (text for text in examples if '"galaxy"' in text)
     (tmp_path / "example.toml").write_text(example)
     run(tmp_path / "example.toml", tmp_path / "out", "--bodies 200 --steps 1")
     assert len(snapshots(tmp_path / "out")[1]["PartType5/Masses"]) == 1
