@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from laboratory import simulation as simulated
 from runs import binary, bits, file_of, pnbody, run, snapshots, table
 
 from pnbody import formats
@@ -7,7 +8,6 @@ from pnbody.bodies import Bodies
 from pnbody.fields.profiles import PointMass
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
-from pnbody.start import prepared
 
 
 @pytest.fixture
@@ -146,8 +146,7 @@ def test_gadgets_galaxies_start_with_their_known_energies(data, out):
 
 
 def test_a_field_that_comes_and_goes_leaves_its_work_in_the_books(world):
-    contents, settings = prepared(world, Bodies.of([[0.0, 0, 0]], mass=2.0), {"dt": 0.125, "steps": 0})
-    simulation = Simulation(world, contents, settings)
+    simulation = simulated(Bodies.of([[0.0, 0, 0]], mass=2.0), dt=0.125, steps=0)
     for fields in [lambda position, time: np.array([3.0, 0, 0])], []:
         simulation.change_fields(fields)
         simulation.advance(1)
