@@ -1,5 +1,7 @@
 """All that pulls on the bodies: their own gravity, and outside fields."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -24,13 +26,20 @@ class Dynamics:
         gravity = gravity or self.gravity
         if gravity.world.sum(not np.isfinite(bodies.position).all()):
             raise breakdown(self.time, "positions are no longer finite")
-        try:
+        with within_step(self.time):
             forces = gravity(bodies, guide)
-        except InputError as error:
-            raise RunError(f"In the step from t = {self.time:.9g}: {error}") from error
         if self.outside:
             forces.acceleration += self.outside.at(bodies.position, self.time + elapsed).acceleration
         return forces
+
+
+@contextmanager
+def within_step(time: float | Fraction) -> Iterator[None]:
+    """What would be bad input at the start is a failure of the run once it has begun."""
+    try:
+        yield
+    except InputError as error:
+        raise RunError(f"In the step from t = {float(time):.9g}: {error}") from error
 
 
 def breakdown(time: float | Fraction, cause: str) -> RunError:

@@ -1,7 +1,6 @@
 """The collisions of a run: settling them before each step, and keeping their books."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from typing import Self
@@ -13,8 +12,7 @@ from pnbody.collisions.collider import Collider
 from pnbody.collisions.ledger import Ledger, table_rows
 from pnbody.collisions.rules import Rules
 from pnbody.collisions.search import Search
-from pnbody.dynamics import Dynamics
-from pnbody.errors import InputError, RunError
+from pnbody.dynamics import Dynamics, within_step
 from pnbody.integrators.state import Gravity, State
 from pnbody.settings import Settings
 from pnbody.stepping import Stepper
@@ -49,7 +47,7 @@ class Collisions:
         self._latest, self._step = [], (clock.steps + 1, float(clock.now))
         if stepper.settles_collisions:
             return end
-        with _within_step(clock):
+        with within_step(clock.now):
             span = stepper.coming_step(clock, end)
             if not stepper.stops_anywhere:
                 self._settle(state, stepper, span)
@@ -78,7 +76,7 @@ class Collisions:
         `exact` gives the forces among just these bodies, if it can do so exactly.
         """
         world = self.collider.world
-        with _within_step(clock):
+        with within_step(clock.now):
             search = Search(world, state, self.collider.rules, span)
             involved = search.first_contacts()["one"]["row"]
             contacts, bending = world.sum([len(involved), is_fast[involved].sum()])
@@ -115,11 +113,3 @@ class Collisions:
         if taken.merges or taken.bounces:
             self._latest.append(events)
             self.ledger = self.ledger.plus(taken)
-
-
-@contextmanager
-def _within_step(clock: Clock) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise RunError(f"In the step from t = {float(clock.now):.9g}: {error}") from error

@@ -55,9 +55,8 @@ class BlockSteps(Stepper):
             limit, self.braking = braked(
                 self.braking, common_step(self.world, state), float(clock.dt), change, allowed
             )
-            clock.follow(
-                limit, margin=1
-            )  # an orbit must change step at the same places on its way in and out
+            # With no margin, an orbit changes step at the same places on its way in and out.
+            clock.follow(limit, margin=1)
 
     def _begin(self, state: State, clock: Clock, dt: float, is_real: bool) -> None:
         self._clock, self._is_real = clock, is_real
@@ -116,6 +115,7 @@ class BlockSteps(Stepper):
         bodies = state.bodies.map(lambda column: column[rows])
         columns = state.acceleration, np.broadcast_to(level.outer, state.position.shape), state.forces.pace
         pull, outer, pace = (np.asarray(column)[rows] for column in columns)
+        # Always a copy, by which `_forces_among` tells a part from the whole.
         gravity = (
             replace(gravity, method="direct", theta=None) if count <= MOST_FOR_DIRECT else replace(gravity)
         )
