@@ -25,6 +25,7 @@ if int(os.environ.get("MPI_LOCALNRANKS", "1")) > len(CORES):
 
 from mpi4py import MPI  # noqa: E402
 
+LAST_WORDS = 1  # seconds for the launcher to pass on a rank's message, which an abort would drop
 LARGEST_WRITE = 1 << 30  # bytes; MPI counts are 32-bit
 
 
@@ -172,6 +173,7 @@ class World:
 
     def abort(self, status: int) -> NoReturn:
         """End every rank at once."""
+        time.sleep(LAST_WORDS)
         self._comm.Abort(status)
 
 
