@@ -27,6 +27,7 @@ STEPS_PER_DYNAMICAL_TIME = 16  # at the least: 100 round a circular orbit
 SNAPSHOTS = 50  # in a run: a short movie
 FEWEST_STEPS_PER_SNAPSHOT = 4  # so that a short run does not spend its time writing
 MOST_SNAPSHOTS = 10**6  # more is a slip of the keyboard
+MOST_STEPS = 10**15  # which take over a year, even for three bodies
 
 
 def rounded(value: float) -> float:
@@ -100,6 +101,12 @@ def schedule(settings: Settings, start: float, dynamical: float, safe_step: floa
         return settings  # nobody knows how long these steps will last, so their snapshots go by count
     if not math.isfinite(duration):
         raise InputError("The run would last longer than a number can say. Choose an earlier end.")
+
+    if duration > MOST_STEPS * (longest := settings.dt or dynamical / STEPS_PER_DYNAMICAL_TIME):
+        raise InputError(
+            f"A time of {duration:g} in steps of {longest:.2g} makes over {MOST_STEPS:.0e} steps, which "
+            f"would never end. Choose an earlier end{', or a longer --dt' * bool(settings.dt)}."
+        )
 
     if settings.snapshot_every is None:
         step = min(safe_step, dynamical / STEPS_PER_DYNAMICAL_TIME)

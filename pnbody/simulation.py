@@ -79,6 +79,8 @@ class Simulation:
             self.state.forces.acceleration += self.outside.acceleration
         self.settings = settings
         first_step = self._fresh_step(contents.time)
+        if self.outside:
+            self.outside.refuse_infinite(self.state.bodies)
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
@@ -164,7 +166,9 @@ class Simulation:
 
     def advance(self, duration: float) -> None:
         """Go on for this long, whatever the end in the settings, and write nothing."""
-        end = self.clock.now + exact(duration)
+        self.advance_to(self.clock.now + exact(duration))
+
+    def advance_to(self, end: Fraction) -> None:
         while self.clock.now < end:
             self.step_towards(end, self.stepper.longest_stride)
 

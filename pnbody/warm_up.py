@@ -17,7 +17,7 @@ from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.solver import THETA
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import safe_step
-from pnbody.kernels.compiling import CACHE, UNSAVED
+from pnbody.kernels.compiling import CACHE
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
@@ -29,24 +29,24 @@ def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> N
     The steps of few bodies are left out, since only rank 0 ever takes them.
     """
     names = [f"order-{Accuracy.of(settings.tolerance).order}"] + ["cubes"] * _has_cubes(settings)
-    marks = [CACHE / (f"{name}-spline" if settings.kernel == "spline" else name) for name in names]
-    marks += [CACHE / "collisions"] * bool(Rules.of(settings).reach)
+    marks = [CACHE.folder / (f"{name}-spline" if settings.kernel == "spline" else name) for name in names]
+    marks += [CACHE.folder / "collisions"] * bool(Rules.of(settings).reach)
     is_lacking = not all(map(os.path.exists, marks))  # Path.exists can raise
     if not world.maximum(int(is_lacking)):
         return
     compiles = world.on_this_host().rank == 0 and is_lacking
     with world.together(), _caching():
         if is_lacking:
-            CACHE.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=CACHE).close()
+            CACHE.folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=CACHE.folder).close()
     announce()
     if compiles:
         _call_every_kernel(settings)
     world.rest()
     with world.together(), _caching():
         if compiles:
-            if UNSAVED:
-                raise UNSAVED[0]
+            if CACHE.unsaved:
+                raise CACHE.unsaved[0]
             for mark in marks:
                 mark.touch()
 
@@ -57,7 +57,7 @@ def _caching() -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"{CACHE}: cannot keep compiled kernels here ({error.strerror}). "
+            f"{CACHE.folder}: cannot keep compiled kernels here ({error.strerror}). "
             "Set PNBODY_CACHE to a folder that you can write."
         ) from error
 

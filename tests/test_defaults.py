@@ -69,3 +69,11 @@ def test_a_start_so_late_that_the_end_rounds_to_it_is_refused(world):
 
 def test_snapshots_fall_on_a_fixed_step(world):
     assert resolved(world, sphere(world, 10), dt=0.003, t_end=10).snapshot_every == 0.201
+
+
+@pytest.mark.parametrize(
+    "given", [{"t_end": 1e300, "dt": 1e-300}, {"t_end": 1, "dt": 1e-16}, {"t_end": 1e20}]
+)
+def test_an_end_that_no_run_could_reach_is_refused(world, given):
+    with pytest.raises(InputError, match="would never end"):
+        resolved(world, sphere(world, 10), **given)

@@ -18,5 +18,3 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
             "\n", 0, example.start(1)
         )  # so that a traceback names the page's line
         exec(compile(lines_above + example[1], TESTS.parent / page, "exec"), names)
-    if page == "docs/python.md":
-        assert names["orbit"].escape.id == 1

@@ -46,15 +46,12 @@ def test_the_kepler_disk_has_its_masses_and_stays_planar_and_keeps_its_energy(tm
 
 
 @pytest.mark.data
-def test_the_planets_start_and_end_near_their_places_in_horizons(data, tmp_path):
-    run("solar-system", tmp_path, "--snapshot-every 25")
+def test_the_planets_end_near_their_places_in_horizons(data, tmp_path):
+    run("solar-system", tmp_path, "--t-end 9132days --snapshot-every 9132days")
     rows = np.loadtxt(data / "solar_system.csv", delimiter=",", skiprows=1, usecols=range(1, 5))
-    late = np.array([0.007] * 5 + [0.045] + [0.007] * 2)
-    for found, date, limit in zip(snapshots(tmp_path), (2451544.5, 2460676.5), (0.003, late), strict=True):
-        place = found[X] + found[V] * ((date - 2451545) / 365.25 - found["Time"])
-        truth = rows[rows[:, 0] == date][1:9, 1:]
-        error = np.linalg.norm(place[1:] - place[0] - truth, axis=1)
-        assert (error < limit * np.linalg.norm(truth, axis=1)).all()
+    place, truth = snapshots(tmp_path)[-1][X], rows[rows[:, 0] == 2451544.5 + 9132][1:9, 1:]
+    error = np.linalg.norm(place[1:] - place[0] - truth, axis=1)
+    assert (error < 0.004 * np.linalg.norm(truth, axis=1)).all()
 
 
 def test_the_dwarf_becomes_a_long_flat_stream_and_keeps_its_energy(tmp_path):

@@ -31,7 +31,7 @@ with event.install_recorder("numba:compile") as recorder:
 LATE = """
 from pnbody import warm_up
 from pnbody.cli import main, running
-from pnbody.kernels.compiling import _Files
+from pnbody.kernel_cache import _Files
 late, load = [], _Files.load_overload
 _Files.load_overload = lambda self, *given: late.append(self._name) or load(self, *given)
 running.warm_up = lambda world, settings, announce: warm_up._call_every_kernel(settings) or late.clear()
@@ -51,7 +51,7 @@ def run_with(cache, tmp_path):
 @pytest.mark.mpi
 def test_a_filled_cache_may_be_copied_and_read_only(tmp_path):
     unfinished = shutil.ignore_patterns("*.part")  # of a process that is compiling other kernels just now
-    shutil.copytree(CACHE, tmp_path / "cache" / CACHE.name, ignore=unfinished).chmod(0o555)
+    shutil.copytree(CACHE.folder, tmp_path / "cache" / CACHE.folder.name, ignore=unfinished).chmod(0o555)
     done = run_with(tmp_path / "cache", tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.count("compiled 0") == 2
@@ -67,8 +67,8 @@ def test_an_empty_read_only_cache_is_refused_before_the_run(tmp_path):
 
 
 def test_a_cache_that_could_not_take_a_kernel_is_not_marked_as_filled(world, tmp_path, monkeypatch):
-    monkeypatch.setattr(warm_up, "CACHE", tmp_path)
-    monkeypatch.setattr(warm_up, "UNSAVED", [OSError(28, "No space left on device")])
+    monkeypatch.setattr(CACHE, "folder", tmp_path)
+    monkeypatch.setattr(CACHE, "unsaved", [OSError(28, "No space left on device")])
     with pytest.raises(InputError, match="No space left on device"):
         warm_up.warm_up(world, Settings(), lambda: None)
     assert not any(tmp_path.iterdir())

@@ -120,9 +120,8 @@ def interrupt(folder: Path, options: list[str], ranks: int, step: int, chance: r
         attempt.wait_for(lambda: aim in attempt.writing())
     moment = time.monotonic() + chance.uniform(0, {"start": 0.6, "step": 0.04}.get(aim, 0.015))
     rows = _rows(folder)
-    attempt.wait_for(
-        lambda: time.monotonic() > moment or _rows(folder) > rows + 1
-    )  # a fast host would finish
+    # Or at the next row but one, since a fast host would finish.
+    attempt.wait_for(lambda: time.monotonic() > moment or _rows(folder) > rows + 1)
     attempt.kill(victims, tuple(everyone))
     for segment in segments:
         segment.unlink(missing_ok=True)

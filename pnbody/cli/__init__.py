@@ -18,7 +18,7 @@ from pnbody.errors import InputError, RunError, StoppedEarly
 from pnbody.keys import keys_of, suggestion
 from pnbody.parallel import launcher
 from pnbody.scenarios import DEFAULT, SCENARIOS, description
-from pnbody.settings import Settings, option_name
+from pnbody.settings import FOLDER_KEYS, Settings, option_name
 from pnbody.units import SYSTEMS
 
 if TYPE_CHECKING:
@@ -70,19 +70,23 @@ def commands() -> None:
     """Simulate bodies under their own gravity, on any number of MPI ranks: mpirun -n 8 pnbody run"""
 
 
-OPTIONS: list[click.Parameter] = [
-    click.Option(
-        [option_name(name), name],
-        metavar=key.placeholder,
-        is_flag=not key.placeholder,
-        default=None,
-        help=key.help,
-    )
-    for name, key in keys_of(Settings).items()
-]
+def _options(without: Sequence[str] = (), hidden: Sequence[str] = (), **helps: str) -> list[click.Parameter]:
+    """The settings as options. One that is given a help of its own is never left out."""
+    return [
+        click.Option(
+            [option_name(name), name],
+            metavar=key.placeholder,
+            is_flag=not key.placeholder,
+            default=None,
+            help=helps.get(name, key.help),
+            hidden=name in hidden,
+        )
+        for name, key in keys_of(Settings).items()
+        if name in helps or name not in without
+    ]
 
 
-@commands.command(params=OPTIONS)
+@commands.command(params=_options())
 @click.argument("source", required=False)
 def run(source: str | None, **options: Any) -> None:
     """Simulate SOURCE: a scenario, a run file or a file of bodies.
@@ -100,29 +104,14 @@ def run(source: str | None, **options: Any) -> None:
             stop_watch.ignore_requests()
 
 
-FOR_RUNS = ("out", "overwrite", "resume", "snapshot_every", "check_forces", "wall_time", "checkpoint_every")
+FOR_RUNS = (*FOLDER_KEYS, "snapshot_every")
 # It takes these only to say why it cannot honour them.
 NOT_FOR_CHAOS = ("steps", "dt", "integrator", "gravity", "theta", "merge_distance", "bounce_distance")
 
 
-def _physics(without: Sequence[str], hidden: Sequence[str], **helps: str) -> list[click.Parameter]:
-    """An experiment's share of the options of `run`."""
-    return [
-        click.Option(
-            [option_name(name), name],
-            metavar=key.placeholder,
-            help=helps.get(name, key.help),
-            hidden=name in hidden,
-        )
-        for name, key in keys_of(Settings).items()
-        if name in helps or name not in without
-    ]
-
-
 @commands.command(
-    params=_physics(
+    params=_options(
         (*FOR_RUNS, "integrator"),
-        (),
         out="A new or empty folder for the results. Default: runs/NAME-compare.",
         dt="The fixed step. Default: about half of a run's first.",
     )
@@ -139,7 +128,7 @@ def compare(source: str, integrators: str | None, equal_cost: bool, **options: A
 
 
 @commands.command(
-    params=_physics(
+    params=_options(
         (*FOR_RUNS, "tolerance", "threads"),
         NOT_FOR_CHAOS,
         out="A new or empty folder for the results. Default: runs/NAME-chaos.",

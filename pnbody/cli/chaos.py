@@ -13,7 +13,7 @@ from pnbody.cli import experiment, summary
 from pnbody.cli.terminal import Terminal
 from pnbody.errors import InputError
 from pnbody.laboratory.chaos import Copy, Findings, Reference, investigate
-from pnbody.laboratory.orbit import System
+from pnbody.laboratory.orbit import SmallSystem
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.settings import option_name
@@ -41,7 +41,7 @@ def chaos(world: World, source: str, options: Mapping[str, Any], copies: int, sp
     _check_options(options, spread)
     run = experiment.read_start(world, source, options)
     simulation = _begin(world, source, run, terminal)
-    system = System.of(
+    system = SmallSystem.of(
         world.broadcast(simulation.state.bodies), simulation.units.G, simulation.gravity.kernel
     )
     begun, unit = float(simulation.clock.start), simulation.units.time
@@ -93,7 +93,7 @@ def _begin(world: World, source: str, run: RunFile, terminal: Terminal) -> Simul
     return Simulation(world, contents, replace(run.settings, **FIXED))
 
 
-def _duration(system: System, begun: float, end: float | None, is_typed: bool) -> float:
+def _duration(system: SmallSystem, begun: float, end: float | None, is_typed: bool) -> float:
     duration = 0.0 if end is None else end - begun
     if not is_typed:
         duration = max(duration, defaults.rounded(CROSSINGS * system.crossing_time))

@@ -15,7 +15,7 @@ from pnbody.clock import exact
 from pnbody.errors import InputError
 from pnbody.integrators.schemes import SCHEMES
 from pnbody.keys import suggestion
-from pnbody.laboratory.comparison import Trial, angular_momentum_scale, common_step, try_out
+from pnbody.laboratory.comparison import Trial, angular_momentum_scale, fixed_step, try_out
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.settings import INTEGRATORS, Settings
@@ -65,7 +65,7 @@ def _names(listed: str) -> list[str]:
 def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool) -> list[Settings]:
     """Each integrator's settings. Collective."""
     settings, begun = probe.settings, probe.clock.start
-    dt = settings.dt or common_step(probe)
+    dt = settings.dt or fixed_step(probe)
     end = float(begun + (settings.steps or 0) * exact(dt)) if settings.t_end is None else settings.t_end
     duration = end - float(begun)
     if not 0 < duration / dt <= MOST_STEPS:

@@ -11,24 +11,19 @@ import numpy as np
 
 from pnbody import formats, start
 from pnbody.errors import InputError
-from pnbody.formats import Contents, slabs, table, writers
+from pnbody.formats import Contents, writers
+from pnbody.formats.table_writing import write_csv
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.units import SYSTEMS
 
 Writer = Callable[[World, Path, Contents], list[str]]
 
-
-def _write_csv(world: World, path: Path, contents: Contents) -> list[str]:
-    table.write(world, path, contents)
-    return slabs.lost(world, contents, "ids", "softenings", "components")
-
-
 WRITERS: dict[tuple[str, ...], tuple[str, Writer]] = {
     (".hdf5", ".h5"): ("HDF5", writers.write_hdf5),
     (".gadget", ".dat"): ("GADGET format 1", writers.write_gadget),
     (".tipsy", ".std"): ("TIPSY", writers.write_tipsy),
-    (".csv",): ("CSV", _write_csv),
+    (".csv",): ("CSV", write_csv),
 }
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pnbody.cli.trials import TRIALS
 from pnbody.errors import RunError
+from pnbody.kernel_cache import FEATURES, PROCESSOR
 from pnbody.kernels import compiling, threaded
 from pnbody.parallel import launcher
 from pnbody.parallel.world import CORES, World, library
@@ -63,7 +64,7 @@ def _look_around(world: World) -> Rank:
     name, path = library()
     wheel = (file for each in distributions(name="mpich") for file in each.files or ())
     is_bundled = any(file.name == path.name and Path(file.locate()).resolve() == path for file in wheel)
-    features = compiling.FEATURES.split(",")
+    features = FEATURES.split(",")
     return Rank(
         host=socket.gethostname(),
         host_cores=os.cpu_count() or 1,
@@ -71,9 +72,9 @@ def _look_around(world: World) -> Rank:
         threads=world.on_this_host().threads,
         mpi=f"{name}, {'the bundled wheel' if is_bundled else 'from the site'}: {path}",
         is_bundled=is_bundled,
-        processor=compiling.PROCESSOR,
+        processor=PROCESSOR,
         vector_unit=next((unit for flag, unit in VECTOR_UNITS.items() if flag in features), "no known unit"),
-        cache=compiling.CACHE,
+        cache=compiling.CACHE.folder,
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pnbody import disk, start
+from pnbody.cli import labels
 from pnbody.errors import InputError
 from pnbody.folder import claiming
 from pnbody.parallel.root import on_root
@@ -51,7 +52,7 @@ def write_chart(path: Path, figure: Any) -> None:
 
 
 def facts(rows: Mapping[str, str]) -> str:
-    return "\n".join(f"{name:14}{text}" for name, text in rows.items())
+    return labels.facts(14, **rows)
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

@@ -1,8 +1,17 @@
-"""Numbers as the commands print them: in the run's units, which are what a plain option or key takes."""
+"""Numbers and lines as the commands print them. Numbers are in the run's units, as plain options are."""
 
 from pnbody.units import GIGAYEAR, YEAR, Units
 
 FAMILIAR_TIMES = {"Gyr": GIGAYEAR, "Myr": 1e6 * YEAR, "kyr": 1e3 * YEAR, "yr": YEAR, "days": 86400}  # seconds
+
+
+def facts(width: int = 11, /, **rows: str) -> str:
+    """A line for each, with its name in a column of this width."""
+    return "\n".join(f"{name.replace('_', ' ').capitalize():{width}}{text}" for name, text in rows.items())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def with_unit(value: float, unit: str) -> str:

@@ -54,7 +54,7 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
             def watch(needed: float) -> str | None:
                 lock.check()
                 show()
-                return stop_watch.reason(needed)
+                return stop_watch.reason(needed) or terminal.reason_to_stop
 
             reason = recorder.run(watch)
     if reason:

@@ -6,21 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pnbody import defaults
-from pnbody.cli.labels import as_time, with_unit
-from pnbody.diagnostics import Totals
+from pnbody.cli import advice
+from pnbody.cli.labels import as_time, counted, facts, with_unit
 from pnbody.folder.files import RunFolder
 from pnbody.gravity.checking import ForceErrors
 from pnbody.kernels import threaded
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
 from pnbody.stepping import levels
-from pnbody.units import SYSTEMS
 
 COMPILING = "Compiling the kernels for these settings. This happens once on each machine."
-LONG_RUN = 30  # steps, beside which one more force evaluation for some advice costs little
-MUCH_FASTER = 3
-LARGE_ENERGY_ERROR = 1e-2
-LEAST_VIRIAL, MOST_VIRIAL = 0.03, 10  # the nearest two systems' G differ by a factor of 39
 
 
 def opening(
@@ -31,12 +26,8 @@ def opening(
     resumed: Path | None,
     notes: Sequence[str],
 ) -> str:
-    settings, units, clock, totals = (
-        simulation.settings,
-        simulation.units,
-        simulation.clock,
-        simulation.totals,
-    )
+    settings, units, clock = simulation.settings, simulation.units, simulation.clock
+    totals = simulation.totals
 
     def derived(name: str) -> str:
         return " (derived)" if getattr(given, name) is None else ""
@@ -60,17 +51,17 @@ def opening(
         step = f"{as_time(float(clock.dt), units)} {when}, then follows the system (derived)"
 
     if settings.t_end is None:
-        end = f"for {_count(settings.steps or 0, 'step')}"
+        end = f"for {counted(settings.steps or 0, 'step')}"
     else:
         end = f"to {as_time(settings.t_end, units)}{derived('t_end')}"
 
     if settings.snapshot_every:
         every = as_time(settings.snapshot_every, units)
     else:
-        every = _count(defaults.steps_per_snapshot(settings.steps or 0), "step")
+        every = counted(defaults.steps_per_snapshot(settings.steps or 0), "step")
 
     energy = f"K = {totals.kinetic:.7g}, W = {totals.potential:.7g}"
-    if (virial := _virial_ratio(totals)) is not None:
+    if (virial := advice.virial_ratio(totals)) is not None:
         energy += f", virial ratio 2K/|W| = {virial:.3g}"
     if simulation.is_nearly_unbound:
         energy += "; E is near 0, so its error is relative to K + |W|"
@@ -78,11 +69,11 @@ def opening(
     if settings.theta is not None:
         accuracy = f", theta {settings.theta:g}"
     threads = f" of {threaded.TEAM.size} threads" if threaded.TEAM.size > 1 else ""
-    table = _table(
+    table = facts(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {with_unit(totals.mass, units.mass)}",
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
-        gravity=f"{settings.gravity}{accuracy}, on {_count(simulation.world.size, 'rank')}{threads}",
+        gravity=f"{settings.gravity}{accuracy}, on {counted(simulation.world.size, 'rank')}{threads}",
         softening=f"{softening}; {settings.kernel or 'plummer'} kernel",
         step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
@@ -94,9 +85,9 @@ def opening(
     steps = (
         settings.steps if settings.t_end is None else (settings.t_end - float(clock.now)) / float(clock.dt)
     )
-    doubts = [] if resumed or virial is None else _doubts_on_units(simulation, virial)
+    doubts = [] if resumed or virial is None else advice.on_units(simulation, virial)
     return "\n".join(
-        [table, *(_table(note=note) for note in notes), *doubts, *_advice_on_block(simulation, steps or 0)]
+        [table, *(facts(note=note) for note in notes), *doubts, *advice.on_block(simulation, steps or 0)]
     )
 
 
@@ -106,46 +97,22 @@ def _own_softenings(simulation: Simulation) -> str:
     return " to ".join(with_unit(eps, simulation.units.length) for eps in sorted({float(least), float(most)}))
 
 
-def _virial_ratio(totals: Totals) -> float | None:
-    """2K / |W|, with K in the frame of the centre of mass."""
-    if not totals.potential:
-        return None
-    momentum = math.hypot(*totals.momentum)
-    internal = 2 * totals.kinetic - momentum * (momentum / totals.mass)
-    return float(internal / abs(totals.potential)) if internal > 1e-12 * totals.kinetic else 0.0
-
-
-def _doubts_on_units(simulation: Simulation, virial: float) -> list[str]:
-    if virial == 0 or LEAST_VIRIAL <= virial <= MOST_VIRIAL:  # a start from rest is the same in any units
-        return []
-    G = simulation.units.G
-    fitting = [name for name, units in SYSTEMS.items() if 1 / 3 < virial * G / units.G < 3]
-    mend = "Check the units of the masses, lengths and velocities, and --units or --G."
-    if fitting and simulation.units_assumed:
-        mend = f"With --units {fitting[0]} it would be {virial * G / SYSTEMS[fitting[0]].G:.3g}."
-    fate = "fly apart" if virial > 1 else "fall together"
-    return [
-        f"Warning: the virial ratio is {virial:.3g}, and not near 1, so the bodies will {fate}. "
-        f"If that is not meant, wrong units are the likely cause. {mend}"
-    ]
-
-
 def closing(
     simulation: Simulation, folder: RunFolder, seconds: float, checks: Sequence[ForceErrors] = ()
 ) -> str:
     worst_error = simulation.worst_error
-    table = _table(
+    table = facts(
         finished=f"{_moment(simulation)}, in {seconds:.1f} s",
         energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
         **({"collisions": simulation.ledger.summary} if simulation.collisions else {}),
         **_levels(simulation),
         **_tree(simulation),
         **_forces(simulation, checks),
-        written=f"{_count(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
+        written=f"{counted(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
         movie=f"pnbody-render {_quoted(folder)}",
     )
-    warnings = [warning(simulation, worst_error)] if worst_error > LARGE_ENERGY_ERROR else []
-    return "\n".join([table, *_advice_on_block(simulation, simulation.clock.steps), *warnings])
+    warnings = advice.on_energy(simulation, worst_error)
+    return "\n".join([table, *advice.on_block(simulation, simulation.clock.steps), *warnings])
 
 
 def _levels(simulation: Simulation) -> dict[str, str]:
@@ -159,38 +126,26 @@ def _levels(simulation: Simulation) -> dict[str, str]:
     }
 
 
-def _advice_on_block(simulation: Simulation, steps: float) -> list[str]:
-    settings = simulation.settings
-    if settings.integrator != "leapfrog" or settings.dt or settings.gravity == "direct" or steps < LONG_RUN:
-        return []
-    gain = levels.gain_over(simulation.state, simulation.dynamics, simulation.clock)
-    advice = (
-        f"a few bodies set the step of all, so --integrator block would be about {gain:.0f} times as fast."
-    )
-    return [_table(hint=advice)] if gain >= MUCH_FASTER else []
-
-
 def _tree(simulation: Simulation) -> dict[str, str]:
     census, bodies = simulation.state.forces.effort.census, simulation.totals.bodies
     if not census.cells:
         return {}
-    return {
-        "tree": f"{_count(census.interactions, 'interaction')}, {100 * census.per_pair(int(bodies)):.3g}% of "
-        f"n(n - 1); {_count(census.cells, 'cell')}, depth {census.depth}, at the end"
-    }
+    percent = 100 * census.per_pair(int(bodies))
+    work = f"{counted(census.interactions, 'interaction')}, {percent:.3g}% of n(n - 1)"
+    return {"tree": f"{work}; {counted(census.cells, 'cell')}, depth {census.depth}, at the end"}
 
 
 def _forces(simulation: Simulation, checks: Sequence[ForceErrors]) -> dict[str, str]:
     if not checks:
         return {}
     largest = ForceErrors._make(map(max, zip(*checks, strict=True)))
-    return {"forces": f"{_errors(largest)}, at most in {_count(len(checks), 'check')}"}
+    return {"forces": f"{_errors(largest)}, at most in {counted(len(checks), 'check')}"}
 
 
 def force_check(simulation: Simulation, time: float, errors: ForceErrors) -> str:
     count = min(simulation.settings.check_forces or 0, simulation.totals.bodies)
     at = as_time(time, simulation.units)
-    return _table(forces=f"{_errors(errors)}, for {count:,} of the bodies at t = {at}")
+    return facts(forces=f"{_errors(errors)}, for {count:,} of the bodies at t = {at}")
 
 
 def _errors(errors: ForceErrors) -> str:
@@ -205,7 +160,7 @@ def already_finished(simulation: Simulation, folder: RunFolder) -> str:
 
 
 def stopped(simulation: Simulation, folder: RunFolder, reason: str) -> str:
-    return _table(
+    return facts(
         stopped=f"by {reason}, at {_moment(simulation)}, with its state saved",
         resume=f"pnbody run --resume --out {_quoted(folder)}",
     )
@@ -217,33 +172,11 @@ def other_bits(changes: list[str]) -> str:
     )
 
 
-def warning(simulation: Simulation, error: float) -> str:
-    settings = simulation.settings
-    mends = ["a larger --softening"]
-    if settings.integrator != "adaptive":
-        mends.insert(
-            0, "a smaller --dt" if settings.dt else f"a --dt under {float(simulation.clock.shortest):.2g}"
-        )
-    if settings.gravity == "tree":
-        mends.append("a smaller --tolerance")
-    if settings.theta:
-        mends.append("a smaller --theta")
-    return f"Warning: the energy error reached {error:.1e}, too large to trust. Try {', or '.join(mends)}."
-
-
 def _moment(simulation: Simulation) -> str:
     clock = simulation.clock
-    return f"t = {as_time(float(clock.now), simulation.units)} after {_count(clock.steps, 'step')}"
+    return f"t = {as_time(float(clock.now), simulation.units)} after {counted(clock.steps, 'step')}"
 
 
 def _quoted(folder: RunFolder) -> str:
     path = str(folder.path)
     return shlex.quote(f"./{path}" if path.startswith("-") else path)
-
-
-def _table(**rows: str) -> str:
-    return "\n".join(f"{name.capitalize():11}{text}" for name, text in rows.items())
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,5 +1,6 @@
 """Showing a run as it goes: a bar on a terminal, and plain lines in a log or under mpirun."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from pnbody.cli import summary
+from pnbody.cli import advice
 from pnbody.parallel import launcher
 from pnbody.simulation import Simulation
 
@@ -17,18 +18,32 @@ SHORTEST_PAUSE = 2
 LONGEST_PAUSE = 60
 
 
+class _Console(Console):
+    is_cut_off = False
+
+    def on_broken_pipe(self) -> None:
+        self.is_cut_off = True
+        with suppress(SystemExit):  # rich would end the run here, with its last steps unsaved
+            super().on_broken_pipe()
+
+
 class Terminal:
     def __init__(self, silent: bool) -> None:
         # Open MPI gives its ranks a terminal even where their output goes to a file.
-        self._console = Console(quiet=silent, force_terminal=False if launcher.in_use() else None)
+        self._console = _Console(quiet=silent, force_terminal=False if launcher.in_use() else None)
         self._began = time.monotonic()
-        self._next_line = self._done_before = 0.0
+        self._next_line = 0.0
+        self._first: tuple[float, float] | None = None  # the seconds and the progress after the first step
         self._has_warned = False
 
     @property
     def seconds(self) -> float:
         """Since the steps began."""
         return time.monotonic() - self._began
+
+    @property
+    def reason_to_stop(self) -> str | None:
+        return "a closed pipe" if self._console.is_cut_off else None
 
     def say(self, text: str) -> None:
         """Print and flush the text as it is: a path is neither wrapped nor taken for markup."""
@@ -51,21 +66,24 @@ class Terminal:
                 self.say(self._status(simulation))
                 self._next_line = self.seconds + min(max(self.seconds / 10, SHORTEST_PAUSE), LONGEST_PAUSE)
 
-        self._began, self._done_before = time.monotonic(), float(simulation.progress)
+        self._began = time.monotonic()
         with bar:
             yield show
 
     def _watch_energy(self, simulation: Simulation) -> None:
-        error = abs(simulation.energy_error)
-        if error > summary.LARGE_ENERGY_ERROR and not self._has_warned:
-            self.say(summary.warning(simulation, error))
+        if not self._has_warned and (lines := advice.on_energy(simulation, abs(simulation.energy_error))):
+            self.say("\n".join(lines))
             self._has_warned = True
 
     def _status(self, simulation: Simulation) -> str:
         done, clock = float(simulation.progress), simulation.clock
-        left = self.seconds * (1 - done) / gained if (gained := done - self._done_before) else float("inf")
-        time_left = timedelta(seconds=round(left)) if left < timedelta.max.total_seconds() else "?"
         return (
             f"{done:4.0%}  t = {float(clock.now):<9.6g} step {clock.steps:<6} "
-            f"energy error {simulation.energy_error:+.1e}  {time_left} left"
+            f"energy error {simulation.energy_error:+.1e}{self._time_left(done)}"
         )
+
+    def _time_left(self, done: float) -> str:
+        """The first step is no guide, since it may have had to compile."""
+        since, done_then = self._first = self._first or (self.seconds, done)
+        left = (self.seconds - since) * (1 - done) / (done - done_then) if done > done_then else math.inf
+        return f"  {timedelta(seconds=round(left))} left" if left < timedelta.max.total_seconds() else ""

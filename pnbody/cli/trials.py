@@ -81,7 +81,7 @@ def kernels(world: World) -> str:
     warm_up(world, Settings(), lambda: compiled.append(True))
     if compiled:
         return "compiled, and now in the cache"
-    if world.minimum(int(os.access(CACHE, os.W_OK))):
+    if world.minimum(int(os.access(CACHE.folder, os.W_OK))):
         return "in the cache"
     return "in the cache, which is read-only: another --tolerance may need others"
 

@@ -11,6 +11,7 @@ from pnbody.errors import InputError
 from pnbody.integrators.state import State
 from pnbody.kernels import neighbours
 from pnbody.kernels.neighbours import CHILD, COLUMNS, PathTree
+from pnbody.parallel.pool import Pool
 from pnbody.parallel.routing import Route
 from pnbody.parallel.world import World
 
@@ -74,9 +75,9 @@ class Search:
         world, tree = self.world, self._tree
         child = tree.cells[:OUTLINE, CHILD]
         lowest = np.flatnonzero(((child == 0) | (child >= OUTLINE)) & (len(tree.low) > 0))
-        counts = np.array(world.collect(len(lowest)))
-        boxes = world.concatenate(np.stack([tree.cell_low[lowest], tree.cell_high[lowest]], axis=1), counts)
-        owners = np.repeat(np.arange(world.size), counts)
+        pool = Pool(world, len(lowest))
+        boxes = pool.joined(np.stack([tree.cell_low[lowest], tree.cell_high[lowest]], axis=1))
+        owners = np.repeat(np.arange(world.size), pool.counts)
         boxes, owners = boxes[owners != world.rank], owners[owners != world.rank]
         outlines = _grown(boxes[:, 0].copy(), boxes[:, 1].copy())
         near = _close_pairs(seekers, outlines, self.rules.reach, are_paths=False)

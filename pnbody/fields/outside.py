@@ -11,7 +11,7 @@ import numpy as np
 
 from pnbody.bodies import Bodies, lengths
 from pnbody.errors import InputError
-from pnbody.fields.profiles import Field, Profile
+from pnbody.fields.profiles import Field, PointMass, Profile
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 from pnbody.units import Units
@@ -63,6 +63,16 @@ class Outside:
         self.acceleration, self._rates, self.energy = pull.acceleration, sums[:-1], float(sums[-1])
         rate = float(self.world.maximum(self.rates_of_change(bodies, self.acceleration, time).max(initial=0)))
         self.time_scale = 1 / rate if rate else math.inf
+
+    def refuse_infinite(self, bodies: Bodies) -> None:
+        """Collective."""
+        for profile in self._profiles:
+            is_on = (bodies.position == profile.position).all(axis=1) & isinstance(profile, PointMass)
+            if found := self.world.concatenate(np.sort(bodies.id[is_on])[:1]).tolist():
+                raise InputError(
+                    f"body {min(found)} lies on the point-mass field at {tuple(profile.position)}, where its "
+                    "pull is infinite. Move one of them, or use a plummer field."
+                )
 
     def rates_of_change(self, bodies: Bodies, pull: Any, time: float) -> np.ndarray:
         """How fast the field's `pull` changes along each path: on a circle, the angular speed."""

@@ -23,13 +23,8 @@ class Field(ABC):
         measured_vector("length"), "[X, Y, Z]", "Its centre. Default: the origin.", (0.0,) * 3
     )
 
-    def parts(self, units: Units) -> list["Profile"]:
-        assert isinstance(self, Profile)
-        return [self]
-
-    def enclosed(self, radius: np.ndarray) -> np.ndarray | None:
-        """The mass within each radius of its centre, if it is a single sphere."""
-        return self.mass * self.share(radius) if isinstance(self, Sphere) else None
+    @abstractmethod
+    def parts(self, units: Units) -> list["Profile"]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +34,18 @@ class Profile(Field):
     @abstractmethod
     def pull(self, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The acceleration and the potential at offsets from the centre, for G M = 1."""
+
+    def parts(self, units: Units) -> list["Profile"]:
+        return [self]
+
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        """The mass within each radius, by Gauss's law. It must be symmetric about its axis and its plane."""
+        nodes, weights = np.polynomial.legendre.leggauss(32)
+        r, flux = np.ravel(radius), np.zeros(np.size(radius))
+        for z, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
+            offset = r[:, None] * [math.sqrt(1 - z * z), 0, z]
+            flux -= weight * r * (self.pull(offset)[0] * offset).sum(axis=1)
+        return self.mass * flux.reshape(np.shape(radius))
 
 
 class Sphere(Profile):
@@ -53,6 +60,9 @@ class Sphere(Profile):
     def pull(self, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         r = lengths(offset)
         return offset * (-self.share(r) / np.where(r > 0, r * r * r, 1))[:, None], self.potential(r)
+
+    def enclosed(self, radius: np.ndarray) -> np.ndarray:
+        return self.mass * self.share(radius)
 
 
 class PointMass(Sphere):
@@ -95,7 +105,7 @@ class Hernquist(ScaledSphere):
 
 @dataclass(frozen=True, kw_only=True)
 class NFW(ScaledSphere):
-    """Navarro, Frenk and White (1996, ApJ 462, 563). It has no edge."""
+    """Navarro, Frenk and White (1997, ApJ 490, 493). It has no edge."""
 
     model = "nfw"
     concentration: float = key(positive, "C", "mass is that within C scale radii. Default: 10.", default=10.0)

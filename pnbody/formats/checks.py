@@ -7,19 +7,20 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
+from pnbody.parallel.pool import Pool
 from pnbody.parallel.sorting import sorting_route
 from pnbody.parallel.world import World
 
 
 def check_bodies(world: World, bodies: Bodies, place: str, *, in_rows: bool = False) -> None:
     """Refuse unusable bodies. Ids that are all the same become 1, 2, …, in place. Collective."""
-    counts = world.collect(len(bodies))
-    if sum(counts) == 0:
+    pool = Pool(world, len(bodies))
+    if not pool.total:
         raise InputError(f"{place}: there are no bodies. Give at least one.")
-    if sum(counts) > 1 and _all_equal(world, bodies.id):
-        bodies.id[:] = sum(counts[: world.rank]) + np.arange(1, len(bodies) + 1)
+    if pool.total > 1 and _all_equal(world, bodies.id):
+        bodies.id[:] = pool.own.start + np.arange(1, len(bodies) + 1)
     with world.together():
-        check_numbers(bodies, place, 1 + sum(counts[: world.rank]) if in_rows else None)
+        check_numbers(bodies, place, 1 + pool.own.start if in_rows else None)
     if (repeated := _least_repeated(world, bodies.id)) is not None:
         raise InputError(
             f"{place}: more than one body has the id {repeated}. "

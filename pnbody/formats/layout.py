@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-GROUP = (
-    "pnbody"  # holds what GADGET's header has no place for; pynbody would take "Parameters" for the header
-)
+# It holds what GADGET's header has no place for. pynbody would take a "Parameters" for the header.
+GROUP = "pnbody"
 VERSION = 1  # goes up when an older reader would misread a new file
 
 UNIT_ATTRIBUTES = ("UnitLength_in_cm", "UnitMass_in_g", "UnitVelocity_in_cm_per_s")

@@ -125,9 +125,8 @@ def _lay_out(
     """Write all of the file but its rows, and reserve the space for those."""
     import h5py
 
-    disk.reserve(
-        path, METADATA_BYTES
-    )  # HDF5 cannot close a file once the disk is full, so find that out first
+    # HDF5 cannot close a file once the disk is full, so find that out first.
+    disk.reserve(path, METADATA_BYTES)
     offsets = {}
     with h5py.File(path, "w", locking=False) as file:
         for name, attributes in groups.items():

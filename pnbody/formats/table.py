@@ -1,7 +1,5 @@
-"""Text tables and CSV, with a row for each body. Every rank reads all rows, and keeps its share."""
+"""Reading text tables and CSV, with a row for each body. Every rank reads all rows, and keeps its share."""
 
-import csv
-import io
 import math
 from collections.abc import Iterator
 from itertools import islice
@@ -13,16 +11,13 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import table_layout
 from pnbody.formats.contents import Contents, Universe
-from pnbody.formats.slabs import write_file
-from pnbody.formats.table_cells import FORMULA, Cells
+from pnbody.formats.table_cells import Cells
 from pnbody.formats.table_columns import (
-    DIMENSIONS,
     MEND,
     POSITION,
     UNIVERSE,
     VELOCITY,
     declared_units,
-    printable,
 )
 from pnbody.formats.table_layout import UTF_16, Layout, as_number
 from pnbody.parallel.world import World
@@ -153,50 +148,3 @@ def _notes(cells: Cells, converted_to: Units | None, time: float | None) -> Iter
         yield "There are no velocities, so the bodies start at rest."
     if converted_to:
         yield f"The header's units were converted to {converted_to.name} units."
-
-
-def write(world: World, path: Path, contents: Contents) -> None:
-    """CSV that reads back with the same bits. The file is whole or absent. Collective."""
-    text = np.frombuffer(b"".join(_csv(contents, with_header=world.is_root)), np.uint8)
-    lengths = world.collect(len(text))
-    write_file(world, path, sum(lengths), [], [(sum(lengths[: world.rank]), text)])
-
-
-def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:
-    bodies, units = contents.bodies, contents.units
-    names = [printable(name) for name in contents.components]
-    names = ["'" * name.startswith(FORMULA) + name for name in names]
-    columns = {
-        "id": bodies.id,
-        "mass": bodies.mass,
-        **dict(zip(POSITION + VELOCITY, (*bodies.position.T, *bodies.velocity.T), strict=True)),
-        **({"softening": bodies.softening} if contents.has_softening else {}),
-        "type": bodies.type,
-        "component": np.array(names, object)[bodies.component],
-    }
-    if contents.time:
-        columns["time"] = np.broadcast_to(contents.time, len(bodies))
-    if units not in SYSTEMS.values():
-        columns["gravitational_constant"] = np.broadcast_to(units.G, len(bodies))
-    for role, number in zip(UNIVERSE, contents.universe or (), strict=False):
-        columns[role] = np.broadcast_to(number, len(bodies))
-    if with_header:
-        yield (",".join(_heading(role, units) for role in columns) + "\n").encode()
-    for first in range(0, len(bodies), BATCH):
-        text = io.StringIO()
-        rows = zip(*(column[first : first + BATCH].tolist() for column in columns.values()), strict=True)
-        csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-        yield text.getvalue().encode(errors="replace")
-
-
-def _heading(role: str, units: Units) -> str:
-    if role not in DIMENSIONS or not units.length:
-        return role
-    if units.name in SYSTEMS:
-        return f"{role} ({getattr(units, DIMENSIONS[role]).removeprefix('× ')})"
-    sizes = {
-        "length": f"{units.length_cm} cm",
-        "mass": f"{units.mass_g} g",
-        "velocity": f"{units.velocity_cm_per_s} cm/s",
-    }
-    return f"{role} ({sizes[DIMENSIONS[role]]})"

@@ -95,7 +95,7 @@ def declared_units(columns: list[Column], G: float | None) -> tuple[Units | None
     length = own["x"].size
     sizes = {"galactic": 1e3 * PARSEC, "cluster": AU * 1e4, "solar": AU / 1e3, "si": 0}  # the least of each
     units = SYSTEMS[next(name for name, least in sizes.items() if length >= least)]
-    if G and "vx" in own:  # a system of its own, as `table.write` gives it
+    if G and "vx" in own:  # a system of its own, as `write_csv` gives it
         mass = own["mass"]
         units = Units.from_cgs(length, mass.size, own["vx"].size).with_G(G)
         if not units.length:

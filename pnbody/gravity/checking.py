@@ -9,6 +9,7 @@ from pnbody.gravity.solver import Gravity
 from pnbody.gravity.tree import FLOOR, LEAST_FLOOR
 from pnbody.kernels import threaded
 from pnbody.kernels.direct import as_sources
+from pnbody.parallel.pool import Pool
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 from pnbody.scrambling import scrambled
@@ -28,16 +29,13 @@ def force_errors(gravity: Gravity, bodies: Bodies, acceleration: np.ndarray, cou
     """Over `count` bodies, or all if there are fewer. The sample travels, and not the sources. Collective."""
     world = gravity.world
     rows = sample(world, bodies.id, count)
-    counts = np.array(world.collect(len(rows)))
+    pool = Pool(world, len(rows))
     position, softening, found = (
-        world.concatenate(column[rows], counts)
-        for column in (bodies.position, bodies.softening, acceleration)
+        pool.joined(column[rows]) for column in (bodies.position, bodies.softening, acceleration)
     )
     sources = as_sources(bodies.position, bodies.softening, gravity.G * bodies.mass, gravity.kernel)
-    own = np.full(len(found), -1)
     sources.softening2[: len(bodies)][bodies.mass == 0] = np.inf  # two tracers may share a point
-    own[counts[: world.rank].sum() :][: len(rows)] = rows
-    pull = threaded.sum_pairs(position, softening, own, sources)[0]
+    pull = threaded.sum_pairs(position, softening, pool.origins(rows), sources)[0]
     exact = np.concatenate([exact_sum(world, pull[None, k : k + BATCH]) for k in range(0, len(pull), BATCH)])
 
     strength = np.linalg.norm(exact, axis=1)

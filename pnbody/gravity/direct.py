@@ -6,6 +6,7 @@ from pnbody.bodies import Bodies
 from pnbody.gravity.forces import Effort, Forces
 from pnbody.kernels import threaded
 from pnbody.kernels.direct import as_sources
+from pnbody.parallel.pool import Pool
 from pnbody.parallel.world import World
 
 
@@ -13,10 +14,9 @@ def direct_forces(world: World, bodies: Bodies, mass: np.ndarray, kernel: str) -
     """The pull of the gravitational parameters `mass` on all the bodies. Collective."""
     effort, massive = Effort(bodies=len(bodies)), np.flatnonzero(mass)
     with effort.timing("exchange"):
-        counts = np.array(world.collect(len(massive)))
+        pool = Pool(world, len(massive))
         columns = [bodies.position[massive], bodies.softening[massive], mass[massive]]
-        table = world.concatenate(np.column_stack(columns), counts)
-        ids = world.concatenate(bodies.id[massive], counts)
+        table, ids = pool.joined(np.column_stack(columns)), pool.joined(bodies.id[massive])
     with effort.timing("walk"):
         order = np.argsort(ids)
         table, own = table[order], np.full(len(bodies), -1)

@@ -26,10 +26,8 @@ def field_at(gravity: Gravity, bodies: Bodies, points: np.ndarray) -> tuple[np.n
             forces = tree_forces(world, both, G, kernel, gravity.accuracy, None, len(sources))
         else:
             forces = barnes_hut_forces(world, both, G, kernel, gravity.accuracy, None)
-        acceleration, potential = (
-            forces.acceleration[len(sources) :].copy(),
-            forces.potential[len(sources) :].copy(),
-        )
+        acceleration = forces.acceleration[len(sources) :].copy()
+        potential = forces.potential[len(sources) :].copy()
     if not (is_finite := np.isfinite(potential) & np.isfinite(acceleration).all(axis=1)).all():
         raise InputError(
             f"pnbody: point {is_finite.argmin()} lies on a body with no softening, "

@@ -32,26 +32,18 @@ class Gravity:
     @classmethod
     def of(cls, world: World, G: float, settings: Settings, count: int) -> Self:
         """The gravity that the settings ask for, for this many bodies on all ranks."""
-        method, theta, kernel = settings.gravity, settings.theta, settings.kernel or "plummer"
-        has_tides = settings.integrator == "block"
+        method, theta = settings.gravity, settings.theta
         if method == "barnes-hut" or (method == "auto" and theta is not None):
-            return cls(
-                world,
-                G,
-                "barnes-hut",
-                settings.tolerance,
-                THETA if theta is None else theta,
-                kernel,
-                has_tides,
-            )
-        if theta is not None:
+            method, theta = "barnes-hut", THETA if theta is None else theta
+        elif theta is not None:
             raise InputError(
                 f"theta is for barnes-hut, and gravity is {method}. Leave out one of the two, "
                 "on the command line or in the run file."
             )
-        if method == "auto":
+        elif method == "auto":
             method = "direct" if count <= MOST_FOR_DIRECT or settings.integrator == "adaptive" else "tree"
-        return cls(world, G, method, settings.tolerance, None, kernel, has_tides)
+        kernel, has_tides = settings.kernel or "plummer", settings.integrator == "block"
+        return cls(world, G, method, settings.tolerance, theta, kernel, has_tides)
 
     @property
     def accuracy(self) -> Accuracy:

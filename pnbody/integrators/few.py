@@ -56,11 +56,9 @@ class Masses(NamedTuple):
 @inlined
 def separation(position: np.ndarray, offset: Any, i: int, j: int) -> tuple[float, float, float]:
     """From body i to body j. Keeping small offsets apart from positions resolves a close pair anywhere."""
-    x, y, z = (
-        position[j, 0] - position[i, 0],
-        position[j, 1] - position[i, 1],
-        position[j, 2] - position[i, 2],
-    )
+    x = position[j, 0] - position[i, 0]
+    y = position[j, 1] - position[i, 1]
+    z = position[j, 2] - position[i, 2]
     if offset is not None:
         x += offset[j, 0] - offset[i, 0]
         y += offset[j, 1] - offset[i, 1]
@@ -87,24 +85,14 @@ def _pull_in_lanes(masses: Masses, position: np.ndarray, acceleration: np.ndarra
     for first in range(0, len(position), count):
         rows = slice(first, first + count)
         for b in range(masses.sources):
-            columns.x[b], columns.y[b], columns.z[b] = (
-                position[first + b, 0],
-                position[first + b, 1],
-                position[first + b, 2],
-            )
-        depth = masses.unwanted[0] if potential is None else potential[rows]
-        tide = max(
-            tide,
-            sum_pairs(
-                position[rows],
-                masses.softening,
-                masses.own,
-                columns,
-                acceleration[rows],
-                depth,
-                masses.unwanted[1],
-            ),
+            columns.x[b] = position[first + b, 0]
+            columns.y[b] = position[first + b, 1]
+            columns.z[b] = position[first + b, 2]
+        depth, tides = masses.unwanted[0] if potential is None else potential[rows], masses.unwanted[1]
+        own = sum_pairs(
+            position[rows], masses.softening, masses.own, columns, acceleration[rows], depth, tides
         )
+        tide = max(tide, own)
     return tide
 
 

@@ -55,18 +55,13 @@ class Radau(NamedTuple):
     times: np.ndarray  # the time left to the target, its rounding error, and the last step
     evaluations: np.ndarray  # one count
     guess: np.ndarray
-    hook: int = (
-        0  # the address of a C function to call with each node, once `spare` holds its offsets and pulls
-    )
+    # The address of a C function to call with each node, once `spare` holds its offsets and pulls.
+    hook: int = 0
 
     @classmethod
     def of(cls, count: int) -> Self:
-        lows, change, guess = (
-            np.zeros((2, count, 3)),
-            np.zeros((count, 3, INNER)),
-            np.empty((INNER + 1, INNER)),
-        )
-        return cls(lows[0], lows[1], change, np.zeros(3), np.zeros(1, np.int64), guess)
+        lows, change = np.zeros((2, count, 3)), np.zeros((count, 3, INNER))
+        return cls(lows[0], lows[1], change, np.zeros(3), np.zeros(1, np.int64), np.empty((INNER + 1, INNER)))
 
     def aim(self, span: Fraction) -> None:
         """Put the target this far ahead."""
@@ -89,6 +84,11 @@ def radau_steps(few: Few, masses: Masses, radau: Radau, most: int, shortest: flo
         steps += 1
     pull(masses, few.position, radau.position_low, few.acceleration, few.potential)
     return steps
+
+
+@kernel
+def coming_radau_step(few: Few, masses: Masses, radau: Radau) -> float:
+    return natural_step(few, masses, radau)
 
 
 @inlined

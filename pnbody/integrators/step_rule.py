@@ -33,10 +33,8 @@ def safe_step(world: World, state: State, outside: Outside | None = None) -> flo
     extremes = np.empty(EXTREMES)
     find_extremes(state.velocity, own, state.forces.potential, state.bodies.softening, extremes)
     extremes = world.maximum(extremes)
-    step, in_field = (
-        float(longest_safe(extremes, state.forces.tide)),
-        PAIR_FRACTION if extremes[ANY_UNSOFTENED] else FIELD_FRACTION,
-    )
+    step = float(longest_safe(extremes, state.forces.tide))
+    in_field = PAIR_FRACTION if extremes[ANY_UNSOFTENED] else FIELD_FRACTION
     return min(step, in_field * outside.time_scale) if outside else step
 
 

@@ -128,11 +128,9 @@ def _interpolate(few: Few, watch: Watch, dt: float, s: float) -> None:
     """Set the watch's bodies to where they were a part `s` of the way through the step."""
     for i in range(len(watch.position)):
         for axis in range(3):
-            x, v, a = (
-                watch.before[0, i, axis],
-                watch.before[1, i, axis] * dt,
-                watch.before[2, i, axis] * dt * dt,
-            )
+            x = watch.before[0, i, axis]
+            v = watch.before[1, i, axis] * dt
+            a = watch.before[2, i, axis] * dt * dt
             # What the start's parabola misses at the end, in position, velocity and acceleration:
             p = few.position[i, axis] - x - v - a / 2
             q = few.velocity[i, axis] * dt - v - a

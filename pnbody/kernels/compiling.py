@@ -1,90 +1,26 @@
-"""How kernels are compiled, and where the machine code is kept.
+"""How kernels are compiled.
 
 No kernel allocates, and none uses `fastmath`: the order of every sum is the one written.
 """
 
-import hashlib
-import os
-import pickle
-import sys
-import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 import numba.extending
-import platformdirs
 from llvmlite import ir
-from numba.core import caching, compiler, registry, serialize
+
+from pnbody.kernel_cache import KernelCache
 
 COMPILED = ("kernels", "integrators")  # the only folders that may hold compiled code
+CACHE = KernelCache(path for name in COMPILED for path in Path(__file__).parents[1].glob(f"{name}/*.py"))
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-# What numba compiles for: the system, the processor's name, and its features as "+avx2,-avx512f".
-SYSTEM, PROCESSOR, FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()
-
-
-def _cache_folder() -> Path:
-    """It is named for all that the code depends on, so nothing in it can go stale."""
-    package = Path(__file__).parents[1]
-    sources = [path.read_text("utf-8") for name in COMPILED for path in sorted(package.glob(f"{name}/*.py"))]
-    made_from = [sources, SYSTEM, PROCESSOR, FEATURES, numba.__version__, sys.implementation.cache_tag]
-    key = hashlib.sha256(repr(made_from).encode()).hexdigest()
-    return Path(os.environ.get("PNBODY_CACHE") or platformdirs.user_cache_path("pnbody")) / key[:16]
-
-
-CACHE = _cache_folder()
-UNSAVED: list[OSError] = []  # why kernels that this process compiled are not in the cache
-
-
-class _Files(caching.NullCache):
-    """One checksummed file for each signature of a kernel.
-
-    numba's own cache cannot be read where it cannot be written, and fails on a damaged file. It also numbers
-    its files through an index, so two jobs that compile at once can file one's code under the other's types.
-    """
-
-    def __init__(self, function: Callable) -> None:
-        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
-
-    def _path(self, signature: tuple) -> Path:
-        types = hashlib.sha256(" ".join(map(str, signature)).encode()).hexdigest()
-        return CACHE / f"{self._name}-{types[:16]}"
-
-    def load_overload(self, signature: tuple, context: Any) -> Any:
-        try:
-            checksum, _, code = self._path(signature).read_bytes().partition(b"\n")
-        except OSError:
-            return None
-        if checksum != _checksum(code):
-            return None
-        # numba would refresh the context here, which loads all that it needs to compile. Kernels that do not
-        # allocate need none of it to run, and it is a quarter of a rank's start-up.
-        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
-
-    def save_overload(self, signature: tuple, compiled: Any) -> None:
-        code, unfinished = serialize.dumps(compiled._reduce()), CACHE / f"{uuid.uuid4().hex}.part"
-        try:
-            CACHE.mkdir(parents=True, exist_ok=True)
-            unfinished.write_bytes(_checksum(code) + b"\n" + code)
-            unfinished.replace(self._path(signature))
-        except OSError as error:
-            UNSAVED.append(error)
-            with suppress(OSError):
-                unfinished.unlink()
-
-
-def _checksum(code: bytes) -> bytes:
-    return hashlib.sha256(code).hexdigest().encode()
 
 
 def kernel(function: Callable) -> Any:
     """Compile a function that Python calls, once per machine."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    compiled._cache = _Files(function)
-    return compiled
+    return CACHE.keeping(numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def inlined(function: Callable) -> Any:

@@ -132,11 +132,7 @@ def sum_pairs(
     position: np.ndarray, softening: np.ndarray, own: np.ndarray, sources: direct.Sources
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each sink's acceleration, potential, and largest mass / distance³."""
-    acceleration, potential, tides = (
-        np.empty_like(position),
-        np.empty_like(softening),
-        np.empty_like(softening),
-    )
+    acceleration, potential, tides = map(np.empty_like, (position, softening, softening))
 
     def add(rows: slice) -> float:
         mine = sources._replace(softening2=sources.softening2.copy())  # the kernel writes to it

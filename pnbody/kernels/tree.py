@@ -78,9 +78,8 @@ class Tree(NamedTuple):
     bodies: np.ndarray
     cells: np.ndarray
     moments: np.ndarray  # (cells, terms), float32
-    theta: float | None = (
-        None  # None is a type, so neither kind of tree is compiled with the other's branches
-    )
+    # None is a type, so neither kind of tree is compiled with the other's branches.
+    theta: float | None = None
     spline: Spline = None  # only the walks heed it
 
 

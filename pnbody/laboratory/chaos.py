@@ -6,7 +6,7 @@ import numpy as np
 
 from pnbody.laboratory.ensemble import Ensemble
 from pnbody.laboratory.lyapunov import ShadowedOrbit
-from pnbody.laboratory.orbit import Escape, Orbit, Pass, System
+from pnbody.laboratory.orbit import Escape, Orbit, Pass, SmallSystem
 from pnbody.parallel.world import World
 
 SAMPLES = 2000
@@ -32,7 +32,7 @@ class Copy(NamedTuple):
 
 
 class Findings(NamedTuple):
-    system: System
+    system: SmallSystem
     times: np.ndarray  # of the samples, from the start
     reference: Reference
     copies: list[Copy]
@@ -55,7 +55,7 @@ class Findings(NamedTuple):
         return max(1, int(np.searchsorted(self.times, escape.time)) - 1) if escape else len(self.times) - 1
 
 
-def investigate(world: World, system: System, duration: float, copies: int, spread: float) -> Findings:
+def investigate(world: World, system: SmallSystem, duration: float, copies: int, spread: float) -> Findings:
     """Collective."""
     if world.is_root:
         Orbit(system).advance(0)  # it may have to compile, which the others need not repeat
@@ -67,7 +67,7 @@ def investigate(world: World, system: System, duration: float, copies: int, spre
     return Findings(system, np.linspace(0, duration, SAMPLES + 1), world.broadcast(reference), everyone)
 
 
-def _follow_reference(system: System, duration: float) -> Reference:
+def _follow_reference(system: SmallSystem, duration: float) -> Reference:
     orbit, growth, path = ShadowedOrbit(system), [], []
     for sample in range(SAMPLES + 1):
         orbit.advance(duration / SAMPLES if sample else 0)

@@ -34,7 +34,7 @@ class Trial(NamedTuple):
     path: np.ndarray  # (samples, drawn bodies, 3)
 
 
-def common_step(simulation: Simulation) -> float:
+def fixed_step(simulation: Simulation) -> float:
     """Half of what a run would start with: a fixed step cannot shrink when the bodies close in."""
     first = min(
         safe_step(simulation.world, simulation.state, simulation.outside), float(simulation.clock.longest)
@@ -60,7 +60,7 @@ def try_out(begin: Callable[[], Simulation]) -> Trial:
     samples, began = [], time.perf_counter()
     with suppress(RunError):
         for stop in stops:
-            _advance_to(simulation, stop)
+            simulation.advance_to(stop)
             turned = simulation.angular_momentum_change
             place = _positions(simulation, drawn[:DRAWN_BODIES])
             samples.append((float(stop), simulation.energy_error, math.hypot(*turned) / scale, place))
@@ -69,7 +69,7 @@ def try_out(begin: Callable[[], Simulation]) -> Trial:
         # Sampling costs more than compiled steps do, and cuts adaptive ones short. So count a run without it.
         simulation, began = begin(), time.perf_counter()
         try:
-            _advance_to(simulation, stops[-1])
+            simulation.advance_to(stops[-1])
         except RunError:
             broke_down = True
     cost = simulation.clock.steps, round(simulation.stepper.evaluations), time.perf_counter() - began
@@ -87,12 +87,6 @@ def _stops(simulation: Simulation) -> list[Fraction]:
     if settings.dt:
         gap = math.ceil(gap / exact(settings.dt)) * exact(settings.dt)
     return [*(start + number * gap for number in range(math.ceil((end - start) / gap))), end]
-
-
-def _advance_to(simulation: Simulation, stop: Fraction) -> None:
-    span = stop - simulation.clock.now
-    # Falling short by a rounding error would leave a sliver of a step to take.
-    simulation.advance(float(span) if exact(float(span)) >= span else math.nextafter(float(span), math.inf))
 
 
 def _positions(simulation: Simulation, ids: np.ndarray) -> np.ndarray:

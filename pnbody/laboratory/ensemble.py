@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 
 from pnbody.errors import RunError
-from pnbody.laboratory.orbit import Orbit, System
+from pnbody.laboratory.orbit import Orbit, SmallSystem
 
 
 class Ensemble:
-    def __init__(self, system: System, numbers: Iterable[int], spread: float) -> None:
+    def __init__(self, system: SmallSystem, numbers: Iterable[int], spread: float) -> None:
         """The copies with these numbers, each `spread` from the original in sizes and speeds."""
         self.system, self.original = system, Orbit(system)
         self.copies = {

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from pnbody.laboratory.orbit import Orbit, System
+from pnbody.laboratory.orbit import Orbit, SmallSystem
 
 SHADOW_DISTANCE = 1e-8  # in sizes and speeds: far over rounding, and far under where growth is not linear
 LOOKS_PER_CROSSING = 4  # at the least
@@ -14,7 +14,7 @@ LOOKS_PER_CROSSING = 4  # at the least
 class ShadowedOrbit(Orbit):
     """The shadow takes the orbit's own steps, so that no difference in step passes for divergence."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: SmallSystem) -> None:
         super().__init__(system, system.start, system.start)
         self.growth = 0.0  # the logarithm of all the stretching so far
         self._banked = 0.0  # that up to the last pull

@@ -22,7 +22,7 @@ SHORTEST = 2.0**-60  # of a crossing time: a pass so close costs all the energy'
 
 
 @dataclass(frozen=True)
-class System:
+class SmallSystem:
     """A start, and the scales that nudges and distances are measured in.
 
     A point of phase space is an array (2, bodies, 3): the positions, then the velocities.
@@ -80,7 +80,7 @@ class Escape(NamedTuple):
 
 
 class Orbit:
-    def __init__(self, system: System, *starts: np.ndarray) -> None:
+    def __init__(self, system: SmallSystem, *starts: np.ndarray) -> None:
         """Several `starts` share their steps, and the first is watched. The default is the system's own."""
         bodies = system.bodies
         self.system, self.time = system, 0.0

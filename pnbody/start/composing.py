@@ -14,16 +14,14 @@ from pnbody import defaults, formats, models
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import measure
 from pnbody.errors import InputError
-from pnbody.fields.profiles import Profile
 from pnbody.formats import Contents
-from pnbody.formats.table_cells import MOST_NAMES
 from pnbody.gravity import Gravity
 from pnbody.memory_limit import check_memory
 from pnbody.models import Body, Piece, encounter, placing
 from pnbody.parallel.world import World
 from pnbody.settings import Settings, Softening
 from pnbody.start import inputs
-from pnbody.start.run_file import RunFile
+from pnbody.start.run_file import RunFile, check_names
 from pnbody.units import SYSTEMS, Units
 
 
@@ -40,8 +38,7 @@ def composed(world: World, run: RunFile) -> Contents:
         )
     run = _set_on_their_orbits(world, run, stored, units.G)
     names = models.names(run.components, run.listed) + [name for each in stored for name in each.components]
-    if len(names) > MOST_NAMES:
-        raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
+    check_names(len(names), place)
     kernel = settings.kernel or inputs.kernel(stored, place)
     own = [body.softening is not None for body in run.listed]
     own += [piece.softening is not None for piece in models.pieces_of(run.components)]
@@ -109,7 +106,7 @@ def _make(
 
     fields: dict[tuple, list] = defaultdict(list)
     for field in run.fields:
-        fields[*field.position, 0.0, 0.0, 0.0] += [partial(_enclosed, part) for part in field.parts(units)]
+        fields[*field.position, 0.0, 0.0, 0.0] += [part.enclosed for part in field.parts(units)]
     count, seed = run.settings.bodies or 0, run.settings.seed or 0
     made = models.make(
         world, run.components, count, seed, units.G, run.listed, kernel, softening, fields, is_draft
@@ -128,25 +125,11 @@ def _make(
     return Bodies.joined(parts)
 
 
-def _enclosed(field: Profile, radius: np.ndarray) -> np.ndarray:
-    """For a field that is no sphere, by Gauss's law: it is symmetric about its axis and its plane."""
-    if (mass := field.enclosed(radius)) is not None:
-        return mass
-    nodes, weights = np.polynomial.legendre.leggauss(32)
-    r, flux = np.ravel(radius), np.zeros(np.size(radius))
-    for z, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
-        offset = r[:, None] * [math.sqrt(1 - z * z), 0, z]
-        flux -= weight * r * (field.pull(offset)[0] * offset).sum(axis=1)
-    return field.mass * flux.reshape(np.shape(radius))
-
-
 def _ids_above(world: World, ids: np.ndarray, taken: int, path: str) -> tuple[np.ndarray, int]:
     """The ids, all raised by as little as will do, and the highest of them. Collective."""
     most = int(np.iinfo(np.uint64).max)
-    lowest, highest = (
-        min(world.collect(int(ids.min(initial=most)))),
-        max(world.collect(int(ids.max(initial=0)))),
-    )
+    lowest = min(world.collect(int(ids.min(initial=most))))
+    highest = max(world.collect(int(ids.max(initial=0))))
     rise = max(taken + 1 - lowest, 0)
     if highest + rise > most:
         raise InputError(f"{path}: its ids cannot follow the others' within 64 bits. Give it smaller ids.")

@@ -179,8 +179,7 @@ def from_table(table: dict[str, Any], path: Path) -> RunFile:
         raise InputError(
             f"{place}: the softening at the top would replace those in the tables. Give one or the other."
         )
-    if len(names((), listed)) + len(components) > MOST_NAMES:
-        raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
+    check_names(len(names((), listed)) + len(components), place)
     return RunFile(
         path,
         Settings().updated(table, place),
@@ -193,6 +192,11 @@ def from_table(table: dict[str, Any], path: Path) -> RunFile:
         encounters,
         file.henon_units,
     )
+
+
+def check_names(count: int, place: str) -> None:
+    if count > MOST_NAMES:
+        raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
 
 
 def own_softenings(part: Any) -> list[str]:

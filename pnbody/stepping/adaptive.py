@@ -5,8 +5,7 @@ from fractions import Fraction
 
 from pnbody.clock import Clock, collapse
 from pnbody.formats.contents import Memory
-from pnbody.integrators.foresight import coming_radau_step
-from pnbody.integrators.radau import Radau, radau_steps
+from pnbody.integrators.radau import Radau, coming_radau_step, radau_steps
 from pnbody.integrators.state import State
 from pnbody.stepping.compiled import StepsOnRoot
 

@@ -17,6 +17,7 @@ from pnbody.gravity.solver import MOST_FOR_DIRECT
 from pnbody.integrators.moves import move
 from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import braked
+from pnbody.parallel.pool import Pool
 from pnbody.parallel.world import World
 from pnbody.stepping.levels import MOST_FAST, common_step, own_steps, set_pace
 from pnbody.stepping.shared import Stepper
@@ -32,6 +33,7 @@ class Level:
     gravity: Gravity
     count: int  # on all its ranks
     outer: np.ndarray | float = 0.0  # the pull of the slower bodies, as it was at their last step
+    is_part: bool = False  # whether there are any slower bodies
     depth: int = 0
     own: slice = field(default_factory=lambda: slice(None))  # the rows that this rank put in
 
@@ -82,6 +84,8 @@ class BlockSteps(Stepper):
         guide, pace = state.forces.guide, state.forces.pace
         del state.forces  # their memory serves the new ones
         state.forces = self._forces_among(state.bodies, level.count, guide, elapsed + dt, level.gravity)
+        if level.is_part:
+            _keep_strength(state.forces, guide)
         move(state.velocity, state.velocity, state.acceleration, dt / 2)
         if inner:
             state.velocity[rows] -= inner.state.acceleration[inner.own] * (dt / 2)
@@ -115,24 +119,19 @@ class BlockSteps(Stepper):
         bodies = state.bodies.map(lambda column: column[rows])
         columns = state.acceleration, np.broadcast_to(level.outer, state.position.shape), state.forces.pace
         pull, outer, pace = (np.asarray(column)[rows] for column in columns)
-        # Always a copy, by which `_forces_among` tells a part from the whole.
-        gravity = (
-            replace(gravity, method="direct", theta=None) if count <= MOST_FOR_DIRECT else replace(gravity)
-        )
+        if count <= MOST_FOR_DIRECT:
+            gravity = replace(gravity, method="direct", theta=None)
         if count <= MOST_COPIED and gravity.world.size > 1 and self.collisions is None:
-            world, gravity = gravity.world, replace(gravity, world=World.alone())
-            counts = np.array(world.collect(len(rows)))
-            own = slice(counts[: world.rank].sum(), counts[: world.rank + 1].sum())
-            bodies = bodies.map(lambda column: world.concatenate(column, counts))
-            pull, outer, pace = (world.concatenate(column, counts) for column in (pull, outer, pace))
+            pool, gravity = Pool(gravity.world, len(rows)), replace(gravity, world=World.alone())
+            bodies, own = bodies.map(pool.joined), pool.own
+            pull, outer, pace = map(pool.joined, (pull, outer, pace))
         guide = state.forces.guide if gravity.method != "direct" else None
         guide = guide and Guide(*(column[rows] for column in guide))
         forces = self._forces_among(bodies, count, guide, elapsed, gravity)
-        forces.pace = pace
-        move(bodies.velocity, bodies.velocity, pull - forces.acceleration, dt / 2)
-        return Level(
-            State(bodies, forces), gravity, count, outer + (pull - forces.acceleration), level.depth, own
-        )
+        _keep_strength(forces, guide)
+        forces.pace, slow_pull = pace, pull - forces.acceleration
+        move(bodies.velocity, bodies.velocity, slow_pull, dt / 2)
+        return Level(State(bodies, forces), gravity, count, outer + slow_pull, True, level.depth, own)
 
     def _take_back(self, level: Level, rows: np.ndarray, inner: Level) -> np.ndarray:
         """Put the fast part back in its rows, and return those. Some of its bodies may have merged."""
@@ -151,12 +150,14 @@ class BlockSteps(Stepper):
     def _forces_among(
         self, bodies: Bodies, count: int, guide: Guide | None, elapsed: float, gravity: Gravity
     ) -> Forces:
-        forces = self.dynamics.forces(bodies, guide, elapsed, gravity)
-        if guide and forces.guide and gravity is not self.dynamics.gravity:
-            # The tree's errors are measured against a body's whole acceleration, not this part of it.
-            forces.guide = forces.guide._replace(strength=guide.strength)
         self.evaluations += count / self._count
-        return forces
+        return self.dynamics.forces(bodies, guide, elapsed, gravity)
+
+
+def _keep_strength(forces: Forces, guide: Guide | None) -> None:
+    """The tree's errors are measured against a body's whole acceleration, not that from a part."""
+    if guide and forces.guide:
+        forces.guide = forces.guide._replace(strength=guide.strength)
 
 
 def _forget_merged(level: Level, ids: np.ndarray) -> np.ndarray | slice:

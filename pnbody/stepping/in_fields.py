@@ -106,9 +106,7 @@ class AdaptiveInFields(AdaptiveSteps):
 
 def _growth(first: np.ndarray, change: np.ndarray) -> float:
     """The factor on a step that would bring the last term of every body's polynomial to `LAST_TERM`."""
-    term, size = (
-        abs((change * SCALES).sum(axis=2)).max(axis=1),
-        abs(first[..., None] + change).max(axis=(1, 2)),
-    )
+    term = abs((change * SCALES).sum(axis=2)).max(axis=1)
+    size = abs(first[..., None] + change).max(axis=(1, 2))
     worst = float((term / np.where(size > 0, size, math.inf)).max())
     return (LAST_TERM / worst) ** (1 / INNER) if worst else math.inf

@@ -19,6 +19,7 @@ from pnbody.integrators.state import State
 from pnbody.integrators.step_rule import ETA, FIELD_FRACTION, FLYBY_FRACTION, PAIR_FRACTION, safe_step
 from pnbody.kernels import threaded
 from pnbody.kernels.direct import as_sources
+from pnbody.parallel.pool import Pool
 from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
@@ -153,14 +154,10 @@ def _are_heaviest(world: World, mass: np.ndarray) -> np.ndarray:
 
 def _raised_tides(world: World, bodies: Bodies, rows: np.ndarray, gravity: Gravity) -> np.ndarray:
     """The largest tide that each of these rows raises on any body, from all its pairs."""
-    counts = np.array(world.collect(len(rows)))
-    if not counts.any():
+    pool = Pool(world, len(rows))
+    if not pool.total:
         return np.empty(0)
-    mine, own = slice(counts[: world.rank].sum(), counts[: world.rank + 1].sum()), np.full(counts.sum(), -1)
-    own[mine] = rows
-    position, softening = (
-        world.concatenate(column[rows], counts) for column in (bodies.position, bodies.softening)
-    )
+    position, softening = pool.joined(bodies.position[rows]), pool.joined(bodies.softening[rows])
     units = as_sources(bodies.position, bodies.softening, np.ones(len(bodies)), gravity.kernel)
-    closeness = world.maximum(threaded.sum_pairs(position, softening, own, units)[2])
-    return gravity.G * bodies.mass[rows] * closeness[mine]
+    closeness = world.maximum(threaded.sum_pairs(position, softening, pool.origins(rows), units)[2])
+    return gravity.G * bodies.mass[rows] * closeness[pool.own]

@@ -1,8 +1,9 @@
+import subprocess
 import sys
 
 import pytest
-from ranks import mpirun
-from runs import binary, pnbody
+from ranks import BIN, mpirun
+from runs import binary, pnbody, run
 
 pytestmark = pytest.mark.mpi
 
@@ -36,3 +37,11 @@ def test_a_fault_on_one_rank_ends_them_all(tmp_path):
     done = mpirun(3, sys.executable, "-c", FAULT_ON_RANK_1, "run", "plummer", "--out", tmp_path)
     assert done.returncode == 1
     assert "Rank 1 failed" in done.stderr and "ZeroDivisionError" in done.stderr
+
+
+def test_a_run_whose_reader_has_left_saves_its_state(tmp_path):
+    line = [BIN / "pnbody", "run", "plummer", "--bodies=300", "--steps=1000000", "--out", tmp_path]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
+        running.stdout.close()
+        assert (running.stderr.read(), running.wait()) == (b"", 75)
+    assert "after 1 step" in run("plummer", tmp_path, "--bodies 300 --steps 2 --resume")

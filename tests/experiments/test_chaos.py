@@ -11,7 +11,7 @@ from pnbody.bodies import Bodies
 from pnbody.errors import RunError
 from pnbody.laboratory.ensemble import Ensemble
 from pnbody.laboratory.lyapunov import ShadowedOrbit
-from pnbody.laboratory.orbit import FAR, Orbit, System
+from pnbody.laboratory.orbit import FAR, Orbit, SmallSystem
 
 
 def chaotic_triple():
@@ -38,7 +38,7 @@ def variational_growth(system, duration):
 
 @pytest.mark.parametrize("bodies", [chaotic_triple, pythagorean])
 def test_a_chaotic_triples_exponent_is_that_of_the_variational_equations(bodies):
-    orbit = ShadowedOrbit(System.of(bodies(), 1.0))
+    orbit = ShadowedOrbit(SmallSystem.of(bodies(), 1.0))
     orbit.advance(duration := 60 if bodies is chaotic_triple else 10)
     assert orbit.exponent == pytest.approx(variational_growth(orbit.system, duration) / duration, rel=1e-3)
     assert orbit.exponent > 0.15
@@ -46,7 +46,7 @@ def test_a_chaotic_triples_exponent_is_that_of_the_variational_equations(bodies)
 
 @pytest.mark.parametrize("look_every", [0.011, 0.105, 1.0])
 def test_pulling_the_shadow_back_survives_the_passes_of_a_hard_binary(look_every):
-    orbit = ShadowedOrbit(System.of(pythagorean(), 1.0))
+    orbit = ShadowedOrbit(SmallSystem.of(pythagorean(), 1.0))
     while orbit.time < 67.935 - look_every:
         orbit.advance(look_every)
     orbit.advance(67.935 - orbit.time)
@@ -55,7 +55,7 @@ def test_pulling_the_shadow_back_survives_the_passes_of_a_hard_binary(look_every
 
 @pytest.mark.parametrize("bodies", [figure_eight(), pair(0.6)])
 def test_a_regular_orbits_estimate_falls_towards_zero(bodies):
-    orbit, estimates = ShadowedOrbit(System.of(bodies, 1.0)), []
+    orbit, estimates = ShadowedOrbit(SmallSystem.of(bodies, 1.0)), []
     for duration in (10, 90, 900):
         orbit.advance(duration)
         estimates.append(orbit.exponent)
@@ -67,17 +67,17 @@ def test_a_regular_orbits_estimate_falls_towards_zero(bodies):
 @given(st.lists(st.floats(0, 3), min_size=1, max_size=8), st.integers(-10, 10))
 def test_the_growth_depends_on_neither_the_slices_of_time_nor_the_units(slices, power):
     scale, bodies = 10.0**power, chaotic_triple()
-    whole = ShadowedOrbit(System.of(bodies, 1.0))
+    whole = ShadowedOrbit(SmallSystem.of(bodies, 1.0))
     whole.advance(sum(slices))
     bodies.position, bodies.softening = (bodies.position + 5) * scale, bodies.softening * scale
-    sliced = ShadowedOrbit(System.of(bodies, scale))
+    sliced = ShadowedOrbit(SmallSystem.of(bodies, scale))
     for duration in slices:
         sliced.advance(duration * scale)
     assert sliced.growth == pytest.approx(whole.growth, abs=1e-4)
 
 
 def test_the_pythagorean_problem_has_its_published_pass_and_loses_its_lightest_body():
-    orbit = Orbit(System.of(pythagorean(), 1.0))
+    orbit = Orbit(SmallSystem.of(pythagorean(), 1.0))
     orbit.advance(59)  # it is thrown far out before this, but comes back
     assert orbit.escape is None
     orbit.advance(41)
@@ -88,7 +88,7 @@ def test_the_pythagorean_problem_has_its_published_pass_and_loses_its_lightest_b
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.floats(0.1, 0.9999), st.floats(-3, -0.5))
 def test_the_closest_pass_is_the_first_pericentre(e, anomaly):
-    orbit = Orbit(System.of(pair(e, anomaly), 1.0))
+    orbit = Orbit(SmallSystem.of(pair(e, anomaly), 1.0))
     orbit.advance(15)
     assert orbit.closest.distance == pytest.approx(1 - e, rel=1e-6)
     assert orbit.closest.time == pytest.approx(-kepler(anomaly, e)[0], abs=1e-4)
@@ -97,7 +97,7 @@ def test_the_closest_pass_is_the_first_pericentre(e, anomaly):
 def launched(speed):
     """A tracer on a straight line from a unit mass, where the speed of escape is √2."""
     bodies = Bodies.of([[1, 0, 0], [0, 0, 0]], velocity=[[speed, 0, 0], [0, 0, 0]], mass=[0, 1])
-    return Orbit(System.of(bodies, 1.0))
+    return Orbit(SmallSystem.of(bodies, 1.0))
 
 
 def test_an_escape_is_timed_where_the_body_is_far_off():
@@ -117,18 +117,18 @@ def test_a_body_that_comes_in_from_afar_has_not_escaped():
     position, velocity = np.zeros((2, 150, 3))
     position[:, 0], position[-1], velocity[-1] = np.arange(150) / 150, [0, 1000, 0], [0, -10, 0]
     bodies = Bodies.of(position, velocity=velocity, mass=[1] + [0] * 149, softening=1.0)
-    orbit = Orbit(System.of(bodies, 1.0))
+    orbit = Orbit(SmallSystem.of(bodies, 1.0))
     orbit.advance(0.1)
     assert FAR * orbit.system.size < 900 and orbit.escape is None
 
 
 def test_a_head_on_collision_is_an_error():
     with pytest.raises(RunError, match=r"At t = 1\.1107.* or a larger one\.$"):
-        Orbit(System.of(Bodies.of([[0, 0, 0], [1, 0, 0]], mass=0.5), 1.0)).advance(2)
+        Orbit(SmallSystem.of(Bodies.of([[0, 0, 0], [1, 0, 0]], mass=0.5), 1.0)).advance(2)
 
 
 def test_copies_start_at_the_spread_stay_planar_and_ignore_their_company():
-    system = System.of(pythagorean(), 1.0)
+    system = SmallSystem.of(pythagorean(), 1.0)
     alone, among = Ensemble(system, [2], 1e-6), Ensemble(system, [1, 2, 3], 1e-6)
     assert [among.distance(number) for number in (1, 2, 3)] == pytest.approx([1e-6] * 3)
     for ensemble in (alone, among):

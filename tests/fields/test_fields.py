@@ -95,6 +95,12 @@ def test_a_potential_in_place_of_an_acceleration_is_refused():
         pnbody.Simulation(pnbody.System(*START, 1), fields=lambda x, _: x[:, 0])
 
 
+def test_a_body_on_a_point_mass_field_is_named():
+    bodies = pnbody.System([[0, 0, 0], [1, 2, 3]], 0, [1, 0], id=[4, 7])
+    with pytest.raises(ValueError, match=r"body 7 lies on the point-mass field at \(1.0, 2.0, 3.0\)"):
+        pnbody.Simulation(bodies, fields={"model": "point-mass", "mass": 1, "position": [1, 2, 3]})
+
+
 CLUSTER = """
 units = "galactic"
 steps = 12

@@ -49,6 +49,15 @@ def test_a_large_run_is_thinned_to_the_same_bodies_throughout(tmp_path, monkeypa
     assert np.array_equal(tab.position[:, 0], tab.arrays["id"])
 
 
+def test_thinning_keeps_every_sun(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "MOST_SHOWN", 500)
+    ids = np.arange(1, 50_001)
+    file_of(tmp_path / "snapshot_0000.hdf5", np.outer(ids, [1, 2, 3]), mass=np.where(ids <= 5, 1, 1e-6))
+    tab = Tab(tmp_path)
+    assert tab.send("run")["shown"] == pytest.approx(505, rel=0.05)
+    assert tab.arrays["id"][:5].tolist() == [1, 2, 3, 4, 5]
+
+
 @pytest.mark.parametrize("way", ["symlink", "link", "virtual", "storage"])
 def test_nothing_outside_the_folder_is_shown(way, tmp_path):
     outside, path = binary(tmp_path / "private.hdf5"), tmp_path / "run" / "snapshot_0000.hdf5"

@@ -14,7 +14,7 @@ from pnbody.fields.outside import as_function
 from pnbody.fields.profiles import Plummer
 from pnbody.gravity.boxes import Boxes
 from pnbody.gravity.solver import THETA
-from pnbody.laboratory.comparison import angular_momentum_scale, common_step
+from pnbody.laboratory.comparison import angular_momentum_scale, fixed_step
 from pnbody.simulation import Simulation
 from pnbody.start.run_file import RunFile
 from pnbody_lab.commands import Pointer, Start, Tree
@@ -36,7 +36,7 @@ class Sandbox(Mode):
         self.simulation = simulation = self.recipe.simulation()
         self.rivals: dict[str, Simulation | None] = {}
         if chosen.race:
-            dt = simulation.settings.dt or common_step(simulation)
+            dt = simulation.settings.dt or fixed_step(simulation)
             self.simulation = simulation = self.recipe.simulation(dt=dt)
             self.rivals = {name: self.recipe.simulation(dt=dt, integrator=name) for name in RIVALS}
         self.framing = framing(simulation.state.position, simulation.state.bodies.mass)

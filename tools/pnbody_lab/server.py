@@ -118,9 +118,8 @@ async def serving(catalogue: Catalogue, port: int = 0) -> AsyncIterator[Address]
     """All sessions share one thread, because the engine's team of threads and its MPI are global."""
     with ThreadPoolExecutor(1) as engine:
         lab = Lab(catalogue, engine)
-        runner = web.AppRunner(
-            lab.application, access_log=None, shutdown_timeout=1
-        )  # a log would hold tokens
+        # A log would hold tokens.
+        runner = web.AppRunner(lab.application, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
             try:

@@ -15,6 +15,7 @@ from pnbody.formats.gadget_header import TYPES
 
 NAME = re.compile(r"snapshot_(\d+)\.hdf5")
 SLAB = 1 << 18  # rows in memory at once
+HEAVY = 10  # a body with this many times the mass that one shown stands for is always shown
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ / φ, whose multiples spread ids evenly
 
 
@@ -53,7 +54,11 @@ def sample(path: Path, most: int, share: float | None = None) -> Sample:
                 raise ValueError("it does not hold all its bodies")
             if share is None or not 0.25 * min(most, total) <= share * total <= 2 * most:
                 share = min(1, most / total)
-            slabs = [slab for kind in kinds for slab in _slabs(groups[kind], kind, header, share)]
+            mass = sum(
+                part.sum(dtype=float) for kind in kinds for _, part in _masses(groups[kind], kind, header)
+            )
+            heavy = HEAVY * mass / most
+            slabs = [slab for kind in kinds for slab in _slabs(groups[kind], kind, header, share, heavy)]
             columns = {name: np.concatenate([slab[name] for slab in slabs]) for name in slabs[0]}
             order = np.argsort(columns["id"], kind="stable")[: 4 * most]
             units = _member(_member(file, "pnbody"), "Units").attrs if "pnbody" in file else {}
@@ -73,22 +78,28 @@ def _member(group: h5py.Group, name: str) -> Any:
     raise ValueError(f"its {name} is a link, which the lab does not follow")
 
 
-def _slabs(group: h5py.Group, kind: int, header: Any, share: float) -> Iterator[dict[str, np.ndarray]]:
+def _masses(group: h5py.Group, kind: int, header: Any) -> Iterator[tuple[slice, np.ndarray]]:
+    """The rows of each slab, and their masses."""
+    count = len(_member(group, "Coordinates"))
+    masses = (
+        _member(group, "Masses") if "Masses" in group else np.broadcast_to(header["MassTable"][kind], count)
+    )
+    for first in range(0, count, SLAB):
+        yield slice(first, first + SLAB), masses[first : first + SLAB]
+
+
+def _slabs(
+    group: h5py.Group, kind: int, header: Any, share: float, heavy: float
+) -> Iterator[dict[str, np.ndarray]]:
     ids, position = _member(group, "ParticleIDs"), _member(group, "Coordinates")
     if position.shape != (len(ids), 3):
         raise ValueError("its ids and positions do not match")
-    for first in range(0, len(ids), SLAB):
-        rows = slice(first, first + SLAB)
+    groups = _member(group, "Components") if "Components" in group else np.broadcast_to(kind, len(ids))
+    for rows, mass in _masses(group, kind, header):
         here = ids[rows].astype(np.uint64)
-        kept = np.flatnonzero(here * GOLDEN <= share * 2.0**64)
-        slab = {"id": here[kept], "position": position[rows][kept].astype(float)}
-        for name, dataset, usual in (
-            ("mass", "Masses", header["MassTable"][kind]),
-            ("group", "Components", kind),
-        ):
-            is_stored = dataset in group
-            slab[name] = _member(group, dataset)[rows][kept] if is_stored else np.full(len(kept), usual)
-        yield slab
+        kept = np.flatnonzero((here * GOLDEN <= share * 2.0**64) | (mass > heavy))
+        place = position[rows][kept].astype(float)
+        yield {"id": here[kept], "position": place, "mass": mass[kept], "group": groups[rows][kept]}
 
 
 def energy_error(folder: Path, time: float) -> float | None:

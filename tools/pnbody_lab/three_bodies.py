@@ -12,7 +12,7 @@ from pnbody.diagnostics import Totals, measure
 from pnbody.gravity import Gravity
 from pnbody.laboratory.ensemble import Ensemble
 from pnbody.laboratory.lyapunov import ShadowedOrbit
-from pnbody.laboratory.orbit import System
+from pnbody.laboratory.orbit import SmallSystem
 from pnbody.models import kicks
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
@@ -38,7 +38,7 @@ class ThreeBodies(Mode):
         else:
             self.name = "eight"
             kicks.nudge(self.world, bodies, chosen.nudge)
-        self.system = System.of(bodies, self.contents.units.G)
+        self.system = SmallSystem.of(bodies, self.contents.units.G)
         self.orbit = ShadowedOrbit(self.system)
         self.ensemble = Ensemble(self.system, range(1, chosen.copies + 1), chosen.spread)
         self._first = self._totals()

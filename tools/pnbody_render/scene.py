@@ -94,10 +94,8 @@ class Scene:
 
     def _draw_stars(self, shot: Shot) -> np.ndarray:
         rows = slice(shot.motion.bodies.dark if self._survey.halo else 0, None)
-        position, light = (
-            shot.motion.position(shot.time, rows),
-            self._stars.light(shot.motion.bodies.mass[rows]),
-        )
+        position = shot.motion.position(shot.time, rows)
+        light = self._stars.light(shot.motion.bodies.mass[rows])
         if self._colouring.by == "density":
             return density.draw(_plain(position, light), shot.camera, self._stars.by_density())
         shades = self._colouring.shades(shot.motion, shot.time, rows)

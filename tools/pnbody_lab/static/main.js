@@ -24,7 +24,9 @@ function open(gl) {
   const modes = {};
   let present = null;
   let epoch = null;
-  let waiting = null;
+  // For each command that may have to compile, the test of a frame that answers it.
+  const awaited = new Map();
+  let timer = null;
   const mode = () => modes[present];
 
   view.mark = (pen) => mode()?.mark?.(pen);
@@ -56,24 +58,31 @@ function open(gl) {
     chart.add(status);
     chart.draw();
     if (status.mode !== present) return;
-    if (status.epoch !== waiting?.epoch) stopWaiting();
+    for (const [name, answers] of awaited) if (answers(status)) awaited.delete(name);
+    if (!awaited.size) stopWaiting();
     epoch = status.epoch;
     mode().show(status, arrays);
     say("hint", mode().hint);
     say("notes", (status.notes ?? []).join("\n"));
-    if (!waiting) say("banner", status.stopped ?? mode().banner ?? "");
+    if (!awaited.size) say("banner", status.stopped ?? mode().banner ?? "");
   }
 
-  function command({ type }) {
+  function command({ type, show }) {
     say("problem", "");
-    if (!(type in MODES) || waiting) return;
-    const explain = () => say("banner", "Starting… The first time, this compiles for up to a minute.");
-    waiting = { epoch, timer: setTimeout(explain, 700) };
+    if (type === "tree" || type in MODES) awaited.delete("tree");
+    if (type === "tree" && show) awaited.set("tree", (status) => status.tree || status.stopped);
+    if (type in MODES && !awaited.has("start")) {
+      const before = epoch;
+      awaited.set("start", (status) => status.epoch !== before);
+    }
+    const explain = () => say("banner", "Working… The first time, this compiles for up to a minute.");
+    if (awaited.size) timer ??= setTimeout(explain, 700);
   }
 
   function stopWaiting() {
-    clearTimeout(waiting?.timer);
-    waiting = null;
+    clearTimeout(timer);
+    timer = null;
+    awaited.clear();
   }
 
   function error({ message }) {

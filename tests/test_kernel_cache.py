@@ -23,6 +23,14 @@ sys.stdin.readline()
 print(*(double(eval(x)) for x in sys.argv[1:]), "compiled", sum(double.stats.cache_misses.values()))
 """
 
+ALLOCATING = """
+import numpy as np
+from pnbody_render.compiling import kernel
+
+count = kernel(lambda end: np.arange(end))
+print(count(3), "compiled", sum(count.stats.cache_misses.values()))
+"""
+
 
 def double(x):
     return 2 * x
@@ -30,7 +38,7 @@ def double(x):
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(compiling, "CACHE", tmp_path)
+    monkeypatch.setattr(compiling.CACHE, "folder", tmp_path)
     return tmp_path
 
 
@@ -57,10 +65,17 @@ def test_a_damaged_file_is_compiled_again_and_mended(cache):
 
 def test_a_kernel_runs_where_it_cannot_be_kept(cache, monkeypatch):
     (cache / "file").touch()
-    monkeypatch.setattr(compiling, "CACHE", cache / "file/cache")
-    monkeypatch.setattr(compiling, "UNSAVED", [])
+    monkeypatch.setattr(compiling.CACHE, "folder", cache / "file/cache")
+    monkeypatch.setattr(compiling.CACHE, "unsaved", [])
     assert (compilations(), compilations()) == (1, 1)
-    assert len(compiling.UNSAVED) == 2
+    assert len(compiling.CACHE.unsaved) == 2
+
+
+def test_a_kernel_that_allocates_is_read_back_by_a_fresh_process(tmp_path):
+    (tmp_path / "program.py").write_text(ALLOCATING)
+    line, variables = [sys.executable, tmp_path / "program.py"], os.environ | {"PNBODY_CACHE": str(tmp_path)}
+    said = [subprocess.check_output(line, env=variables, text=True) for _ in range(2)]
+    assert said == ["[0 1 2] compiled 1\n", "[0 1 2] compiled 0\n"]
 
 
 def test_jobs_that_compile_at_once_keep_each_others_kernels(tmp_path):
