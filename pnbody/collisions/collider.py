@@ -38,7 +38,7 @@ class Collider:
         merges, bounces = world.sum([events["merges"].sum(), (~events["merges"]).sum()]).tolist()
         if not merges + bounces:
             return events, Ledger()
-        terms = np.column_stack([events["kinetic"], events["potential"], events["spin"]])
+        terms = np.column_stack([events["kinetic"], events["potential"] + events["tide"], events["spin"]])
         kinetic, potential, *spin = exact_sum(world, terms).tolist()
         if merges:
             state.keep(np.flatnonzero(~search.is_gone))
@@ -52,12 +52,11 @@ class Collider:
     def _take_in_turn(self, search: Search) -> np.ndarray:
         """In each round, a contact happens if it is the first for both its bodies. Then they look again."""
         contacts, events = search.first_contacts(), [np.empty(0, outcomes.EVENT)]
-        gravity = self.dynamics.gravity
         for number in count():
             if not self.world.sum(len(contacts)):
                 break
             due = contacts[search.are_mutual(contacts)]
-            events.append(outcomes.apply(search.state, due, gravity.G, gravity.kernel))
+            events.append(outcomes.apply(search.state, due, self.dynamics))
             events[-1]["round"], rows = number, due["one"]["row"]
             search.is_gone[rows] = due["merges"] & ~outcomes.is_keeper(due)
             search.bounces[rows] += ~due["merges"] & (due["other"]["mass"] > 0)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from pnbody.collisions import tides
 from pnbody.collisions.rules import dot
+from pnbody.dynamics import Dynamics
 from pnbody.gravity.law import pair_field
 from pnbody.integrators.state import State
 
@@ -17,8 +19,9 @@ EVENT = np.dtype(
         ("other_mass", "f8"),
         ("place", "f8", 3),
         ("speed", "f8"),
-        ("kinetic", "f8"),  # these three are what it takes from the bodies
+        ("kinetic", "f8"),  # these four are what it takes from the bodies
         ("potential", "f8"),
+        ("tide", "f8"),
         ("spin", "f8", 3),
     ],
     align=True,
@@ -31,10 +34,10 @@ def is_keeper(contacts: np.ndarray) -> np.ndarray:
     return np.where(one["mass"] == other["mass"], one["id"] < other["id"], one["mass"] > other["mass"])
 
 
-def apply(state: State, contacts: np.ndarray, G: float, kernel: str) -> np.ndarray:
+def apply(state: State, contacts: np.ndarray, dynamics: Dynamics) -> np.ndarray:
     """Change each contact's `one` in place, and return the events. An absorbed body's row is left over."""
     one, other, merges = contacts["one"], contacts["other"], contacts["merges"]
-    total = one["mass"] + other["mass"]
+    total, G, kernel = one["mass"] + other["mass"], dynamics.gravity.G, dynamics.gravity.kernel
     share = (other["mass"] / total)[:, None]
     offset, velocity = one["position"] - other["position"], one["velocity"] - other["velocity"]
     centre, motion = one["position"] - share * offset, one["velocity"] - share * velocity
@@ -50,8 +53,7 @@ def apply(state: State, contacts: np.ndarray, G: float, kernel: str) -> np.ndarr
     state.position[rows], state.bodies.mass[rows] = centre[merges], total[merges]
     # In the mean by mass, the pair's pulls on each other cancel.
     state.acceleration[rows] = (one["acceleration"] - share * pull)[merges]
-    depth = one["mass"] * one["potential"] + other["mass"] * other["potential"] - 2 * binding
-    state.forces.potential[rows] = (depth / total)[merges]
+    state.forces.potential[rows], tide = tides.at_centres(contacts[merges], dynamics)
 
     events, reduced = np.zeros(len(contacts), EVENT), one["mass"] * share[:, 0]
     events["delay"], events["merges"] = contacts["delay"], merges
@@ -61,5 +63,6 @@ def apply(state: State, contacts: np.ndarray, G: float, kernel: str) -> np.ndarr
     events["speed"] = np.sqrt(dot(velocity, velocity))
     events["kinetic"] = np.where(merges, reduced * dot(velocity, velocity) / 2, 0)
     events["potential"] = np.where(merges, binding, 0)
+    events["tide"][merges] = tide
     events["spin"] = reduced[:, None] * np.cross(offset, lost)
     return events[is_keeper(contacts)]
