@@ -1,6 +1,6 @@
 #!/bin/bash
 # Make a run's movie once the job that runs it has finished, however often that job is requeued:
-#   job=$(sbatch --parsable jobs/run.sbatch collision --bodies 1e6 --out runs/big)
+#   job=$(sbatch --parsable jobs/run.sbatch galaxies --bodies 5e4 --out runs/big)
 #   sbatch --dependency="afterok:$job" jobs/render.sbatch runs/big --orbit 90
 # Options after the script go to `pnbody-render`.
 

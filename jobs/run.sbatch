@@ -1,7 +1,7 @@
 #!/bin/bash
 # One run, on every task of a job that requeues itself until the run is finished.
 # With pnbody's environment active:
-#   sbatch --nodes=2 --ntasks=128 jobs/run.sbatch plummer --bodies 1e7 --out "runs/big one"
+#   sbatch --nodes=2 --ntasks=8 jobs/run.sbatch galaxies --bodies 5e4 --out runs/big
 # Options before the script go to sbatch, and override those below. Those after it go to `pnbody run`.
 
 #SBATCH --job-name=pnbody

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Time ten steps of one run on 1, 2, 4, ... ranks, up to all of the job's tasks:
-#   sbatch --nodes=4 --ntasks=256 jobs/scaling.sbatch FOLDER plummer --bodies 1e7
+#   sbatch --nodes=2 --ntasks=16 jobs/scaling.sbatch FOLDER plummer --bodies 1e6
 # Options after FOLDER go to `pnbody run`. The table is FOLDER/scaling.csv, and is printed last.
 
 #SBATCH --job-name=pnbody-scaling

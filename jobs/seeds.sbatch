@@ -1,6 +1,6 @@
 #!/bin/bash
 # The same scenario from many seeds, as a job array. Seed S runs in FOLDER/seed-S:
-#   sbatch --array=1-20 jobs/seeds.sbatch FOLDER plummer --bodies 1e5
+#   sbatch --array=1-4 jobs/seeds.sbatch FOLDER plummer --bodies 1e4
 # Options after FOLDER go to `pnbody run`. Each seed requeues itself, as run.sbatch explains.
 
 #SBATCH --job-name=pnbody-seeds
