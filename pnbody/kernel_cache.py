@@ -27,7 +27,7 @@ SYSTEM, PROCESSOR, FEATURES = registry.cpu_target.target_context.codegen().magic
 class KernelCache:
     def __init__(self, sources: Iterable[Path]) -> None:
         """Its folder is named for all that the code depends on, so nothing in it can go stale."""
-        texts = [path.read_text("utf-8") for path in sorted(sources)]
+        texts = [path.read_text("utf-8") for path in (Path(__file__), *sorted(sources))]
         made_from = [texts, SYSTEM, PROCESSOR, FEATURES, numba.__version__, sys.implementation.cache_tag]
         root = Path(os.environ.get("PNBODY_CACHE") or platformdirs.user_cache_path("pnbody"))
         self.folder = root / _digest(repr(made_from).encode())

@@ -26,6 +26,7 @@ def opening(
     resumed: Path | None,
     notes: Sequence[str],
 ) -> str:
+    """Collective."""
     settings, units, clock = simulation.settings, simulation.units, simulation.clock
     totals = simulation.totals
 
@@ -100,6 +101,7 @@ def _own_softenings(simulation: Simulation) -> str:
 def closing(
     simulation: Simulation, folder: RunFolder, seconds: float, checks: Sequence[ForceErrors] = ()
 ) -> str:
+    """Collective."""
     worst_error = simulation.worst_error
     table = facts(
         finished=f"{_moment(simulation)}, in {seconds:.1f} s",

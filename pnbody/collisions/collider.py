@@ -60,6 +60,7 @@ class Collider:
             events[-1]["round"], rows = number, due["one"]["row"]
             search.is_gone[rows] = due["merges"] & ~outcomes.is_keeper(due)
             search.bounces[rows] += ~due["merges"] & (due["other"]["mass"] > 0)
+            search.mergers[rows] += due["merges"] & (due["other"]["mass"] > 0)
             involved = contacts["one"]["row"]
             contacts = search.first_contacts(involved[~search.is_gone[involved]])
         return np.concatenate(events)

@@ -14,7 +14,7 @@ BRIEFEST_HOP = 1e-3  # of a step: a pair that would rebound more often is at res
 PARTY = np.dtype(
     [(name, "f8", 3) for name in ("position", "velocity", "acceleration")]
     + [(name, "f8") for name in ("potential", "mass", "softening")]
-    + [("id", "u8"), ("rank", "i8"), ("row", "i8"), ("bounces", "i8")]
+    + [("id", "u8"), ("rank", "i8"), ("row", "i8"), ("bounces", "i8"), ("mergers", "i8")]
 )
 CONTACT = np.dtype(
     [
@@ -34,12 +34,16 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1] + a[:, 2] * b[:, 2]
 
 
-def parties(state: State, rows: np.ndarray, rank: int, bounces: np.ndarray) -> np.ndarray:
+def parties(
+    state: State, rows: np.ndarray, rank: int, bounces: np.ndarray, mergers: np.ndarray
+) -> np.ndarray:
+    """`bounces` and `mergers` count those of each body in this step."""
     table = np.empty(len(rows), PARTY)
     for name in ("position", "velocity", "mass", "softening", "id"):
         table[name] = getattr(state.bodies, name)[rows]
     table["acceleration"], table["potential"] = state.acceleration[rows], state.forces.potential[rows]
-    table["rank"], table["row"], table["bounces"] = rank, rows, bounces[rows]
+    table["rank"], table["row"] = rank, rows
+    table["bounces"], table["mergers"] = bounces[rows], mergers[rows]
     return table
 
 

@@ -26,7 +26,8 @@ class Search:
     def __init__(self, world: World, state: State, rules: Rules, span: float) -> None:
         self.world, self.state, self.rules, self.span = world, state, rules, span
         bodies = state.bodies
-        self.is_gone, self.bounces = np.zeros(len(bodies), bool), np.zeros(len(bodies), np.int8)
+        self.is_gone = np.zeros(len(bodies), bool)
+        self.bounces, self.mergers = np.zeros((2, len(bodies)), np.int32)
         self._most = PAIRS_PER_BODY * int(world.sum(len(bodies))) + SPARE_PAIRS
         paths = self._paths(bodies.position, bodies.velocity, state.acceleration, bodies.mass)
         self._tree = _grown(paths, paths)
@@ -96,7 +97,7 @@ class Search:
         return pairs
 
     def _parties(self, rows: np.ndarray) -> np.ndarray:
-        return parties(self.state, rows, self.world.rank, self.bounces)
+        return parties(self.state, rows, self.world.rank, self.bounces, self.mergers)
 
     def _paths_of(self, table: np.ndarray) -> np.ndarray:
         return self._paths(*(table[name] for name in ("position", "velocity", "acceleration", "mass")))

@@ -28,4 +28,6 @@ def at_centres(mergers: np.ndarray, dynamics: Dynamics) -> tuple[np.ndarray, np.
     leaving = dot(pulls[0], offset) + other["mass"] * cubed * mergers["distance2"]
     arriving = dot(pulls[1], offset) - one["mass"] * cubed * mergers["distance2"]
     sag = along * rest * (rest * (end - start - leaving) + along * (arriving - (end - start)))
+    # One that has just merged is still two to its partner, whose values would then give a false tide.
+    sag *= (one["mergers"] == 0) & (other["mergers"] == 0)
     return rest * start + along * end - sag, total * (sag + in_fields)

@@ -13,6 +13,8 @@ from pnbody.keys import key, not_negative, positive
 from pnbody.quantities import Unit, measured, measured_vector
 from pnbody.units import Units
 
+LATITUDES, LONGITUDES = 32, 16  # in each hemisphere, for an average over a sphere
+
 _mass, _length = measured("mass", positive), measured("length", positive)
 
 
@@ -39,13 +41,14 @@ class Profile(Field):
         return [self]
 
     def enclosed(self, radius: np.ndarray) -> np.ndarray:
-        """The mass within each radius, by Gauss's law. It must be symmetric about its axis and its plane."""
-        nodes, weights = np.polynomial.legendre.leggauss(32)
-        r, flux = np.ravel(radius), np.zeros(np.size(radius))
-        for z, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
-            offset = r[:, None] * [math.sqrt(1 - z * z), 0, z]
-            flux -= weight * r * (self.pull(offset)[0] * offset).sum(axis=1)
-        return self.mass * flux.reshape(np.shape(radius))
+        """The mass within each radius, by Gauss's law. The nodes crowd towards the plane of a disc."""
+        nodes, weights = np.polynomial.legendre.leggauss(LATITUDES)
+        z = np.concatenate([nodes - 1, nodes + 1])[:, None] / 2
+        across = np.sqrt(1 - z * z) * np.exp(2j * np.pi * np.arange(LONGITUDES) / LONGITUDES)
+        outward = np.stack(np.broadcast_arrays(across.real, across.imag, z), axis=-1)
+        offset = np.multiply.outer(radius, outward)
+        inward = -(self.pull(offset.reshape(-1, 3))[0].reshape(offset.shape) * offset).sum(axis=-1)
+        return self.mass * radius * np.average(inward.mean(axis=-1), axis=-1, weights=np.tile(weights, 2))
 
 
 class Sphere(Profile):

@@ -5,12 +5,13 @@ The standard form is big-endian. Bonsai's is little-endian, and has ids where th
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from pnbody.formats.contents import Universe
 from pnbody.formats.gadget_header import TYPES, Columns, Header, Stored, damaged
 from pnbody.units import SYSTEMS
 
@@ -29,6 +30,8 @@ RECORDS = {  # by the type that GADGET gives to each family
 }
 BONSAI_WIDE = 2  # in the padding, it says that a 64-bit id takes the place of softening and potential
 LARGEST_ID = 1 << 29  # read as a float32 it is 1e-19, which is no potential
+# No header says that a file is cosmological. Its time is then a scale factor, and its box is from −½ to ½.
+LATEST, BOX_MARGIN, CORNER, BOX_SAMPLE = 1.001, 0.02, 0.35, 10_000
 
 # TIPSY has G = 1 and no units. So pnbody stores G times each mass, and marks the padding with the name of its
 # units and whether they were declared or assumed.
@@ -84,9 +87,19 @@ def stored(path: Path) -> Iterator[Stored]:
     name, declared = next(marked, ("nbody", False))
     units, time = SYSTEMS[name], float(raw["time"])
     header = Header(f"{NAME} ({form})", by_type, by_type, [], time, units=units, units_declared=declared)
+    if name == "nbody" and 0 < time <= LATEST and _fills_unit_box(records):
+        header = replace(header, universe=Universe(redshift=max(1 / time - 1, 0), box=1.0))
     for of_type in columns.values():
         of_type["mass"] = _Masses(of_type["mass"], units.G)
     yield Stored(header, columns)
+
+
+def _fills_unit_box(records: dict[int, np.ndarray]) -> bool:
+    """To its corners, which no sphere does. A sample of the bodies tells."""
+    samples = [rows["position"][:: 1 + len(rows) // BOX_SAMPLE] for rows in records.values()]
+    position = np.concatenate([np.zeros((1, 3)), *samples])
+    faces = np.abs([position.min(axis=0), position.max(axis=0)])
+    return bool((abs(faces - 0.5) < BOX_MARGIN).all() and (abs(position) > CORNER).all(axis=1).any())
 
 
 def _columns(records: dict[int, np.ndarray], order: str, is_wide: bool) -> tuple[str, dict[int, Columns]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pnbody.kernels import threaded
 from pnbody.kernels.moments import summarise, temper
-from pnbody.kernels.tree import BODY, LEAF, Columns, as_numbers
+from pnbody.kernels.tree import BODY, LEAF, RUN, Columns, as_numbers
 from pnbody.parallel.domains import Top, choose_owners, split_top
 from pnbody.parallel.essential import GrowingTree
 from pnbody.parallel.routing import Route
@@ -50,13 +50,12 @@ def _runs(pieces: np.ndarray, rank: int, kept: range) -> tuple[np.ndarray, np.nd
 
     `pieces` counts this rank's bodies by the rank that they come from, and by branch.
     """
-    row = np.cumsum(pieces).reshape(pieces.shape) - pieces
-    target = np.cumsum(pieces.T).reshape(pieces.T.shape).T - pieces
-    source = row.copy()
-    source[rank] += kept.start - pieces[:rank].sum()
-    source[rank + 1 :] -= len(kept)
-    runs = np.stack([source, target, pieces, row], axis=-1)
-    return runs[rank], np.delete(runs, rank, axis=0).reshape(-1, 4)
+    runs = np.empty(pieces.shape, RUN)
+    runs["count"], runs["target"] = pieces, np.cumsum(pieces.T).reshape(pieces.T.shape).T - pieces
+    runs["source"] = runs["row"] = np.cumsum(pieces).reshape(pieces.shape) - pieces
+    runs["source"][rank] += kept.start - pieces[:rank].sum()
+    runs["source"][rank + 1 :] -= len(kept)
+    return runs[rank], np.delete(runs, rank, axis=0).ravel()
 
 
 def build_tree(world: World, domain: Domain, order: int) -> GrowingTree:

@@ -72,6 +72,7 @@ class Gravity:
 
 
 def _refuse_infinite(world: World, bodies: Bodies, forces: Forces) -> None:
+    """Collective."""
     with np.errstate(all="ignore"):
         finite = np.isfinite(float(forces.potential.sum()) + float(forces.acceleration.sum()))
     if world.minimum(int(finite)):
@@ -91,7 +92,7 @@ def _refuse_infinite(world: World, bodies: Bodies, forces: Forces) -> None:
 
 
 def _lowest_ids(world: World, bodies: Bodies, chosen: np.ndarray) -> list[tuple[int, list[float]]]:
-    """The id and position of each rank's chosen body of lowest id, in id order."""
+    """The id and position of each rank's chosen body of lowest id, in id order. Collective."""
     rows = np.flatnonzero(chosen)
     rows = rows[np.argsort(bodies.id[rows])[:1]]
     mine = list(zip(bodies.id[rows].tolist(), bodies.position[rows].tolist(), strict=True))

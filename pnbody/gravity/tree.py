@@ -62,13 +62,14 @@ def _blank_guide(column: np.ndarray) -> Guide:
 
 
 def _floor(world: World, strength: np.ndarray) -> float:
+    """Collective."""
     return max(FLOOR * quantile(world, strength, 0.5), LEAST_FLOOR)
 
 
 def _without_guide(world: World, evaluate: Callable, column: np.ndarray, unwanted: int) -> Forces:
     """The errors allowed follow the accelerations, so start roughly and repeat until the two agree.
 
-    That takes two passes, or more where pulls cancel, as on a lattice.
+    That takes two passes, or more where pulls cancel, as on a lattice. Collective.
     """
     guide, floor = _blank_guide(column), np.inf
     for _ in range(MOST_PASSES - 1):
@@ -93,6 +94,7 @@ def _evaluate(
     guide: Guide,
     floor: float,
 ) -> Forces:
+    """Collective."""
     with effort.timing("domains"):
         columns = Columns(
             bodies.position,

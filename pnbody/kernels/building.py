@@ -179,8 +179,9 @@ def pack(columns: Columns, bodies: np.ndarray) -> int:
 
 @kernel
 def copy_runs(source: np.ndarray, target: np.ndarray, runs: np.ndarray) -> None:
-    """Each run is (row in `source`, row in `target`, count, the `row` to give its first body)."""
+    """`runs` is a table of `tree.RUN`."""
     for k in range(len(runs)):
-        for i in range(runs[k, 2]):
-            target[runs[k, 1] + i] = source[runs[k, 0] + i]
-            target[runs[k, 1] + i].row = runs[k, 3] + i
+        run = runs[k]
+        for i in range(run.count):
+            target[run.target + i] = source[run.source + i]
+            target[run.target + i].row = run.row + i

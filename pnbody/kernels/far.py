@@ -14,6 +14,7 @@ from pnbody.kernels.unrolling import gather_moments, m2l, spline_m2l
 
 BATCH = 256  # sources at a time: they stay in the first-level cache, and float32 sums stay accurate
 LEAST_U = 0.003  # the powers of its inverse still fit float32
+CORE_U = 0.4  # well within the spline's inner piece, whose u⁵ has derivatives that diverge at 0
 
 
 class FarBatch(NamedTuple):
@@ -74,7 +75,7 @@ def _closeness(spline: Spline, sink: Node, source: Node, batch: FarBatch, s: int
         if r2 < h2:
             closeness = 1 / math.sqrt(h2)
             u, radii = math.sqrt(r2) * closeness, (sink.radius + source.radius) * closeness
-            batch.u[s], batch.per_u[s] = u, 1 / (larger(larger(u, radii), LEAST_U) if u < 0.4 else u)
+            batch.u[s], batch.per_u[s] = u, 1 / (larger(larger(u, radii), LEAST_U) if u < CORE_U else u)
             return closeness
         return 1 / math.sqrt(r2)
     return 1 / math.sqrt(softened_distance2(sink, source))

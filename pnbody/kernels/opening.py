@@ -33,6 +33,7 @@ THIN = 0.01  # the roundness at which half of that caution applies
 # They also line up where the mass is spread evenly, which shows as third moments near 0.
 EVEN = 2.5
 SYMMETRIC = 5e-6  # the sum of their squares at which half of that applies, as for some 3,000 random bodies
+THIRD_MOMENTS = 7, 17  # their columns, which follow the mass and the six second moments
 
 
 class Verdict(NamedTuple):
@@ -113,7 +114,7 @@ def _size(node: Node) -> float:
 def caution(moments: np.ndarray) -> float:
     """The factor on a cell's weight for its shape, from its second and third moments."""
     lopsided = 0.0
-    for k in range(7, 17):
+    for k in range(*THIRD_MOMENTS):
         lopsided += moments[k] * moments[k]
     scale = inverse(2 * (np.float64(moments[1]) + moments[4] + moments[6])) * 3
     xx, xy, xz = 2 * scale * moments[1], scale * moments[2], scale * moments[3]

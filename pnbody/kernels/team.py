@@ -9,6 +9,8 @@ import numpy as np
 
 LEAST_SHARE = 2000  # bodies of the tree's work: less is done sooner than a thread is woken
 SHARES_PER_THREAD = 24  # where the work in a share cannot be foreseen
+SHARES_OF_RUNS = 2  # for each thread: their work follows their counts
+SORTED_PER_WALKED = 10  # bodies that are cut or copied, for the tree's work on one
 
 
 class Team:
@@ -34,7 +36,7 @@ class Team:
 
     def share_runs(self, counts: np.ndarray) -> list[slice]:
         """Shares of runs, with about as many bodies in each."""
-        total, shares = counts.sum(), self._shares(counts.sum() / 10, 2)
+        total, shares = counts.sum(), self._shares(counts.sum() / SORTED_PER_WALKED, SHARES_OF_RUNS)
         cuts = np.searchsorted(np.cumsum(counts) - counts / 2, total * np.arange(1, shares) / shares)
         return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(counts)])]
 

@@ -12,6 +12,8 @@ from pnbody.kernels.tree import BODY, CELL, LEAF, SOURCES, TRACERS, Columns, Fie
 from pnbody.kernels.unrolling import as_type, moment_columns
 
 TEAM = Team()
+# Rough costs, against the tree's work on one body. They only decide how many threads are worth waking.
+PAIRS_PER_BODY, SUMS_COST = 1000, 0.03
 
 
 def pack(columns: Columns) -> tuple[np.ndarray, int]:
@@ -52,9 +54,11 @@ def regrouped(
     kept: np.ndarray, arrived: np.ndarray, kept_runs: np.ndarray, arrived_runs: np.ndarray
 ) -> np.ndarray:
     """A table of bodies, from runs of two others. It may use up the first."""
-    count = kept_runs[:, 2].sum() + len(arrived)
+    count = kept_runs["count"].sum() + len(arrived)
     bodies = kept if count == len(kept) and not len(arrived) else np.empty(count, BODY)
-    TEAM.map(lambda runs: building.copy_runs(kept, bodies, kept_runs[runs]), TEAM.share_runs(kept_runs[:, 2]))
+    TEAM.map(
+        lambda runs: building.copy_runs(kept, bodies, kept_runs[runs]), TEAM.share_runs(kept_runs["count"])
+    )
     building.copy_runs(arrived, bodies, arrived_runs)
     return bodies
 
@@ -140,7 +144,7 @@ def sum_pairs(
             position[rows], softening[rows], own[rows], mine, acceleration[rows], potential[rows], tides[rows]
         )
 
-    TEAM.map(add, TEAM.share_rows(len(own), len(sources.mass) / 1000))
+    TEAM.map(add, TEAM.share_rows(len(own), len(sources.mass) / PAIRS_PER_BODY))
     return acceleration, potential, tides
 
 
@@ -161,4 +165,4 @@ def add_conserved(
         sums.add_conserved(mass[rows], position[rows], velocity[rows], potential[rows], limbs)
         return limbs
 
-    return np.sum(TEAM.map(add, TEAM.share_rows(len(mass), 0.03)), axis=0)
+    return np.sum(TEAM.map(add, TEAM.share_rows(len(mass), SUMS_COST)), axis=0)

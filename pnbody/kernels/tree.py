@@ -53,6 +53,9 @@ CELL = np.dtype(
     align=True,
 )
 
+# Neighbouring bodies that are copied together: their first place in two tables, and their first new `row`.
+RUN = np.dtype([(name, "i8") for name in ("source", "target", "count", "row")], align=True)
+
 
 def as_numbers(table: np.ndarray) -> np.ndarray:
     """The same memory as rows of plain numbers: float64, if it holds records."""

@@ -63,9 +63,24 @@ def _ranges(first: np.ndarray, count: np.ndarray) -> np.ndarray:
     return indices
 
 
-def _reply(tree: Tree, level: np.ndarray, asked: np.ndarray) -> tuple[Parcel, np.ndarray]:
+def _reply(tree: Tree, wanted: np.ndarray, asked: np.ndarray) -> tuple[Parcel, np.ndarray]:
     """What goes to each rank, starting with the cells it asked for, and its counts of cells and bodies."""
-    asker, made, levels = np.repeat(np.arange(len(asked)), asked), 0, []
+    indices, asker, cells = _levels_below(tree, wanted, np.repeat(np.arange(len(asked)), asked))
+    order = np.argsort(asker, kind="stable")
+    cells, asker = _reordered(cells, order), asker[order]
+    leaf = _is_leaf(cells)
+    counts = np.bincount(asker, minlength=len(asked)), np.bincount(asker, leaf * cells["count"], len(asked))
+    bodies = tree.bodies.take(_ranges(cells["first"][leaf], cells["count"][leaf]), axis=0)
+    parcel = Parcel(cells, tree.moments.take(indices[order], axis=0), bodies)
+    return parcel, np.column_stack(counts).astype(np.int64)
+
+
+def _levels_below(tree: Tree, level: np.ndarray, asker: np.ndarray) -> tuple[np.ndarray, ...]:
+    """These cells and those below them, level by level: their indices, their askers, and copies of them.
+
+    A copy's `child` is a row among the copies. In the last level it marks a stub, to be asked for later.
+    """
+    made, levels = 0, []
     for depth in range(LEVELS + 1):
         cells = tree.cells.take(level, axis=0)
         made += len(cells)
@@ -77,16 +92,17 @@ def _reply(tree: Tree, level: np.ndarray, asked: np.ndarray) -> tuple[Parcel, np
             cells["child"] = np.where(inner | _is_leaf(cells), ~level, 0)
         levels.append((level, asker, as_numbers(cells)))  # numpy joins records a field at a time
         level, asker = below, np.repeat(asker[inner], 2)
-    indices, asker, cells = map(np.concatenate, zip(*levels, strict=True))
-    order = np.argsort(asker, kind="stable")
-    cells, asker, place = cells.take(order, axis=0).view(CELL)[:, 0], asker[order], np.empty_like(order)
+    indices, asker, numbers = map(np.concatenate, zip(*levels, strict=True))
+    return indices, asker, numbers.view(CELL)[:, 0]
+
+
+def _reordered(cells: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The cells in this order, with each `child` as a `Parcel` has it."""
+    cells, place = as_numbers(cells).take(order, axis=0).view(CELL)[:, 0], np.empty_like(order)
     place[order] = np.arange(len(order))
-    parents, leaf = np.flatnonzero(cells["child"] > 0), _is_leaf(cells)
+    parents = np.flatnonzero(cells["child"] > 0)
     cells["child"][parents] = place[cells["child"][parents]] - parents
-    counts = np.bincount(asker, minlength=len(asked)), np.bincount(asker, leaf * cells["count"], len(asked))
-    bodies = tree.bodies.take(_ranges(cells["first"][leaf], cells["count"][leaf]), axis=0)
-    parcel = Parcel(cells, tree.moments.take(indices[order], axis=0), bodies)
-    return parcel, np.column_stack(counts).astype(np.int64)
+    return cells
 
 
 def _graft(local: GrowingTree, parcel: Parcel, stubs: np.ndarray, heads: np.ndarray) -> None:

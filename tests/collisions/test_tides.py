@@ -25,6 +25,14 @@ def test_a_merger_books_the_tide_on_its_pair(masses, kernel, fields):
     assert estimate - pairs_own == pytest.approx(exact - pairs_own, rel=0.05)
 
 
+@pytest.mark.parametrize("softening", [0, 0.03])
+def test_a_second_merger_in_one_step_does_not_undo_the_books_of_the_first(softening):
+    row = Bodies.of(np.outer([0, 0.06, 0.125, 3], [1, 0, 0]), mass=1)
+    running = simulation(row, gravity="tree", softening=softening, merge_distance=0.11, dt=1e-7)
+    running.advance(1e-7)
+    assert running.ledger.merges == 2 and running.worst_error < 1e-2  # the first tide is about 5e-2
+
+
 def test_a_dense_clump_that_merges_keeps_its_energy():
     random = np.random.default_rng(0)
     clump = Bodies.of(random.normal(size=(40, 3)), velocity=random.normal(0, 0.2, (40, 3)), mass=1 / 40)

@@ -95,6 +95,16 @@ def test_a_potential_in_place_of_an_acceleration_is_refused():
         pnbody.Simulation(pnbody.System(*START, 1), fields=lambda x, _: x[:, 0])
 
 
+def test_the_mass_within_a_sphere_is_found_for_a_field_with_no_symmetry():
+    from pnbody.fields.profiles import PointMass, Profile
+
+    class OffCentre(Profile):
+        def pull(self, offset):
+            return PointMass(mass=1).pull(offset - [0.2, -0.6, -0.7])
+
+    assert OffCentre(mass=3).enclosed(np.array([0.4, 2.0])) == pytest.approx([0, 3], abs=1e-3)
+
+
 def test_a_body_on_a_point_mass_field_is_named():
     bodies = pnbody.System([[0, 0, 0], [1, 2, 3]], 0, [1, 0], id=[4, 7])
     with pytest.raises(ValueError, match=r"body 7 lies on the point-mass field at \(1.0, 2.0, 3.0\)"):

@@ -3,6 +3,7 @@ import pytest
 from gadget_files import bits, refusal, sample, write_tipsy
 
 from pnbody import formats
+from pnbody.bodies import Bodies
 from pnbody.units import SYSTEMS
 
 
@@ -41,3 +42,13 @@ def test_a_file_cut_anywhere_is_refused(world, tmp_path, order):
     for size in range(16, len(whole)):
         path.write_bytes(whole[:size])
         assert "cut short" in refusal(world, path)
+
+
+@pytest.mark.parametrize(
+    ("width", "radius", "redshift"), [(1, 9, 1), (1, 0.5, None), (2, 9, None), (0.9, 9, None)]
+)
+def test_a_full_unit_box_at_a_scale_factor_is_cosmological(world, tmp_path, width, radius, redshift):
+    position = width * np.random.default_rng(0).uniform(-0.5, 0.5, (5000, 3))
+    bodies = Bodies.of(position[np.linalg.norm(position, axis=1) < radius], mass=1e-4)
+    universe = formats.read(world, write_tipsy(tmp_path / "ic", bodies)).universe
+    assert (universe and universe.redshift) == redshift

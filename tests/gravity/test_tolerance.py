@@ -16,6 +16,12 @@ TOLERANCES = [1e-2, 1e-3, 1e-4]
 
 
 @pytest.fixture
+def ring(count):
+    rng = np.random.default_rng(0)
+    radius, angle = rng.normal(1, 0.02, count), rng.uniform(0, 2 * np.pi, count)
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), rng.normal(0, 0.01, count)])
+
+
 def tree(world):
     def forces(position, mass=1.0, softening=0.0, tolerance=1e-3):
         bodies = Bodies.of(position, mass=mass, softening=softening)
@@ -167,7 +173,7 @@ def test_hard_binaries_meet_the_tolerance(tree, apart):
 @pytest.mark.parametrize("planets", [[], [1e-3]])
 def test_a_ring_feels_its_own_gravity_beside_a_sun(tree, planets):
     heavy = 1 + len(planets)
-    position = np.concatenate([np.array([[0, 0, 0], [0, 3, 0]])[:heavy], systems.ring(20_000)])
+    position = np.concatenate([np.array([[0, 0, 0], [0, 3, 0]])[:heavy], ring(20_000)])
     mass = np.concatenate([[1], planets, np.full(20_000, 1e-4 / 20_000)])
     found, (exact, _) = tree(position, mass).acceleration, direct_sum(position, mass)
     pull, _ = direct_sum(position, mass * (mass > 1e-6))

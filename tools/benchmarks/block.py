@@ -2,15 +2,14 @@
 
 import csv
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.ranks import BIN
 from benchmarks.report import Entry, table
 
 DURATION = 0.25  # in which the innermost stars go round the black hole tens of times
-BIN = Path(sys.executable).parent
 
 
 class Result(NamedTuple):

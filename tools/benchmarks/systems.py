@@ -27,12 +27,6 @@ def thin_disc(count: int, seed: int = 0) -> np.ndarray:
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), rng.normal(0, 0.02, count)])
 
 
-def ring(count: int, seed: int = 0) -> np.ndarray:
-    rng = np.random.default_rng(seed)
-    radius, angle = rng.normal(1, 0.02, count), rng.uniform(0, 2 * np.pi, count)
-    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), rng.normal(0, 0.01, count)])
-
-
 def clumps(count: int, seed: int = 0) -> np.ndarray:
     """Thirty Plummer spheres of very different sizes."""
     rng = np.random.default_rng(seed)

@@ -53,7 +53,7 @@ class Session:
             raise InputError(f"{kind}: nothing has been started yet.")
         elif kind == "reset":
             self._reset(self.mode)
-        elif not self.stopped:
+        elif not self.stopped or kind == "tree":
             self._control(self.mode, kind, command)
         self._is_stale = True
 

@@ -1,1 +1,1 @@
-"""Pictures, movies and reports from a run's folder. It reads files, and imports nothing from pnbody."""
+"""Pictures, movies and reports from a run's folder. It shares only the kernel cache with pnbody."""
