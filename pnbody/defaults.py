@@ -22,6 +22,7 @@ from pnbody.settings import Settings
 
 FEW_BODIES = 100  # so few are real bodies, not samples of a smooth system, and are not softened
 SUNS_SHARE = 0.9  # nor is a planetary system, whose suns have over this share of the mass
+WITHIN_REACH = 0.25  # of a collision's distance: the speed of escape from there is then right to 2%
 DYNAMICAL_TIMES = 10  # in a run: enough for a system to relax
 STEPS_PER_DYNAMICAL_TIME = 16  # at the least: 100 round a circular orbit
 SNAPSHOTS = 50  # in a run: a short movie
@@ -34,13 +35,14 @@ def rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def softening(world: World, bodies: Bodies, tolerance: float) -> float:
+def softening(world: World, bodies: Bodies, settings: Settings) -> float:
     """Collective."""
     total = exact_sum(world, bodies.mass)
     in_suns = exact_sum(world, bodies.mass[bodies.mass > total / FEW_BODIES])
     if world.sum(np.count_nonzero(bodies.mass)) <= FEW_BODIES or in_suns > SUNS_SHARE * total:
         return 0.0
-    return rounded(spacing(world, bodies, tolerance) / 2)
+    reach = max(settings.merge_distance or 0, settings.bounce_distance or 0) or math.inf
+    return rounded(min(spacing(world, bodies, settings.tolerance) / 2, WITHIN_REACH * reach))
 
 
 def dynamical_time(world: World, state: State, outside: Outside | None = None) -> float:

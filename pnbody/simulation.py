@@ -49,7 +49,8 @@ class Simulation:
         threaded.TEAM.resize(settings.threads or world.on_this_host().threads)
         self.units = start.units(settings, contents)
         settings = replace(settings, kernel=settings.kernel or contents.kernel or "plummer")
-        self.gravity = Gravity.of(world, self.units.G, settings, int(world.sum(len(contents.bodies))))
+        counts = world.sum([len(contents.bodies), np.count_nonzero(contents.bodies.mass)]).tolist()
+        self.gravity = Gravity.of(world, self.units.G, settings, *counts)
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
         self.outside = Outside(world, fields, self.units) if fields else None
         self.books = self.outside.books if self.outside else np.zeros(len(BOOKS))  # outlast the fields
@@ -69,7 +70,7 @@ class Simulation:
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
         elif not contents.has_softening:
-            bodies.softening[:] = length = defaults.softening(world, bodies, settings.tolerance)
+            bodies.softening[:] = length = defaults.softening(world, bodies, settings)
             settings = replace(settings, softening=length)
         settings = replace(settings, integrator=choose_integrator(world, bodies, settings))
 

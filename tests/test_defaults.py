@@ -77,3 +77,9 @@ def test_snapshots_fall_on_a_fixed_step(world):
 def test_an_end_that_no_run_could_reach_is_refused(world, given):
     with pytest.raises(InputError, match="would never end"):
         resolved(world, sphere(world, 10), **given)
+
+
+@pytest.mark.parametrize("key", ["merge_distance", "bounce_distance"])
+def test_the_softening_does_not_hide_the_pull_that_makes_bodies_collide(world, key):
+    softening = resolved(world, sphere(world), **{key: 1e-4}).softening
+    assert 1e-4 / np.hypot(1e-4, softening) > 0.96  # the depth at contact, over Newton's

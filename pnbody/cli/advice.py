@@ -11,6 +11,7 @@ from pnbody.units import SYSTEMS
 LONG_RUN = 30  # steps, beside which one more force evaluation for some advice costs little
 MUCH_FASTER = 3
 LARGE_ENERGY_ERROR = 1e-2
+LIGHT, RELATIVISTIC = 2.99792458e10, 0.1  # in cm/s, and the share of it at which Newton's law is 1% off
 LEAST_VIRIAL, MOST_VIRIAL = 0.03, 10  # the nearest two systems' G differ by a factor of 39
 
 
@@ -21,6 +22,19 @@ def virial_ratio(totals: Totals) -> float | None:
     momentum = math.hypot(*totals.momentum)
     internal = 2 * totals.kinetic - momentum * (momentum / totals.mass)
     return float(internal / abs(totals.potential)) if internal > 1e-12 * totals.kinetic else 0.0
+
+
+def on_speeds(simulation: Simulation) -> list[str]:
+    """A model is in balance at any mass, so a unit that was left out shows only in its speeds."""
+    totals, units = simulation.totals, simulation.units
+    speed = math.sqrt(abs(totals.potential) / totals.mass) * units.velocity_cm_per_s / LIGHT
+    if not units.length or speed < RELATIVISTIC:
+        return []
+    mass, length = (label.removeprefix("× ") for label in (units.mass, units.length))
+    return [
+        f"Warning: gravity this strong moves bodies at {speed:.2g} times the speed of light. "
+        f"Check the units: a plain mass is in {mass}, and a plain length in {length}."
+    ]
 
 
 def on_units(simulation: Simulation, virial: float) -> list[str]:

@@ -40,6 +40,7 @@ def convert(
     name, write = _writer(target, double)
     on_root(world, _check_target, source, target, overwrite)
     contents = formats.read(world, source, columns)
+    was = contents.units.name if contents.units_declared else units or contents.units.name
     if units:
         contents = _in_units(world, contents, units, source)
     try:
@@ -47,7 +48,7 @@ def convert(
     except InputError as error:
         raise InputError(f"{target}: {error}") from error
     count, assumed = int(world.sum(len(contents.bodies))), not contents.units_declared
-    click.echo(f"Read {source}: {contents.format}, in {contents.units.name} units{' (assumed)' * assumed}.")
+    click.echo(f"Read {source}: {contents.format}, in {was} units{' (assumed)' * assumed}.")
     for note in contents.notes:
         click.echo(f"  {note}")
     if contents.cosmology:

@@ -36,6 +36,7 @@ from pnbody.warm_up import warm_up
 def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_watch: StopWatch) -> None:
     """Collective."""
     terminal = Terminal(silent=not world.is_root)
+    is_blind = source is None and options.get("resume")
     source, run = on_root(world, _find, source, options)
     run = start.completed(world, replace(run, settings=run.settings.updated(options, "command line")))
     with FolderLock() as lock:
@@ -44,6 +45,7 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
         if recorder.is_finished:
             recorder.tidy()
             return terminal.say(summary.already_finished(simulation, folder))
+        notes += (summary.NOTHING_TO_RESUME,) if is_blind and not recorder.newest else ()
         terminal.say(summary.opening(simulation, source, run.settings, folder, recorder.newest, notes))
         if world.is_root:
             stop_watch.limit(run.settings.wall_time)

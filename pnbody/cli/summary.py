@@ -5,10 +5,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pnbody import defaults
 from pnbody.cli import advice
 from pnbody.cli.labels import as_time, counted, facts, with_unit
 from pnbody.folder.files import RunFolder
+from pnbody.formats.table_columns import printable
 from pnbody.gravity.checking import ForceErrors
 from pnbody.kernels import threaded
 from pnbody.settings import Settings
@@ -16,6 +19,10 @@ from pnbody.simulation import Simulation
 from pnbody.stepping import levels
 
 COMPILING = "Compiling the kernels for these settings. This happens once on each machine."
+NOTHING_TO_RESUME = (
+    "Nothing was resumed, so this is a new run. To go on with another, name its folder with --out."
+)
+MOST_COMPONENTS = 8  # that fit on a line or two
 
 
 def opening(
@@ -64,6 +71,8 @@ def opening(
     energy = f"K = {totals.kinetic:.7g}, W = {totals.potential:.7g}"
     if (virial := advice.virial_ratio(totals)) is not None:
         energy += f", virial ratio 2K/|W| = {virial:.3g}"
+        if abs(2 * totals.kinetic / totals.potential + virial) > 0.01 * virial:
+            energy += " about the centre of mass"
     if simulation.is_nearly_unbound:
         energy += "; E is near 0, so its error is relative to K + |W|"
     accuracy = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
@@ -73,9 +82,11 @@ def opening(
     table = facts(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {with_unit(totals.mass, units.mass)}",
+        **_components(simulation),
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
         gravity=f"{settings.gravity}{accuracy}, on {counted(simulation.world.size, 'rank')}{threads}",
         softening=f"{softening}; {settings.kernel or 'plummer'} kernel",
+        **_influences(simulation),
         step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
         snapshots=f"every {every}{derived('snapshot_every')}",
@@ -86,10 +97,38 @@ def opening(
     steps = (
         settings.steps if settings.t_end is None else (settings.t_end - float(clock.now)) / float(clock.dt)
     )
-    doubts = [] if resumed or virial is None else advice.on_units(simulation, virial)
+    doubts = (
+        []
+        if resumed or virial is None
+        else advice.on_speeds(simulation) or advice.on_units(simulation, virial)
+    )
     return "\n".join(
         [table, *(facts(note=note) for note in notes), *doubts, *advice.on_block(simulation, steps or 0)]
     )
+
+
+def _components(simulation: Simulation) -> dict[str, str]:
+    names = simulation.components
+    if not 1 < len(names) <= MOST_COMPONENTS or len(names) == simulation.totals.bodies:
+        return {}
+    counts = simulation.world.sum(np.bincount(simulation.state.bodies.component, minlength=len(names)))
+    return {
+        "components": ", ".join(
+            f"{printable(name)} {count:,}" for name, count in zip(names, counts, strict=True)
+        )
+    }
+
+
+def _influences(simulation: Simulation) -> dict[str, str]:
+    settings, length = simulation.settings, simulation.units.length
+    distances = {"merge": settings.merge_distance, "bounce": settings.bounce_distance}
+    rows = {
+        "fields": ", ".join(simulation.outside.names) if simulation.outside else "",
+        "collisions": ", ".join(
+            f"{what} within {with_unit(d, length)}" for what, d in distances.items() if d
+        ),
+    }
+    return {name: text for name, text in rows.items() if text}
 
 
 def _own_softenings(simulation: Simulation) -> str:
@@ -103,9 +142,11 @@ def closing(
 ) -> str:
     """Collective."""
     worst_error = simulation.worst_error
+    tracers = int(simulation.world.sum(np.count_nonzero(simulation.state.bodies.mass == 0)))
+    unseen = f"; that leaves out {counted(tracers, 'tracer')}" if tracers else ""
     table = facts(
         finished=f"{_moment(simulation)}, in {seconds:.1f} s",
-        energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most",
+        energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most{unseen}",
         **({"collisions": simulation.ledger.summary} if simulation.collisions else {}),
         **_levels(simulation),
         **_tree(simulation),

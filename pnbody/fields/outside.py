@@ -35,6 +35,7 @@ class Outside:
         self.world, self._G = world, units.G
         self._profiles = [part for field in fields if isinstance(field, Field) for part in field.parts(units)]
         self._functions = [field for field in fields if not isinstance(field, Field)]
+        self.names = [field.model if isinstance(field, Field) else "a function" for field in fields]
         self.books = np.zeros(len(BOOKS))
         # These describe the bodies that `follow` saw last.
         self.acceleration, self.energy, self.time_scale = np.empty((0, 3)), 0.0, math.inf

@@ -62,6 +62,10 @@ def _survey(path: Path, columns: str | None) -> shares.Survey | None:
             return shares.survey(opener, first)
         if first != path:
             raise InputError(f"there is no such file. Did you mean {first.name}?")
+        if path.suffix.lower() == ".toml":
+            raise InputError(
+                "this is a run file. `pnbody run` with --steps 0 makes a snapshot of its bodies."
+            )
         if not table.recognises(head):
             known = "; ".join(reader.NAME for reader in (*BINARY, table))
             raise InputError(f"not in a format that pnbody reads ({known}). Convert it to one of those.")

@@ -106,6 +106,7 @@ def _ours(file: "h5py.File") -> Stored:
         units_declared=not run.get("UnitsAssumed"),
         kernel=str(run["Kernel"]) if "Kernel" in run else None,
         components=list(map(str, run["Components"])),
+        notes=_left_behind(file),
     )
     if header.kernel not in (None, "plummer", "spline"):
         raise damaged("its Kernel is neither plummer nor spline")
@@ -114,6 +115,14 @@ def _ours(file: "h5py.File") -> Stored:
         names.append("softening")
     return Stored(
         header, {k: {name: _dataset(file, header, k, name) for name in names} for k in header.types}
+    )
+
+
+def _left_behind(file: "h5py.File") -> tuple[str, ...]:
+    values = json.loads(attributes(file[GROUP]["State"])["Values"]) if "State" in file[GROUP] else {}
+    had = " and ".join(name for name in ("fields", "collisions") if name in values)
+    return (f"The snapshot does not hold its run's {had}. To keep them, use --resume on its folder.",) * bool(
+        had
     )
 
 

@@ -15,8 +15,14 @@ from pnbody.parallel.world import World
 from pnbody.settings import Settings
 
 MOST_FOR_DIRECT = 1000  # exact, and here still twice as fast as the tree
+FEW_SOURCES, MOST_AMONG_FEW = 100, 20_000  # a planetary system, with its tracers
 THETA = 0.5
 ERROR_AT_THETA_1 = 0.04  # as a tolerance; it goes as theta²
+
+
+def are_few(count: int, sources: int) -> bool:
+    """Whether direct sums cost little, for this many bodies of which this many have mass."""
+    return count <= MOST_FOR_DIRECT or (0 < sources <= FEW_SOURCES and count <= MOST_AMONG_FEW)
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,8 @@ class Gravity:
     has_tides: bool = False  # whether its forces keep each body's own
 
     @classmethod
-    def of(cls, world: World, G: float, settings: Settings, count: int) -> Self:
-        """The gravity that the settings ask for, for this many bodies on all ranks."""
+    def of(cls, world: World, G: float, settings: Settings, count: int, sources: int | None = None) -> Self:
+        """What the settings ask for, for this many bodies on all ranks, and this many with mass."""
         method, theta = settings.gravity, settings.theta
         if method == "barnes-hut" or (method == "auto" and theta is not None):
             method, theta = "barnes-hut", THETA if theta is None else theta
@@ -41,7 +47,11 @@ class Gravity:
                 "on the command line or in the run file."
             )
         elif method == "auto":
-            method = "direct" if count <= MOST_FOR_DIRECT or settings.integrator == "adaptive" else "tree"
+            method = (
+                "direct"
+                if are_few(count, count if sources is None else sources) or settings.integrator == "adaptive"
+                else "tree"
+            )
         kernel, has_tides = settings.kernel or "plummer", settings.integrator == "block"
         return cls(world, G, method, settings.tolerance, theta, kernel, has_tides)
 

@@ -123,7 +123,8 @@ class Plane:
         if not miss < WORST_MISS:
             raise ValueError(
                 f"toomre_q = {q:g} is out of reach for an exponential disc in this galaxy. "
-                "A disc that is too hot needs a lower toomre_q or disc_mass, or a denser halo."
+                "A disc that is too hot needs a lower toomre_q or disc_mass, or a denser halo. "
+                "Check also that its masses have their units."
             )
 
     def mean_square_rotation(self) -> np.ndarray:

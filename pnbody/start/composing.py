@@ -52,7 +52,7 @@ def composed(world: World, run: RunFile) -> Contents:
     if needs_usual or run.henon_units:
         draft = make(None, usual, scale, is_draft=not run.henon_units)
         scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
-        usual = defaults.softening(world, scale.applied(draft), settings.tolerance) if needs_usual else 0.0
+        usual = defaults.softening(world, scale.applied(draft), settings) if needs_usual else 0.0
         del draft
     bodies = scale.applied(make(softening, usual, scale))
     formats.check_bodies(world, bodies, place)

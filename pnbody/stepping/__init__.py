@@ -5,7 +5,7 @@ Which one a run gets follows from its settings and its number of bodies, never f
 
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.gravity.solver import MOST_FOR_DIRECT
+from pnbody.gravity.solver import FEW_SOURCES, MOST_AMONG_FEW, are_few
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
 from pnbody.stepping.adaptive import AdaptiveSteps
@@ -17,15 +17,15 @@ from pnbody.stepping.shared import SharedSteps, Stepper
 __all__ = ["Stepper", "choose_integrator", "stepper_for"]
 
 MOST_COMPILED = 256  # bodies: beyond this a step's forces outweigh its Python, and ranks can share them
-MOST_SOURCES = 100  # for `auto` to choose `adaptive`, whose step follows the closest of all pairs
-MOST_ADAPTIVE = 10_000  # bodies: a step would then take seconds
+MOST_ADAPTIVE = MOST_AMONG_FEW  # bodies: if all had mass, a step would take many seconds
 
 
 def choose_integrator(world: World, bodies: Bodies, settings: Settings) -> str:
     """`settings.gravity` must be resolved, and the bodies softened. Collective."""
     count, sources, softened = world.sum([len(bodies), (bodies.mass > 0).sum(), bodies.softening.any()])
     if settings.integrator == "auto":
-        is_few = count <= MOST_FOR_DIRECT and sources <= MOST_SOURCES and settings.gravity == "direct"
+        # The adaptive step follows the closest of all pairs, so it suits few with mass.
+        is_few = are_few(count, sources) and sources <= FEW_SOURCES and settings.gravity == "direct"
         return "adaptive" if is_few and not softened and not settings.dt else "leapfrog"
     if settings.integrator == "adaptive":
         if settings.dt:

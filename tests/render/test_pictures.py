@@ -130,3 +130,16 @@ def test_a_few_hundred_bodies_are_dots_on_a_dark_sky_that_grow_with_their_mass(t
 def test_a_picture_of_a_few_bodies_shows_their_whole_paths(tmp_path):
     image = picture(planet(tmp_path, np.linspace(0, 4, 9)), "--centre 0,0,0 --width 4 --size 640x360")
     assert image[int(180 - 160 * np.sin(1)), int(320 + 160 * np.cos(1))].max() > 25
+
+
+def test_a_time_may_have_a_unit_and_labels_suit_the_run(tmp_path):
+    (tmp_path / "moon.csv").write_text(
+        "m (kg),x (km),y (km),vx (km/s),vy (km/s)\n6e24,0,0,0,0\n7e22,4e5,0,0,1"
+    )
+    run(tmp_path / "moon.csv", tmp_path / "run", "--t-end 2days --snapshot-every 1day")
+    for name, time in (("plain.png", "86400"), ("named.png", "1 Days")):
+        render(tmp_path / "run", "--time", time, "-o", tmp_path / name, "--size", "320x180")
+    assert np.array_equal(pixels(tmp_path / "plain.png"), pixels(tmp_path / "named.png"))
+    opened = open_run(tmp_path / "run")
+    assert time_label(opened, 86400) == "t = 1.00 days"
+    assert opened.units.length.suiting(3e11) == (pytest.approx(1 / 1.495978707e11), "AU")

@@ -8,6 +8,14 @@ from pnbody_render.snapshots import open_run
 from pnbody_render.structure import FRACTIONS, structure
 from runs import run, table
 
+SATELLITE = """
+units = "galactic"
+bodies = 300
+t_end = "10 Myr"
+component = [{model = "plummer", mass = 0.01, radius = 0.3, position = [20, 0, 0], velocity = [0, 150, 50]}]
+field = [{model = "milky-way"}]
+"""
+
 
 def panels(folder):
     return {axes.get_title("left") or axes.get_title(): axes for axes in page(open_run(folder)).axes}
@@ -28,6 +36,15 @@ def test_the_charts_show_the_diagnostics_of_a_run_that_is_still_going(tmp_path):
     )
     seconds = sum(bar.get_width() for bar in shown["Time by phase"].patches)
     assert seconds == pytest.approx(table(tmp_path / "timings.csv")["total_seconds"].sum(), abs=1e-3)
+
+
+def test_an_orbit_in_a_field_is_neither_an_error_nor_out_of_balance(tmp_path):
+    (tmp_path / "satellite.toml").write_text(SATELLITE)
+    run(tmp_path / "satellite.toml", tmp_path / "run")
+    shown = panels(tmp_path / "run")
+    assert max(np.nanmax(line.get_ydata()) for line in shown["Momentum errors"].lines) < 1e-10
+    assert shown["Virial ratio"].lines[0].get_ydata() == pytest.approx(1, abs=0.2)
+    assert shown["Virial ratio"].get_xlabel() == "time (Myr)"
 
 
 def test_radii_and_densities_are_those_of_a_plummer_sphere(tmp_path):

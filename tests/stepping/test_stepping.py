@@ -61,3 +61,14 @@ def test_the_rows_of_a_long_compiled_run_thin_out():
 def test_auto_is_adaptive_only_for_few_exact_unsoftened_bodies(options, chosen):
     run("three.hdf5", "run", f"--steps 0 {options}")
     assert f'integrator = "{chosen}"' in Path("run/run.toml").read_text()
+
+
+def test_a_comet_among_thousands_of_tracers_keeps_its_energy_by_default():
+    position, velocity = np.outer(np.linspace(2, 3, 3000), [1, 0, 0]), np.tile([0, 0.6, 0], (3000, 1))
+    position[:2], velocity[:2] = [[0, 0, 0], [0, 1, 0]], [[0, 0, 0], [0.08, 0, 0]]  # e = 0.994
+    file_of(Path("belt.hdf5"), position, velocity=velocity, mass=np.arange(3000) == 0)
+    said = run("belt.hdf5", "run", "--t-end 2 --snapshot-every 2")
+    last = snapshots(Path("run"))[-1]
+    place, motion = last["PartType1/Coordinates"][1], last["PartType1/Velocities"][1]
+    assert motion @ motion / 2 - 1 / np.linalg.norm(place) == pytest.approx(0.08**2 / 2 - 1, abs=1e-12)
+    assert "2,999 tracers" in said

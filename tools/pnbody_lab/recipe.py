@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from pnbody import start
+from pnbody import defaults, start
 from pnbody.errors import InputError
 from pnbody.fields import Field
 from pnbody.formats import Contents
@@ -88,6 +88,8 @@ def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Se
     reach = settings.bounce_distance or settings.merge_distance
     bodies = contents.bodies
     reach = reach or REACH * framing(bodies.position, bodies.mass)["size"] / math.sqrt(len(bodies))
+    if settings.softening is None and not contents.has_softening:  # as without collisions, to stay live
+        settings = replace(settings, softening=defaults.softening(World.alone(), bodies, settings))
     return replace(
         settings,
         merge_distance=reach if choice == "merge" else None,

@@ -28,7 +28,12 @@ FACTOR = number(1e-6, 1e6)
 @click.option(
     "--seconds", type=number(1e-3, 36000), metavar="S", help="Default: 0.4 a snapshot, from 4 to 20."
 )
-@click.option("--time", type=float, metavar="T", help="The time of a single picture. Default: the last.")
+@click.option(
+    "--time",
+    type=options.time,
+    metavar="T",
+    help="Of a single picture, as in 0.3 or 50Myr. Default: the last.",
+)
 @click.option("--azimuth", type=DEGREES, metavar="DEG", help="Turn the camera about the z axis. Default: 0.")
 @click.option(
     "--elevation",

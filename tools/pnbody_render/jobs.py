@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pnbody_render.errors import InputError
 from pnbody_render.scene import Scene
 from pnbody_render.settings import Settings
 from pnbody_render.snapshots import Run, open_run
+from pnbody_render.units import TIMES
 from pnbody_render.writers import WRITERS
 
 FPS = 30
@@ -30,7 +32,7 @@ def render(
     overwrite: bool,
     fps: int | None = None,
     seconds: float | None = None,
-    time: float | None = None,
+    time: tuple[float, str] | None = None,
     threads: int = film.CORES,
     **looks: Any,
 ) -> Path:
@@ -41,7 +43,7 @@ def render(
     if kind == ".gif" and fps > FASTEST_GIF:
         raise InputError(f"{target}: a GIF shows at most {FASTEST_GIF} frames a second. Lower --fps.")
     if kind == ".png":
-        times = _still_time(run, time)
+        times = _still_time(run, time and _in_run_units(run, *time))
     elif time is None:
         times = film.frame_times(run, fps, seconds, camera_moves=bool(settings.orbit))
     else:
@@ -89,6 +91,16 @@ def _settings(target: Path, kind: str, looks: dict[str, Any]) -> Settings:
         even = f"{width + width % 2}x{height + height % 2}"
         raise InputError(f"{target}: H.264 needs an even width and height. Try --size {even}.")
     return settings
+
+
+def _in_run_units(run: Run, time: float, name: str) -> float:
+    own = run.units.time
+    if not name:
+        return time
+    if not own.name:
+        raise InputError(f"{run.folder}: its units have no physical size. Give --time without {name}.")
+    time *= TIMES[name] / TIMES[own.name] / own.factor
+    return next((end for end in run.times[[0, -1]].tolist() if isclose(time, end, rel_tol=1e-6)), time)
 
 
 def _still_time(run: Run, time: float | None) -> np.ndarray:

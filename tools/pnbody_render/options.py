@@ -5,6 +5,7 @@ from collections.abc import Callable
 from math import isfinite
 
 from pnbody_render.settings import DENSEST, Group
+from pnbody_render.units import TIMES
 
 SMALLEST_SIDE, LARGEST_SIDE = 16, 8192
 LARGEST_ID = 2**64 - 1
@@ -17,6 +18,19 @@ def number(low: float, high: float) -> Callable[[str], float]:
         return value
 
     return parse
+
+
+def time(text: str) -> tuple[float, str]:
+    """A number, and the name of its unit if it has one."""
+    name = next(
+        (name for name in sorted(TIMES, key=len, reverse=True) if text.lower().endswith(name.lower())), ""
+    )
+    try:
+        return float(text[: len(text) - len(name)]), name
+    except ValueError:
+        raise ValueError(
+            f"must be a number, alone or before one of {', '.join(TIMES)}; not {text}."
+        ) from None
 
 
 def size(text: str) -> tuple[int, int]:

@@ -18,6 +18,7 @@ FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 INK, FAINT_INK, RULE = (228, 232, 242), (165, 172, 192), (70, 76, 96)
 CURVE = 0.45, 0.85, 0.7
 LONGEST_LEGEND = 10
+BARS_ACROSS = 6  # scale bars that fit in the picture's width, at the least
 
 # In pixels at full HD.
 MARGIN = 56
@@ -44,9 +45,10 @@ def label(image: Image.Image, camera: Camera, run: Run, time: float, legend: lis
     pen = Pen(image, camera)
     pen.write(pen.left, pen.top, time_label(run, time), "la", LARGE_TEXT)
 
-    length, pixels = scale_bar(camera, run.units.length.factor)
+    unit = run.units.length.suiting(camera.width / BARS_ACROSS / camera.scale)
+    length, pixels = scale_bar(camera, unit.factor)
     pen.draw.rectangle((pen.left, pen.bottom - round(2 * pen.unit), pen.left + pixels - 1, pen.bottom), INK)
-    pen.write(pen.left, pen.bottom - 14 * pen.unit, run.units.length.after(f"{length:g}"), "ls")
+    pen.write(pen.left, pen.bottom - 14 * pen.unit, unit.after(f"{length:g}"), "ls")
 
     for line, key in enumerate(legend[:LONGEST_LEGEND]):
         ink = tuple(round(255 * (0.2 + 0.8 * channel)) for channel in key.colour)
@@ -63,8 +65,8 @@ def time_label(run: Run, time: float) -> str:
 
 
 def scale_bar(camera: Camera, factor: float) -> tuple[float, int]:
-    """A round length of up to a sixth of the picture's width, and its pixels."""
-    most = camera.width / 6 / camera.scale * factor
+    """A round length, and its pixels."""
+    most = camera.width / BARS_ACROSS / camera.scale * factor
     decade = 10.0 ** floor(log10(most))
     length = decade * max(digit for digit in (1, 2, 5) if digit == 1 or digit * decade <= most)
     return length, max(round(length / factor * camera.scale), 1)

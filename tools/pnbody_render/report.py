@@ -59,7 +59,7 @@ def page(run: Run) -> Figure:
         time = diagnostics["time"] * run.units.time.factor
         _errors(panels["E"], time, {"|ΔE / E₀|": np.abs(diagnostics["energy_error"])})
         _errors(panels["M"], time, _momentum_errors(diagnostics, structures[0]))
-        _virial(panels["V"], time, diagnostics)
+        _virial(panels["V"], time, diagnostics, structures[0].mass)
     _lagrangian(panels["L"], run, times, structures)
     _profiles(panels["D"], run, times, structures)
     if timings:
@@ -68,6 +68,7 @@ def page(run: Run) -> Figure:
 
     for key in "EMVL":
         panels[key].set_xlabel(run.units.time.axis("time"))
+        panels[key].locator_params(axis="x", nbins=5)
     for keys, table, file in ("EMV", diagnostics, "diagnostics.csv"), ("TB", timings, "timings.csv"):
         for key in "" if table else keys:
             _note(panels[key], f"The folder has no {file}.")
@@ -90,14 +91,24 @@ def _momentum_errors(diagnostics: Table, start: Structure) -> dict[str, np.ndarr
     spin = momentum * start.lagrangian_radii[FRACTIONS.index(0.75)] or 1.0
 
     def change(columns: tuple[str, ...]) -> np.ndarray:
-        return np.linalg.norm([diagnostics[name] - diagnostics[name][0] for name in columns], axis=0)
+        kept = np.array([_conserved(diagnostics, name) for name in columns])
+        return np.linalg.norm(kept - kept[:, :1], axis=0)
 
     return {"|ΔP| / M v": change(MOMENTUM) / momentum, "|ΔL| / M v r": change(SPIN) / spin}
 
 
-def _virial(axes: Axes, time: np.ndarray, diagnostics: Table) -> None:
-    binding = np.abs(diagnostics["potential"])
-    axes.plot(time, 2 * diagnostics["kinetic"] / np.where(binding > 0, binding, np.nan))
+def _conserved(diagnostics: Table, name: str) -> np.ndarray:
+    """With what collisions have taken, and without what outside fields have given."""
+    return diagnostics[name] + diagnostics.get(f"collision_{name}", 0) - diagnostics.get(f"field_{name}", 0)
+
+
+def _virial(axes: Axes, time: np.ndarray, diagnostics: Table, mass: float) -> None:
+    """In the frame of the centre of mass."""
+    binding, drift = (
+        np.abs(diagnostics["potential"]),
+        sum(diagnostics[name] ** 2 for name in MOMENTUM) / (mass or 1),
+    )
+    axes.plot(time, (2 * diagnostics["kinetic"] - drift) / np.where(binding > 0, binding, np.nan))
     axes.axhline(1, color="0.5", linestyle="--", linewidth=1)
     axes.set_ylabel("2 K / |W|")
 

@@ -50,6 +50,7 @@ def open_run(source: Path) -> Run:
     times = sorted(by_time)
     with _opened(paths[0]) as file:
         labels, components = _units(file), _components(file)
+    labels = labels._replace(time=labels.time.suiting(max(map(abs, times))))
     return Run(paths[0].parent, [by_time[time] for time in times], np.array(times), labels, components)
 
 
@@ -90,7 +91,8 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     except (OSError, RuntimeError, KeyError, IndexError, TypeError, ValueError) as error:  # h5py raises each
         cause = error.args[-1]
         raise InputError(
-            f"{path}: not a whole HDF5 snapshot ({cause}). Replace it, or move it out of the folder."
+            f"{path}: not a whole HDF5 snapshot ({cause}). Replace it, or move it out of the folder. "
+            "For another format, use `pnbody convert` first."
         ) from error
 
 

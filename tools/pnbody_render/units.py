@@ -16,6 +16,7 @@ LENGTHS = {
 }
 TIMES = {"s": 1.0, "days": 86400.0, "yr": YEAR, "Myr": 1e6 * YEAR, "Gyr": 1e9 * YEAR}
 SAME_SIZE = 2e-3  # codes' values of the parsec and the year differ by less than this
+LEAST, MOST = 0.1, 1e4  # numbers that read well
 
 
 class Unit(NamedTuple):
@@ -26,6 +27,15 @@ class Unit(NamedTuple):
 
     def after(self, number: str) -> str:
         return f"{number} {self.name}".rstrip()
+
+    def suiting(self, value: float) -> "Unit":
+        """Another of its kind, if this would give that many of the run's units an awkward number."""
+        if self.name and not LEAST <= value * self.factor < MOST:
+            known = TIMES if self.name in TIMES else LENGTHS
+            for name, size in reversed(known.items()):
+                if 1 <= value * (factor := self.factor * known[self.name] / size) * (1 + SAME_SIZE) < MOST:
+                    return Unit(factor, name)
+        return self
 
     def axis(self, quantity: str) -> str:
         return f"{quantity} ({self.name})" if self.name else quantity
