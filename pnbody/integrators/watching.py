@@ -67,7 +67,8 @@ def _note_passes(few: Few, masses: Masses, watch: Watch, dt: float, now: float) 
                     _interpolate(few, watch, dt, middle)
                     distance, opening = _range(watch.position, watch.velocity, a, b)
                     early, late = (early, middle) if opening > 0 else (middle, late)
-            if distance < watch.closest[0] * (1 - TIE):
+            goes_on = watch.closest[1] > now - dt * (1 + TIE)  # the last step ended on the way into this pass
+            if distance < watch.closest[0] * (1 if goes_on else 1 - TIE):
                 watch.closest[0], watch.closest[1] = distance, now - (1 - late) * dt
                 watch.closest[2], watch.closest[3] = b, a
 

@@ -45,7 +45,8 @@ def test_the_summary_marks_what_was_derived(tmp_path):
     assert derived == ["Softening", "Step", "Snapshots"]
 
 
-def test_a_log_gets_plain_lines_and_paths_as_they_are(tmp_path):
+def test_a_log_gets_plain_lines_and_paths_as_they_are(tmp_path, monkeypatch):
+    monkeypatch.setattr("pnbody.cli.terminal.LONGEST_PAUSE", 0)
     folder = tmp_path / "[bold]x[/red] :smile:" / ("long " * 30)
     printed = run(binary(tmp_path / "in.hdf5"), folder, "--steps 20")
     assert str(folder) in printed

@@ -15,7 +15,7 @@ def flyby(miss=0.0, speed=1.0, mass=(1.0, 3.0)):
 
 
 def after(bodies, duration, integrator="leapfrog", **settings):
-    step = {} if integrator == "adaptive" else {"dt": 0.125}
+    step = {} if integrator == "adaptive" else {"dt": 0.125, "t_end": duration}
     running = simulation(bodies, **{"G": 1e-30, "softening": 0.0} | step | settings, integrator=integrator)
     running.advance(duration)
     return running, in_id_order(running)

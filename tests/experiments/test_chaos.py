@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from laboratory import figure_eight, kepler, pair, pythagorean
 from scipy.integrate import solve_ivp
@@ -87,6 +87,7 @@ def test_the_pythagorean_problem_has_its_published_pass_and_loses_its_lightest_b
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.floats(0.1, 0.9999), st.floats(-3, -0.5))
+@example(0.328125, -3.0)  # a step ends just before the pericentre
 def test_the_closest_pass_is_the_first_pericentre(e, anomaly):
     orbit = Orbit(SmallSystem.of(pair(e, anomaly), 1.0))
     orbit.advance(15)

@@ -13,7 +13,8 @@ from pnbody import formats
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import Contents
-from pnbody.formats.table import BATCH, write
+from pnbody.formats.table import BATCH
+from pnbody.formats.table_writing import write_csv
 from pnbody.parallel.world import World
 from pnbody.units import PARSEC, SOLAR_MASS, SYSTEMS, Units
 
@@ -182,7 +183,7 @@ def test_a_written_table_reads_back_with_the_same_bits(tmp_path_factory, units, 
     mass, softening = abs(values[:, 6:].T)
     labels = {"id": [2**64 - 1, 0], "type": [0, 5], "component": [0, 1]}
     bodies = Bodies.of(values[:, :3], velocity=values[:, 3:6], mass=mass, softening=softening, **labels)
-    write(World.alone(), path, Contents(bodies, time, units, True, True, ['=1+1, "a"', "# 2; é"], ""))
+    write_csv(World.alone(), path, Contents(bodies, time, units, True, True, ['=1+1, "a"', "# 2; é"], ""))
     back = formats.read(World.alone(), path)
     assert bits(back.bodies) == bits(bodies)
     assert (back.time, back.units, back.components) == (time, units, ['=1+1, "a"', "# 2; é"])
@@ -204,7 +205,7 @@ def test_a_damaged_table_gives_a_message_or_valid_bodies(tmp_path_factory, form,
 
 def copy(world, source, target):
     contents = formats.read(world, source)
-    write(world, target, contents)
+    write_csv(world, target, contents)
     return len(contents.bodies)
 
 
@@ -215,7 +216,7 @@ def test_ranks_share_a_table_and_write_the_same_bytes(world, tmp_path):
         np.random.default_rng(1).normal(size=(count, 3)), mass=1, component=np.arange(count) % 2
     )
     contents = replace(read(tmp_path / "small", text()), bodies=bodies, components=["a", "b"])
-    write(world, tmp_path / "one.csv", contents)
+    write_csv(world, tmp_path / "one.csv", contents)
     assert on_ranks(3, copy, tmp_path / "one.csv", tmp_path / "three.csv") == [count // 3] * 3
     assert (tmp_path / "three.csv").read_bytes() == (tmp_path / "one.csv").read_bytes()
 

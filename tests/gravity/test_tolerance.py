@@ -15,13 +15,13 @@ from pnbody.gravity import Gravity
 TOLERANCES = [1e-2, 1e-3, 1e-4]
 
 
-@pytest.fixture
 def ring(count):
     rng = np.random.default_rng(0)
     radius, angle = rng.normal(1, 0.02, count), rng.uniform(0, 2 * np.pi, count)
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), rng.normal(0, 0.01, count)])
 
 
+@pytest.fixture
 def tree(world):
     def forces(position, mass=1.0, softening=0.0, tolerance=1e-3):
         bodies = Bodies.of(position, mass=mass, softening=softening)

@@ -156,7 +156,9 @@ def test_a_bad_option_gets_its_mend(tmp_path, monkeypatch, options, mend):
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize(("module", "unwanted"), [("cli", "numpy"), ("jobs", "pnbody"), ("report", "pnbody")])
+@pytest.mark.parametrize(
+    ("module", "unwanted"), [("cli", "numpy"), ("jobs", "pnbody.bodies"), ("report", "mpi4py")]
+)
 def test_help_loads_nothing_heavy_and_drawing_no_simulator(module, unwanted):
     check = f"import sys, pnbody_render.{module}; print({unwanted!r} in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "False\n"

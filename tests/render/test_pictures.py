@@ -137,8 +137,8 @@ def test_a_time_may_have_a_unit_and_labels_suit_the_run(tmp_path):
         "m (kg),x (km),y (km),vx (km/s),vy (km/s)\n6e24,0,0,0,0\n7e22,4e5,0,0,1"
     )
     run(tmp_path / "moon.csv", tmp_path / "run", "--t-end 2days --snapshot-every 1day")
-    for name, time in (("plain.png", "86400"), ("named.png", "1 Days")):
-        render(tmp_path / "run", "--time", time, "-o", tmp_path / name, "--size", "320x180")
+    for name, time in (("plain.png", "86400"), ("named.png", "1Days")):
+        render(tmp_path / "run", f"--time {time} --size 320x180", tmp_path / name)
     assert np.array_equal(pixels(tmp_path / "plain.png"), pixels(tmp_path / "named.png"))
     opened = open_run(tmp_path / "run")
     assert time_label(opened, 86400) == "t = 1.00 days"
