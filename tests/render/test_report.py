@@ -55,6 +55,12 @@ def test_radii_and_densities_are_those_of_a_plummer_sphere(tmp_path):
     assert sure.sum() > 10 and found.densities[sure] == pytest.approx(plummer, rel=0.2)
 
 
+def test_radii_stay_about_the_host_when_a_companion_is_denser(tmp_path):
+    position = np.concatenate([systems.plummer(5000), 0.3 * systems.plummer(500, 1) + [20, 0, 0]])
+    found = structure(open_run(write(tmp_path, 0, 0.0, position, mass=1.0)).read(0))
+    assert found.lagrangian_radii[FRACTIONS.index(0.5)] == pytest.approx(1.43, rel=0.05)  # 55% of the host
+
+
 def test_a_folder_of_snapshots_alone_gets_a_page_whatever_its_name(tmp_path):
     folder = planet(tmp_path / r"$\nope$ [bold]", [0, 1])
     assert str(folder) in render(folder, "--report")

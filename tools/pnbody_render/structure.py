@@ -1,14 +1,15 @@
-"""How a snapshot's mass is spread about its densest point."""
+"""How a snapshot's mass is spread about its main core."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pnbody_render.bodies import Bodies, weights
-from pnbody_render.cores import cores
+from pnbody_render.bodies import Bodies, sample, weights
+from pnbody_render.cores import SAMPLE, cores
 
 FRACTIONS = 0.1, 0.25, 0.5, 0.75, 0.9
 SHELLS = 40
+MAIN = 0.25  # of the mass, which the main core holds most closely
 FEWEST = 20  # bodies in the innermost shell
 
 
@@ -20,14 +21,25 @@ class Structure(NamedTuple):
 
 
 def structure(bodies: Bodies) -> Structure:
-    """A few bodies have no densest point, so their radii are about the centre of mass."""
+    """A few bodies have no core, so their radii are about the centre of mass."""
     shares = weights(bodies.mass)
-    centre = shares @ bodies.position if bodies.are_few else cores(bodies)[0].middle(bodies.position)
+    centre = shares @ bodies.position if bodies.are_few else _main_centre(bodies)
     radius = np.linalg.norm(bodies.position - centre, axis=1)
     order = np.argsort(radius)
     radius, inside = radius[order], np.cumsum(shares[order])
     mass = float(bodies.mass.sum())
     return Structure(mass, radius[np.searchsorted(inside, FRACTIONS)], *_profile(radius, mass * inside))
+
+
+def _main_centre(bodies: Bodies) -> np.ndarray:
+    """Not the densest, which may be a small companion's, and only now and then."""
+    some = bodies.take(sample(range(len(bodies)), SAMPLE))
+
+    def reach(centre: np.ndarray) -> float:
+        radius = np.linalg.norm(some.position - centre, axis=1)
+        return float(np.quantile(radius, MAIN, weights=weights(some.mass), method="inverted_cdf"))
+
+    return min((core.middle(bodies.position) for core in cores(bodies)), key=reach)
 
 
 def _profile(radius: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
