@@ -135,5 +135,7 @@ def refusal(world, path):
     """The message with which a file is refused. It must name the file."""
     with pytest.raises(InputError) as raised:
         formats.read(world, path)
-    assert str(raised.value).startswith(f"{path}: ")
-    return str(raised.value).removeprefix(f"{path}: ")
+    message = str(raised.value)
+    del raised  # its traceback holds this frame and the mapped file, in a cycle
+    assert message.startswith(f"{path}: ")
+    return message.removeprefix(f"{path}: ")

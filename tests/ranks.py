@@ -75,8 +75,10 @@ class _Crew:
         for bell in self._bells:
             os.write(bell, b".")
         deadline, waiting = time.monotonic() + PATIENCE, self.ranks
+        poll = select.poll()
+        poll.register(self._done, select.POLLIN)
         while waiting:
-            if select.select([self._done], [], [], 0.2)[0]:
+            if poll.poll(200):
                 waiting -= len(os.read(self._done, waiting))
             assert self.launcher.poll() is None, (self.folder / "log").read_text()
             assert time.monotonic() < deadline, "The ranks hang."

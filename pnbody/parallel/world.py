@@ -169,7 +169,10 @@ class World:
             failure = error
         first = self.minimum(self.rank if failure else self.size)
         if first < self.size:
-            raise self._comm.bcast(failure, root=first)
+            try:
+                raise self._comm.bcast(failure, root=first)
+            finally:
+                del failure  # or its traceback holds this frame in a cycle, and with it a refused file
 
     def abort(self, status: int) -> NoReturn:
         """End every rank at once."""
