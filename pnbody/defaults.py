@@ -12,6 +12,7 @@ import numpy as np
 
 from pnbody.bodies import Bodies
 from pnbody.clock import Clock, exact
+from pnbody.collisions import Rules
 from pnbody.errors import InputError
 from pnbody.fields.outside import Outside
 from pnbody.gravity import spacing
@@ -41,7 +42,7 @@ def softening(world: World, bodies: Bodies, settings: Settings) -> float:
     in_suns = exact_sum(world, bodies.mass[bodies.mass > total / FEW_BODIES])
     if world.sum(np.count_nonzero(bodies.mass)) <= FEW_BODIES or in_suns > SUNS_SHARE * total:
         return 0.0
-    reach = max(settings.merge_distance or 0, settings.bounce_distance or 0) or math.inf
+    reach = Rules.of(settings).reach or math.inf
     return rounded(min(spacing(world, bodies, settings.tolerance) / 2, WITHIN_REACH * reach))
 
 

@@ -13,7 +13,7 @@ from pnbody.keys import key, not_negative, positive
 from pnbody.quantities import Unit, measured, measured_vector
 from pnbody.units import Units
 
-LATITUDES, LONGITUDES = 32, 16  # in each hemisphere, for an average over a sphere
+LATITUDES = 32  # in each hemisphere, for an average over a sphere
 
 _mass, _length = measured("mass", positive), measured("length", positive)
 
@@ -31,6 +31,7 @@ class Field(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Profile(Field):
+    meridians: ClassVar[int] = 16  # in an average over a sphere; 1 will do for a shape that is round about z
     mass: float = key(_mass, "M", "Its mass.", default=MISSING)
 
     @abstractmethod
@@ -43,12 +44,15 @@ class Profile(Field):
     def enclosed(self, radius: np.ndarray) -> np.ndarray:
         """The mass within each radius, by Gauss's law. The nodes crowd towards the plane of a disc."""
         nodes, weights = np.polynomial.legendre.leggauss(LATITUDES)
-        z = np.concatenate([nodes - 1, nodes + 1])[:, None] / 2
-        across = np.sqrt(1 - z * z) * np.exp(2j * np.pi * np.arange(LONGITUDES) / LONGITUDES)
-        outward = np.stack(np.broadcast_arrays(across.real, across.imag, z), axis=-1)
-        offset = np.multiply.outer(radius, outward)
-        inward = -(self.pull(offset.reshape(-1, 3))[0].reshape(offset.shape) * offset).sum(axis=-1)
-        return self.mass * radius * np.average(inward.mean(axis=-1), axis=-1, weights=np.tile(weights, 2))
+        heights, longitudes = np.concatenate([nodes - 1, nodes + 1]) / 2, np.arange(self.meridians)
+        r, flux = np.ravel(radius), np.zeros(np.size(radius))
+        # A direction at a time, since a galaxy asks for 20,000 radii at once.
+        for z, weight in zip(heights, np.tile(weights, 2) / (4 * self.meridians), strict=True):
+            across = math.sqrt(1 - z * z)
+            for angle in 2 * math.pi * longitudes / self.meridians:
+                offset = r[:, None] * [across * math.cos(angle), across * math.sin(angle), z]
+                flux -= weight * r * (self.pull(offset)[0] * offset).sum(axis=1)
+        return self.mass * flux.reshape(np.shape(radius))
 
 
 class Sphere(Profile):
@@ -133,6 +137,7 @@ class MiyamotoNagai(Profile):
     """A disc in the x-y plane (Miyamoto and Nagai 1975, PASJ 27, 533)."""
 
     model = "miyamoto-nagai"
+    meridians = 1
     radius: float = key(measured("length", not_negative), "R", "Its scale length, a.", default=MISSING)
     height: float = key(_length, "H", "Its scale height, b.", default=MISSING)
 

@@ -121,9 +121,8 @@ def _ours(file: "h5py.File") -> Stored:
 def _left_behind(file: "h5py.File") -> tuple[str, ...]:
     values = json.loads(attributes(file[GROUP]["State"])["Values"]) if "State" in file[GROUP] else {}
     had = " and ".join(name for name in ("fields", "collisions") if name in values)
-    return (f"The snapshot does not hold its run's {had}. To keep them, use --resume on its folder.",) * bool(
-        had
-    )
+    note = f"The snapshot does not hold its run's {had}. To keep them, use --resume on its folder."
+    return (note,) if had else ()
 
 
 def _our_units(stored: Settings) -> Units:

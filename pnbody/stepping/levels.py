@@ -32,7 +32,7 @@ MOST_FAST = 0.25
 FAST_COST = 3  # of a fast body's step, over a slow one's: as measured in a cusp
 FORESIGHT = 0.3  # the most that a trend may change a step by, since neighbours come and go
 NOW, AHEAD = 0, 1
-FEW_SOURCES = 100  # so few can each look for their nearest tracer, which they cannot feel
+MOST_WATCHING = 100  # so few can each look for their nearest tracer, which they cannot feel
 
 
 def set_pace(
@@ -147,9 +147,9 @@ def _shared_tides(world: World, state: State, gravity: Gravity) -> tuple[np.ndar
 
 
 def _are_heaviest(world: World, mass: np.ndarray) -> np.ndarray:
-    """At most FEW_SOURCES bodies, all with mass. Those that tie for the last place are left out."""
-    masses = world.concatenate(np.sort(mass)[-FEW_SOURCES - 1 :])
-    return mass > np.sort(masses)[-FEW_SOURCES - 1]
+    """At most MOST_WATCHING bodies, all with mass. Those that tie for the last place are left out."""
+    masses = world.concatenate(np.sort(mass)[-MOST_WATCHING - 1 :])
+    return mass > np.sort(masses)[-MOST_WATCHING - 1]
 
 
 def _raised_tides(world: World, bodies: Bodies, rows: np.ndarray, gravity: Gravity) -> np.ndarray:
