@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,25 +13,25 @@ from typing import Any, Self
 
 import numpy as np
 
+from pnbody import run_warnings, start
 from pnbody import simulation as engine
-from pnbody import start
+from pnbody.api.fields import fields_of
 from pnbody.api.system import COLUMNS, System
 from pnbody.clock import exact
 from pnbody.errors import InputError, RunError
 from pnbody.fields import Field
-from pnbody.fields.outside import Function
 from pnbody.formats import Contents
 from pnbody.formats.checksums import checksums
 from pnbody.keys import not_negative
 from pnbody.parallel import launcher
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.quantities import Quantity, in_numbers, measured
+from pnbody.quantities import Quantity, measured
 from pnbody.settings import FOLDER_KEYS, Settings
 from pnbody.start import run_file
-from pnbody.units import Units
 
 MOST_SHARED = 2_000_000  # bodies of which every rank keeps a copy: 150 MB
+USERS_FRAME = 4  # above a warning lie `_warn`, a method of Simulation, and that method's errstate
 
 
 class Simulation:
@@ -49,7 +50,7 @@ class Simulation:
         contents, settings, declared = _start(
             world, source, {name: v for name, v in keys.items() if v is not None}
         )
-        outside = [*declared, *_fields(fields or (), start.units(settings, contents))]
+        outside = [*declared, *fields_of(fields, start.units(settings, contents))]
         self._has_end = settings.t_end is not None or settings.steps is not None
         self._engine = engine.Simulation(
             world, contents, settings if self._has_end else replace(settings, steps=0), fields=outside
@@ -59,6 +60,8 @@ class Simulation:
         self._is_whole = True
         self._bodies: System | None = None
         self._share_bodies()
+        self._has_warned_of_energy = False
+        _warn(world, run_warnings.at_start(self._engine, run_warnings.as_keyword))
 
     @np.errstate(all="ignore")
     def advance(
@@ -77,6 +80,12 @@ class Simulation:
                 self._is_whole, self._bodies = False, None
                 running.step_towards(end, most)
                 self._is_whole = True
+                if not self._has_warned_of_energy and (
+                    texts := run_warnings.on_energy(running, running.worst_error, run_warnings.as_keyword)
+                ):
+                    self._has_warned_of_energy = True
+                    self._share_bodies()  # since a filter may make the warning an error
+                    _warn(self._world, texts)
                 if (callback and self._is_stopped_by(callback)) or self._world.maximum(len(interrupted)):
                     break
             self._share_bodies()
@@ -187,11 +196,17 @@ def _start(
     return *start.prepared(world, share, keys), ()
 
 
-def _fields(given: Any, units: Units) -> Iterator[Field | Function]:
-    for number, field in enumerate(given if isinstance(given, list | tuple) else [given], 1):
-        place, table = f"pnbody, field {number}", field if isinstance(field, dict) else {"model": field}
-        table = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in table.items()}
-        yield field if callable(field) else in_numbers(run_file.field_of(table, place), units, place)
+def _warn(world: World, texts: list[str]) -> None:
+    """On rank 0. If its filters make an error of a warning, every rank raises that. Collective."""
+    for text in texts:
+        error = None
+        try:
+            if world.is_root:
+                warnings.warn(f"pnbody: {text}", stacklevel=USERS_FRAME)
+        except UserWarning as raised:
+            error = raised
+        if error := world.broadcast(error):
+            raise error
 
 
 def _abort_on_uncaught_error(world: World) -> None:

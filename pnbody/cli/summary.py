@@ -14,6 +14,7 @@ from pnbody.folder.files import RunFolder
 from pnbody.formats.table_columns import printable
 from pnbody.gravity.checking import ForceErrors
 from pnbody.kernels import threaded
+from pnbody.run_warnings import virial_of
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
 from pnbody.stepping import levels
@@ -68,11 +69,7 @@ def opening(
     else:
         every = counted(defaults.steps_per_snapshot(settings.steps or 0), "step")
 
-    energy = f"K = {totals.kinetic:.7g}, W = {totals.potential:.7g}"
-    if (virial := advice.virial_ratio(totals)) is not None:
-        energy += f", virial ratio 2K/|W| = {virial:.3g}"
-        if abs(2 * totals.kinetic / totals.potential + virial) > 0.01 * virial:
-            energy += " about the centre of mass"
+    energy = f"K = {totals.kinetic:.7g}, W = {totals.potential:.7g}{_virial_ratio(simulation)}"
     if simulation.is_nearly_unbound:
         energy += "; E is near 0, so its error is relative to K + |W|"
     accuracy = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
@@ -97,14 +94,20 @@ def opening(
     steps = (
         settings.steps if settings.t_end is None else (settings.t_end - float(clock.now)) / float(clock.dt)
     )
-    doubts = (
-        []
-        if resumed or virial is None
-        else advice.on_speeds(simulation) or advice.on_units(simulation, virial)
-    )
+    doubts = [] if resumed else advice.at_start(simulation)
     return "\n".join(
         [table, *(facts(note=note) for note in notes), *doubts, *advice.on_block(simulation, steps or 0)]
     )
+
+
+def _virial_ratio(simulation: Simulation) -> str:
+    """Collective."""
+    if not (sides := virial_of(simulation)):
+        return ""
+    if simulation.outside:
+        return f", virial ratio with the fields = {sides.ratio:.3g} about the centre of mass"
+    is_moving = 2 * simulation.totals.kinetic > 1.01 * sides.motion
+    return f", virial ratio 2K/|W| = {sides.ratio:.3g}{' about the centre of mass' * is_moving}"
 
 
 def _components(simulation: Simulation) -> dict[str, str]:

@@ -1,22 +1,22 @@
 """All the outside fields of a run, with the books of what they have given the bodies.
 
 A declared field has a potential, which counts as energy. A function has none, so its work is booked.
+One rank may ask for a pull on its own, so a function's failure is kept until `follow` can raise it on all.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pnbody.bodies import Bodies, lengths
-from pnbody.errors import InputError
+from pnbody.errors import InputError, RunError
+from pnbody.fields.functions import CheckedFunction, Function
 from pnbody.fields.profiles import Field, PointMass, Profile
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 from pnbody.units import Units
-
-Function = Callable[[np.ndarray, float], Any]  # from (N, 3) positions and the time to (N, 3) accelerations
 
 BOOKS = ("work", "px", "py", "pz", "lx", "ly", "lz")
 PROBE = 1e-6  # of the distance from the origin: how far ahead a body's path is tried for the field's gradient
@@ -34,7 +34,9 @@ class Outside:
     def __init__(self, world: World, fields: Sequence[Field | Function], units: Units) -> None:
         self.world, self._G = world, units.G
         self._profiles = [part for field in fields if isinstance(field, Field) for part in field.parts(units)]
-        self._functions = [field for field in fields if not isinstance(field, Field)]
+        self._functions = [CheckedFunction(field, units) for field in fields if not isinstance(field, Field)]
+        self.has_functions = self._is_untried = bool(self._functions)
+        self._failure: Exception | None = None
         self.names = [field.model if isinstance(field, Field) else "a function" for field in fields]
         self.books = np.zeros(len(BOOKS))
         # These describe the bodies that `follow` saw last.
@@ -43,8 +45,11 @@ class Outside:
 
     def at(self, position: np.ndarray, time: float) -> Pull:
         acceleration, potential = np.zeros_like(position), np.zeros(len(position))
-        for function in self._functions if len(position) else ():
-            acceleration += _called(function, position, time)
+        try:
+            for function in self._functions if len(position) and self._failure is None else ():
+                acceleration += function(position, time)
+        except Exception as error:
+            self._failure = error
         working = acceleration.copy() if self._functions else None
         for profile in self._profiles:
             pull, depth = profile.pull(position - profile.position)
@@ -57,6 +62,9 @@ class Outside:
 
         For the leapfrog's impulses that is exact.
         """
+        if self._is_untried:  # a rank may hold a single body, for which more shapes would pass
+            self.at(self.world.concatenate(bodies.position[:2])[:2], time)
+            self._is_untried = False
         pull = self.at(bodies.position, time)
         terms = rates(bodies.mass, bodies.position, bodies.velocity, pull)
         sums = exact_sum(self.world, np.column_stack([terms, bodies.mass * pull.potential]))
@@ -64,6 +72,23 @@ class Outside:
         self.acceleration, self._rates, self.energy = pull.acceleration, sums[:-1], float(sums[-1])
         rate = float(self.world.maximum(self.rates_of_change(bodies, self.acceleration, time).max(initial=0)))
         self.time_scale = 1 / rate if rate else math.inf
+        if self.has_functions:
+            self._raise_failure()
+
+    def _raise_failure(self) -> None:
+        """A refusal is raised on every rank, and a function's own error where it arose. Collective."""
+        failure, self._failure = self._failure, None
+        try:
+            with self.world.together():
+                if isinstance(failure, InputError):
+                    raise failure
+                if failure is not None:
+                    raise RunError(f"pnbody: a field function failed on rank {self.world.rank}: {failure!r}")
+        except RunError:
+            if failure is None or isinstance(failure, InputError):
+                raise
+        if failure is not None:
+            raise failure
 
     def refuse_infinite(self, bodies: Bodies) -> None:
         """Collective."""
@@ -102,18 +127,6 @@ def rates(mass: np.ndarray, position: np.ndarray, velocity: np.ndarray, pull: Pu
     force = mass[:, None] * pull.acceleration
     x, y, z = (np.zeros_like(velocity) if pull.working is None else pull.working * velocity).T
     return np.column_stack([mass * (x + y + z), force, np.cross(position, force)])
-
-
-def _called(function: Function, position: np.ndarray, time: float) -> np.ndarray:
-    locked = position.view()
-    locked.flags.writeable = False
-    result = np.asarray(function(locked, time))
-    if result.shape not in (position.shape, (3,)) or result.dtype.kind not in "iuf":
-        raise InputError(
-            f"pnbody: a field must return accelerations of the shape {position.shape}, like its positions, "
-            f"not {result.dtype} of the shape {result.shape}."
-        )
-    return result
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 import signal
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -37,6 +38,7 @@ def test_it_advances_by_exactly_the_time_asked_and_leaves_its_input_alone():
     assert (bodies.position == figure_eight().position).all()
 
 
+@pytest.mark.filterwarnings("ignore:pnbody. the virial ratio")
 def test_bodies_keep_their_files_units_and_time(tmp_path):
     bodies = pnbody.read(binary(tmp_path / "pair.hdf5", units="galactic", time=2.0))
     simulation = pnbody.Simulation(bodies[bodies.id > 0], softening="750pc")
@@ -136,3 +138,51 @@ def test_a_field_may_be_placed_by_an_array_or_be_none():
     body = pnbody.System([[1, 0, 0]], 0, 1)
     assert pnbody.Simulation(body, fields=field).diagnostics["energy"] == -3
     assert pnbody.Simulation(body, fields=None).diagnostics["energy"] == 0
+
+
+def earth(**more):
+    """In AU and years."""
+    return pnbody.System([[0, 0, 0], [1, 0, 0]], [[0, 0, 0], [0, 6.283, 0]], [1, 3e-6], **more)
+
+
+def test_wrong_units_bring_a_warning_at_the_users_line_with_a_mend_in_python():
+    with pytest.warns(UserWarning, match='ratio is 39.5.*With `units="solar"` it would be 1') as seen:
+        pnbody.Simulation(earth()).advance(0.1)
+    assert [warning.filename for warning in seen] == [__file__]
+    with pytest.warns(UserWarning, match="speed of light"):
+        pnbody.Simulation(pnbody.System(np.eye(3), 0, 1e8, units="galactic"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_right_units_and_a_function_that_holds_the_bodies_bring_no_warning():
+    pnbody.Simulation(earth(), units="solar").advance(0.1)
+    position, velocity = np.random.default_rng(0).normal(size=(2, 200, 3))
+    pnbody.Simulation(pnbody.System(position, velocity, 1e-9), fields=lambda x, _: -x)
+
+
+def test_a_large_energy_error_brings_one_warning():
+    simulation = pnbody.Simulation(eight(), integrator="euler", dt=0.05)
+    with pytest.warns(UserWarning, match="energy error reached .* a smaller `dt`") as seen:
+        simulation.advance(1)
+        simulation.advance(1)
+    assert [warning.filename for warning in seen] == [__file__]
+
+
+def warned(world, action):
+    """How many warnings were shown and raised, and where the bodies ended."""
+    raised, simulation = 0, pnbody.Simulation(eight(), integrator="euler", dt=0.05, t_end=1)
+    with warnings.catch_warnings(record=True, action=action) as shown:
+        for call in (lambda: pnbody.Simulation(earth()), simulation.advance, simulation.advance):
+            try:
+                call()
+            except UserWarning:
+                raised += 1
+                assert len(simulation.bodies) == 3
+    return len(shown), raised, simulation.bodies.position.tolist()
+
+
+@pytest.mark.mpi
+def test_only_rank_0_warns_but_all_raise_if_warnings_are_errors(world):
+    *_, end = warned(world, "ignore")
+    assert on_ranks(3, warned, "always") == [(2, 0, end), (0, 0, end), (0, 0, end)]
+    assert on_ranks(3, warned, "error") == [(0, 2, end)] * 3

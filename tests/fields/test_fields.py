@@ -90,11 +90,6 @@ def test_a_functions_own_error_comes_through_compiled_code():
         simulation.advance(1)
 
 
-def test_a_potential_in_place_of_an_acceleration_is_refused():
-    with pytest.raises(ValueError, match="must return accelerations"):
-        pnbody.Simulation(pnbody.System(*START, 1), fields=lambda x, _: x[:, 0])
-
-
 def test_the_mass_within_a_sphere_is_found_for_a_field_with_no_symmetry():
     from pnbody.fields.profiles import PointMass, Profile
 
