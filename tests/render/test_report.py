@@ -6,7 +6,8 @@ from films import pixels, planet, refusal, render, write
 from pnbody_render.report import TITLES, page
 from pnbody_render.snapshots import open_run
 from pnbody_render.structure import FRACTIONS, structure
-from runs import run, table
+from ranks import TESTS
+from runs import file_of, run, table
 
 SATELLITE = """
 units = "galactic"
@@ -82,3 +83,62 @@ def test_gadget_4_s_mass_table_and_units_are_read(tmp_path):
         )
     opened = open_run(tmp_path)
     assert (structure(opened.read(0)).mass, opened.units.length.name) == (9, "kpc")
+
+
+def test_a_ring_round_a_field_off_the_origin_has_the_ratio_of_its_ellipses(tmp_path):
+    """Each body has 2 K / -(r · F) = r v² / G M, which is 2 - r / a."""
+    sides = np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]])
+    file_of(tmp_path / "in.hdf5", sides + 50.0, velocity=0.8 * np.roll(sides, -1, axis=0), mass=1e-12)
+    field = 'field = [{model = "point-mass", mass = 1, position = [50, 50, 50]}]'
+    (tmp_path / "ring.toml").write_text(f'input = "in.hdf5"\n{field}')
+    run(tmp_path / "ring.toml", tmp_path / "run", "--t-end 3 --snapshot-every 0.5")
+    opened = open_run(tmp_path / "run")
+    radii = np.array([np.linalg.norm(opened.read(number).position[0] - 50) for number in range(7)])
+    shown = panels(tmp_path / "run")["Virial ratio"].lines[0].get_ydata()
+    assert shown == pytest.approx(2 - radii * (2 - 0.8**2), rel=1e-8)
+
+
+def test_a_released_folder_with_a_field_gets_its_ratio():
+    (ratio,) = panels(TESTS / "stored/version-1/adaptive")["Virial ratio"].lines[0].get_ydata()
+    assert np.isfinite(ratio)
+
+
+def test_tracers_in_a_field_have_no_virial_ratio(tmp_path):
+    (tmp_path / "tracers.toml").write_text(
+        'component = [{model = "plummer", mass = 0}]\nfield = [{model = "plummer", mass = 1, radius = 1}]'
+    )
+    run(tmp_path / "tracers.toml", tmp_path / "run", "--bodies 200 --steps 2")
+    assert "Too few bodies with mass" in panels(tmp_path / "run")["Virial ratio"].texts[0].get_text()
+
+
+def test_the_charts_are_the_same_in_a_moving_and_shifted_frame(tmp_path):
+    """Barnes-Hut's forces do not cancel, so both momenta have true errors."""
+    position, velocity = systems.plummer(400), np.random.default_rng(0).normal(0, 0.3, (400, 3))
+    file_of(tmp_path / "in.hdf5", position, velocity=velocity, mass=1 / 400)
+    run(tmp_path / "in.hdf5", tmp_path / "run", "--theta 1 --softening 0.05 --dt 0.01 --steps 20")
+    still = panels(tmp_path / "run")
+
+    rows, shift, drift = (
+        table(tmp_path / "run/diagnostics.csv"),
+        np.array([900, 0, -50]),
+        np.array([0, 30, 0]),
+    )
+    momentum, spin = (np.column_stack([rows[kind + axis] for axis in "xyz"]) for kind in "pl")
+    steps = np.vstack([position.mean(axis=0), 0.01 * (momentum[1:] + momentum[:-1]) / 2])
+    moved = shift + np.outer(rows["time"], drift)
+    spin += np.cross(steps.cumsum(axis=0), drift) + np.cross(moved, momentum + drift)
+    rows["kinetic"] += momentum @ drift + drift @ drift / 2
+    for number, axis in enumerate("xyz"):
+        rows["p" + axis], rows["l" + axis] = (momentum + drift)[:, number], spin[:, number]
+    header = ",".join(rows.dtype.names)
+    np.savetxt(tmp_path / "run/diagnostics.csv", rows, delimiter=",", header=header, comments="")
+    for path in (tmp_path / "run").glob("snapshot_*.hdf5"):
+        with h5py.File(path, "r+") as file:
+            file["PartType1/Coordinates"][...] += shift + drift * file["Header"].attrs["Time"]
+            file["PartType1/Velocities"][...] += drift
+
+    moving = panels(tmp_path / "run")
+    assert still["Momentum errors"].lines[1].get_ydata()[-1] > 1e-6
+    for title in ("Momentum errors", "Virial ratio", "Lagrangian radii", "Density profile"):
+        for one, other in zip(still[title].lines, moving[title].lines, strict=True):
+            assert other.get_ydata() == pytest.approx(one.get_ydata(), rel=1e-4, nan_ok=True), title

@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.integrate import cumulative_trapezoid
 
 from pnbody_render.snapshots import Run
 from pnbody_render.structure import FRACTIONS, Structure, structure
@@ -58,8 +59,15 @@ def page(run: Run) -> Figure:
     if diagnostics:
         time = diagnostics["time"] * run.units.time.factor
         _errors(panels["E"], time, {"|ΔE / E₀|": np.abs(diagnostics["energy_error"])})
-        _errors(panels["M"], time, _momentum_errors(diagnostics, structures[0]))
-        _virial(panels["V"], time, diagnostics, structures[0].mass)
+        _errors(panels["M"], time, _momentum_errors(diagnostics, structures[0], times[0]))
+        if "field_potential" in diagnostics:
+            ratios = np.array([_ratio_in_fields(run, number) for number in numbers])
+            _virial(
+                panels["V"], times * run.units.time.factor, ratios, "2 K / −Σ m r · a, with the fields", ".-"
+            )
+        else:
+            binding = np.where(diagnostics["potential"], np.abs(diagnostics["potential"]), np.nan)
+            _virial(panels["V"], time, _motion(diagnostics, structures[0].mass) / binding, "2 K / |W|", "-")
     _lagrangian(panels["L"], run, times, structures)
     _profiles(panels["D"], run, times, structures)
     if timings:
@@ -85,16 +93,28 @@ def _errors(axes: Axes, time: np.ndarray, errors: dict[str, np.ndarray]) -> None
     axes.legend()
 
 
-def _momentum_errors(diagnostics: Table, start: Structure) -> dict[str, np.ndarray]:
-    """Both momenta may well be zero, so they are measured against what the bodies could carry."""
-    momentum = np.sqrt(2 * start.mass * diagnostics["kinetic"].max()) or 1.0
+def _momentum_errors(diagnostics: Table, start: Structure, start_time: float) -> dict[str, np.ndarray]:
+    """Both momenta may well be zero, so they are measured against what the bodies could carry.
+
+    That is in the frame of the centre of mass, and a false force counts by its torque about that centre.
+    """
+    time, whole = diagnostics["time"], np.column_stack([diagnostics[name] for name in MOMENTUM])
+    given = np.linalg.norm(whole - whole[0], axis=1).max() if "field_px" in diagnostics else 0
+    momentum = max(np.sqrt(start.mass * _motion(diagnostics, start.mass).max()), given) or 1.0
     spin = momentum * start.lagrangian_radii[FRACTIONS.index(0.75)] or 1.0
 
     def change(columns: tuple[str, ...]) -> np.ndarray:
-        kept = np.array([_conserved(diagnostics, name) for name in columns])
-        return np.linalg.norm(kept - kept[:, :1], axis=0)
+        kept = np.column_stack([_conserved(diagnostics, name) for name in columns])
+        return kept - kept[0]
 
-    return {"|ΔP| / M v": change(MOMENTUM) / momentum, "|ΔL| / M v r": change(SPIN) / spin}
+    path = cumulative_trapezoid(whole / (start.mass or 1), time, axis=0, initial=0)
+    centre = start.centre_of_mass + path - [np.interp(start_time, time, axis) for axis in path.T]
+    pushed, turned = change(MOMENTUM), change(SPIN)
+    turned[1:] -= np.cross((centre[1:] + centre[:-1]) / 2, np.diff(pushed, axis=0)).cumsum(axis=0)
+    return {
+        "|ΔP| / M v": np.linalg.norm(pushed, axis=1) / momentum,
+        "|ΔL| / M v r": np.linalg.norm(turned, axis=1) / spin,
+    }
 
 
 def _conserved(diagnostics: Table, name: str) -> np.ndarray:
@@ -102,15 +122,33 @@ def _conserved(diagnostics: Table, name: str) -> np.ndarray:
     return diagnostics[name] + diagnostics.get(f"collision_{name}", 0) - diagnostics.get(f"field_{name}", 0)
 
 
-def _virial(axes: Axes, time: np.ndarray, diagnostics: Table, mass: float) -> None:
-    """In the frame of the centre of mass."""
-    binding, drift = (
-        np.abs(diagnostics["potential"]),
-        sum(diagnostics[name] ** 2 for name in MOMENTUM) / (mass or 1),
-    )
-    axes.plot(time, (2 * diagnostics["kinetic"] - drift) / np.where(binding > 0, binding, np.nan))
+def _motion(diagnostics: Table, mass: float) -> np.ndarray:
+    """2 K in the frame of the centre of mass."""
+    drift = sum(diagnostics[name] ** 2 for name in MOMENTUM) / (mass or 1)
+    return np.maximum(2 * diagnostics["kinetic"] - drift, 0)
+
+
+def _ratio_in_fields(run: Run, number: int) -> float:
+    """2 K over minus the virial of all forces, about the centre of mass. The tables lack a field's virial."""
+    bodies = run.read(number)
+    if np.count_nonzero(bodies.mass) < 2:
+        return np.nan
+    shares = bodies.mass / bodies.mass.sum()
+    vectors = bodies.position, run.vectors(number, "Velocities"), run.vectors(number, "Acceleration")
+    x, v, a = (each - shares @ each for each in vectors)
+    binding = -shares @ (x * a).sum(axis=1)
+    return shares @ (v * v).sum(axis=1) / binding if binding else np.nan
+
+
+def _virial(axes: Axes, time: np.ndarray, ratios: np.ndarray, label: str, style: str) -> None:
+    if np.isnan(ratios).all():
+        _note(axes, "Too few bodies with mass for a ratio.")
+        return
+    axes.plot(time, ratios, style, markersize=3)
     axes.axhline(1, color="0.5", linestyle="--", linewidth=1)
-    axes.set_ylabel("2 K / |W|")
+    axes.set_ylabel(label)
+    if (ratios < 0).any():  # it passes through infinity as tides come to outweigh the bodies' own gravity
+        axes.set_yscale("symlog", linthresh=2)
 
 
 def _lagrangian(axes: Axes, run: Run, times: np.ndarray, structures: list[Structure]) -> None:

@@ -42,6 +42,11 @@ class Run:
                 raise ValueError("a body belongs to a component that has no name")
             return bodies
 
+    def vectors(self, number: int, name: str) -> np.ndarray:
+        """An (N, 3) dataset with all its digits, in the rows of `read`."""
+        with _opened(self.paths[number]) as file:
+            return np.concatenate([group[name] for group in _groups(file).values()], dtype=float)
+
 
 def open_run(source: Path) -> Run:
     """The snapshots in a folder, or a single one."""
@@ -119,11 +124,15 @@ def _components(file: h5py.File) -> list[str]:
     return [f"type {kind}" for kind in sorted(TYPES)]
 
 
+def _groups(file: h5py.File) -> dict[int, h5py.Group]:
+    counts = dict(enumerate(file["Header"].attrs["NumPart_ThisFile"].tolist()))
+    return {kind: file[f"PartType{kind}"] for kind in TYPES if counts.get(kind)}
+
+
 def _bodies(file: h5py.File) -> Bodies:
     header = file["Header"].attrs
     counts = dict(enumerate(header["NumPart_ThisFile"].tolist()))
-    groups = {kind: file[f"PartType{kind}"] for kind in TYPES if counts.get(kind)}
-    if not groups:
+    if not (groups := _groups(file)):
         raise ValueError("it has no bodies")
     for kind, group in groups.items():
         if len(group["Coordinates"]) != counts[kind]:

@@ -15,6 +15,7 @@ FEWEST = 20  # bodies in the innermost shell
 
 class Structure(NamedTuple):
     mass: float
+    centre_of_mass: np.ndarray
     lagrangian_radii: np.ndarray  # those that hold FRACTIONS of the mass
     shell_radii: np.ndarray
     densities: np.ndarray
@@ -23,12 +24,14 @@ class Structure(NamedTuple):
 def structure(bodies: Bodies) -> Structure:
     """A few bodies have no core, so their radii are about the centre of mass."""
     shares = weights(bodies.mass)
-    centre = shares @ bodies.position if bodies.are_few else _main_centre(bodies)
+    centre_of_mass = shares @ bodies.position
+    centre = centre_of_mass if bodies.are_few else _main_centre(bodies)
     radius = np.linalg.norm(bodies.position - centre, axis=1)
     order = np.argsort(radius)
     radius, inside = radius[order], np.cumsum(shares[order])
     mass = float(bodies.mass.sum())
-    return Structure(mass, radius[np.searchsorted(inside, FRACTIONS)], *_profile(radius, mass * inside))
+    radii = radius[np.searchsorted(inside, FRACTIONS)]
+    return Structure(mass, centre_of_mass, radii, *_profile(radius, mass * inside))
 
 
 def _main_centre(bodies: Bodies) -> np.ndarray:
