@@ -1,11 +1,15 @@
 """Writing so that a kill, a power cut or a full disk leaves a file whole or as it was."""
 
+import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pnbody.errors import RunError
+
+LOSSES = (errno.EIO, errno.ENOSPC, errno.EDQUOT)  # a flush that was tried and failed
 
 
 @contextmanager
@@ -13,10 +17,16 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError) as error:  # h5py raises either
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise RunError(
-            f"{path}: cannot write ({cause}). Check the folder, its free space and your quota."
+            f"{path}: cannot write ({_cause(error)}). Check the folder, its free space and your quota."
         ) from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno)
+    buried = re.search(r"errno = (\d+)", str(error))  # in HDF5's lines of detail
+    return os.strerror(int(buried[1])) if buried else str(error)
 
 
 def flush(path: Path) -> None:
@@ -44,8 +54,11 @@ def publish(path: Path) -> None:
     """Give a finished partial file its name."""
     flush(partial_name(path))
     partial_name(path).replace(path)
-    with suppress(OSError):  # some file systems cannot flush a folder
+    try:
         flush(path.parent)
+    except OSError as error:
+        if error.errno in LOSSES:  # any other says that this file system cannot flush a folder
+            raise
 
 
 def discard_partial(path: Path) -> None:

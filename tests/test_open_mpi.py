@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ranks import BIN, TESTS
-from runs import binary, bits, file_of, run, table
+from runs import binary, bits, file_of, pnbody, run, table
 
 INFO = shutil.which("ompi_info")
 MPIRUN = shutil.which("mpirun.openmpi") or (INFO and shutil.which("mpirun", path=Path(INFO).parent))
@@ -123,3 +124,53 @@ def test_a_signalled_run_resumes_to_the_same_bits(sent, status, tmp_path):
     run("plummer", folder, f"{options} --resume")
     run("plummer", tmp_path / "straight", options)
     assert differences(tmp_path / "straight", folder) == []
+
+
+needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+WRITES = "pwrite64,pwritev,write,writev"
+
+
+def with_a_fault(rank, fault, path, *arguments):
+    """The one error of a command on two ranks, of which one meets a fault while it writes `path`."""
+    partial, log = path.with_name(f".{path.name}.partial"), path.parent.with_name("strace.log")
+    strace = shlex.join(map(str, ["strace", "-o", log, "-P", partial, "-e", f"inject={fault}"]))
+    script = f'if [ "$OMPI_COMM_WORLD_RANK" = {rank} ]; then exec {strace} "$@"; else exec "$@"; fi'
+    said = finish(start(2, "-c", script, "sh", BIN / "pnbody", *arguments, program=shutil.which("sh")), 1)
+    assert "INJECTED" in log.read_text()
+    assert "Traceback" not in said
+    (message,) = (line for line in said.splitlines() if line.startswith("Error"))
+    assert path.name in message
+    return message
+
+
+@needs_strace
+@pytest.mark.parametrize(
+    ("rank", "fault", "cause"),
+    [
+        (1, f"{WRITES}:error=ENOSPC:when=3", "(the disk took 0 of"),
+        (1, f"{WRITES}:retval=8", "(the disk took"),
+        (1, "fsync:error=EIO", "("),
+        (1, "openat:error=EACCES", "(Permission denied)"),
+        (0, "pwrite64:error=EIO:when=5", "(Input/output error)"),  # as HDF5 closes the file
+    ],
+)
+def test_a_write_that_fails_on_one_rank_is_never_published(rank, fault, cause, tmp_path):
+    options, folder = "--bodies 500 --dt 0.01 --steps 6 --snapshot-every 0.02", tmp_path / "run"
+    line = ["run", "plummer", "--out", folder, "--resume", *options.split()]
+    assert f"cannot write {cause}" in with_a_fault(rank, fault, folder / "snapshot_0002.hdf5", *line)
+    run("plummer", tmp_path / "straight", options)
+    left = sorted(path.name for path in folder.iterdir() if ".hdf5" in path.name)
+    assert left == ["snapshot_0000.hdf5", "snapshot_0001.hdf5"]
+    assert "from snapshot_0001.hdf5" in pnbody(*line).stdout
+    assert differences(tmp_path / "straight", folder) == []
+
+
+@needs_strace
+@pytest.mark.parametrize("ending", [".hdf5", ".gadget", ".tipsy", ".csv"])
+def test_a_conversion_that_fails_on_one_rank_leaves_the_old_file(ending, tmp_path):
+    target = tmp_path / "out" / f"pair{ending}"
+    target.parent.mkdir()
+    target.write_text("precious")
+    line = "convert", binary(tmp_path / "pair.hdf5"), target, "--overwrite"
+    assert "cannot write" in with_a_fault(1, f"{WRITES}:error=EIO", target, *line)
+    assert {path: path.read_text() for path in target.parent.iterdir()} == {target: "precious"}

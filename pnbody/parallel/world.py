@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from pnbody import disk
 from pnbody.errors import RunError
 
 # MPICH spins while it waits, which starves the ranks that have work when ranks outnumber cores. Yielding
@@ -130,6 +131,8 @@ class World:
 
         Making the pieces may be collective: a rank draws them all, even after a write has failed.
         """
+        with self.together(), disk.writing(path):  # Open MPI hangs if only some ranks can open a file
+            os.close(os.open(path, os.O_WRONLY))
         with self.together(), _writing(path):
             # In full, because MPI-IO takes the start of "nfs:run/file" for the name of a file system.
             file = MPI.File.Open(self._comm, str(path.absolute()), MPI.MODE_WRONLY)
@@ -138,10 +141,9 @@ class World:
             for offset, rows in pieces:
                 data = _bytes(rows)
                 try:
-                    # Independent writes: Open MPI's collective ones report success on a full disk.
                     for start in range(0, len(data), LARGEST_WRITE):
-                        file.Write_at(offset + start, data[start : start + LARGEST_WRITE])
-                except MPI.Exception as error:
+                        _write_all(file, offset + start, data[start : start + LARGEST_WRITE])
+                except (MPI.Exception, _ShortWrite) as error:
                     failures.append(error)
             try:
                 file.Sync()
@@ -192,10 +194,22 @@ def _row_type(rows: np.ndarray) -> Iterator[MPI.Datatype]:
     row.Free()
 
 
+class _ShortWrite(Exception):
+    pass
+
+
+def _write_all(file: MPI.File, offset: int, data: np.ndarray) -> None:
+    """Open MPI's collective writes hide a failure, and in version 4 this one shows it only in its count."""
+    status = MPI.Status()
+    file.Write_at(offset, data, status)
+    if (count := status.Get_count(MPI.BYTE)) != len(data):
+        raise _ShortWrite(f"the disk took {count:,} of {len(data):,} bytes")
+
+
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
         yield
-    except MPI.Exception as error:
-        cause = MPI.Get_error_string(error.Get_error_class()).strip()
+    except (MPI.Exception, _ShortWrite) as error:
+        cause = error if isinstance(error, _ShortWrite) else MPI.Get_error_string(error.error_class).strip()
         raise RunError(f"{path}: cannot write ({cause}). Check the disk's space and quota.") from error
