@@ -5,8 +5,11 @@ that the code uses, or raises a ValueError that says what the value must be.
 """
 
 import math
+import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
+from decimal import Decimal
 from difflib import get_close_matches
 from numbers import Integral
 from pathlib import Path
@@ -15,6 +18,8 @@ from typing import Any
 from pnbody.errors import InputError
 
 Reader = Callable[[Any], Any]
+
+DEEPEST = 8  # brackets within brackets. No key takes more than one pair.
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,35 @@ def read_table(declaration: type, table: Mapping[str, Any], place: str) -> dict[
     """The table's values, checked, under their declared names."""
     keys, values = keys_of(declaration), {}
     for name, value in respell(table, keys, place).items():
-        try:
-            values[name] = keys[name].read(value)
-        except ValueError as error:
-            raise InputError(f"{place}: {name} {error}") from None
+        values[name] = read_value(keys[name].read, value, f"{place}: {name}")
     for f in fields(declaration):
         if f.default is MISSING and f.name not in values:
             raise InputError(f'{place}: the key "{f.name}" is missing. {keys[f.name].help}')
     return values
+
+
+def read_value(read: Reader, value: Any, place: str) -> Any:
+    try:
+        _check_printable(value, DEEPEST)
+        return read(value)
+    except ValueError as error:
+        raise InputError(f"{place} {abridged(str(error))}") from None
+
+
+def _check_printable(value: Any, depth: int) -> None:
+    """Readers and their messages make text of a value, which Python refuses for the very deep or long."""
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise ValueError("has a number of over 300 digits, which float64 cannot hold. Correct it.")
+    if isinstance(value, Mapping | list | tuple):
+        if not depth:
+            raise ValueError(f"is nested over {DEEPEST} deep. Give a plain value, or one list of them.")
+        for each in value.values() if isinstance(value, Mapping) else value:
+            _check_printable(each, depth - 1)
+
+
+def abridged(message: str) -> str:
+    """Without the middle of any word that would fill the screen."""
+    return re.sub(r"\S{200,}", lambda word: f"{word[0][:20]}...{word[0][-20:]}", message)
 
 
 def respell(table: Mapping[str, Any], names: Iterable[str], place: str) -> dict[str, Any]:
@@ -52,7 +78,8 @@ def respell(table: Mapping[str, Any], names: Iterable[str], place: str) -> dict[
     for spelling, value in table.items():
         name = known.get(spelling.lower().replace("-", "_"))
         if name is None:
-            raise InputError(f'{place}: unknown key "{spelling}". {suggestion(spelling, known.values())}')
+            mend = suggestion(spelling, known.values())
+            raise InputError(f'{place}: unknown key "{abridged(spelling)}". {mend}')
         if name in respelt:
             raise InputError(f'{place}: "{name}" is set twice. Keep one.')
         respelt[name] = value
@@ -94,7 +121,7 @@ def whole(least: int, most: int = 2**63 - 1) -> Reader:
         if not number(value).is_integer():
             raise ValueError(f"must be a whole number, not {value}.")
         has_every_digit = isinstance(value, Integral) or str(value).isdecimal()
-        result = int(value if has_every_digit else number(value))
+        result = int(Decimal(str(value)) if has_every_digit else number(value))  # int() limits leading zeros
         if not least <= result <= most:
             raise ValueError(
                 f"must be {f'at least {least}' if result < least else f'at most {most}'}, not {value}."

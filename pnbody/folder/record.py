@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pnbody.errors import InputError
-from pnbody.keys import keys_of
+from pnbody.keys import abridged, keys_of
 from pnbody.settings import NOT_PHYSICS, Settings
 from pnbody.start import run_file
 from pnbody.start.run_file import RunFile
@@ -30,13 +30,13 @@ class RunRecord:
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            tables = json.loads(path.read_bytes())
+            tables = _json(path)
             if tables["pnbody"] > VERSION:
                 raise ValueError(f"its format version is {tables['pnbody']}")
             return cls(*(run_file.from_table(tables[name], path) for name in ("asked", "resolved")))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(
-                f"{path}: damaged, or written by another program or a newer pnbody ({error}). "
+                f"{path}: damaged, or written by another program or a newer pnbody ({abridged(str(error))}). "
                 "Restore it, or choose another --out."
             ) from error
 
@@ -73,6 +73,15 @@ class RunRecord:
 
     def with_settings(self, settings: Settings) -> Self:
         return replace(self, resolved=replace(self.resolved, settings=settings))
+
+
+def _json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        raise
+    except (RecursionError, ValueError) as error:
+        raise ValueError(run_file.excess(error)) from error
 
 
 def _pathless(run: RunFile) -> RunFile:

@@ -15,7 +15,18 @@ from pnbody import formats
 from pnbody.errors import InputError
 from pnbody.fields import FIELDS, Field
 from pnbody.formats.table_cells import MOST_NAMES
-from pnbody.keys import key, keys_of, one_of, read_table, respell, suggestion, switch, text
+from pnbody.keys import (
+    abridged,
+    key,
+    keys_of,
+    one_of,
+    read_table,
+    read_value,
+    respell,
+    suggestion,
+    switch,
+    text,
+)
 from pnbody.models import MODELS, Body, Component, Encounter, File, names
 from pnbody.quantities import has_quantity, in_numbers
 from pnbody.scenarios import SCENARIOS
@@ -221,7 +232,16 @@ def _toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: this is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}.") from error
+        raise InputError(f"{path}: not valid TOML: {abridged(str(error))}.") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: {excess(error)}. Correct that value.") from error
+
+
+def excess(error: RecursionError | ValueError) -> str:
+    """Why Python's parser of TOML or JSON gave up on text that has no fault of syntax."""
+    if isinstance(error, RecursionError):
+        return "its brackets are nested hundreds deep"
+    return "it has a number of thousands of digits"
 
 
 def _tables(tables: Any, name: str, place: str) -> list[tuple[dict[str, Any], str]]:
@@ -255,10 +275,7 @@ def _modelled(models: Mapping[str, type], table: dict[str, Any], place: str) -> 
     spelling = next((name for name in table if name.lower() == "model"), None)
     if spelling is None:
         raise InputError(f'{place}: the key "model" is missing. Choose from {", ".join(models)}.')
-    try:
-        model = models[one_of(models)(table[spelling])]
-    except ValueError as error:
-        raise InputError(f"{place}: model {error}") from None
+    model = models[read_value(one_of(models), table[spelling], f"{place}: model")]
     return _part(model, {name: value for name, value in table.items() if name != spelling}, place)
 
 

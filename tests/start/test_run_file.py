@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from runs import pnbody
 
 from pnbody.errors import InputError
 from pnbody.scenarios import SCENARIOS
@@ -95,3 +96,33 @@ def test_a_run_file_named_without_its_ending_is_suggested(tmp_path):
     (tmp_path / "mine.toml").touch()
     with pytest.raises(InputError, match=r"Did you mean .*mine\.toml"):
         run_file.find(str(tmp_path / "mine"))
+
+
+OUTSIZE = {
+    "arrays": ("= " + "[" * 5000 + "]" * 5000, "nested"),
+    "tables": ("= " + "{a = " * 5000 + "1" + "}" * 5000, "nested"),
+    "arrays that parse": ("= " + "[" * 300 + "]" * 300, "nested"),
+    "dotted keys": (".a" * 2000 + " = 1", "nested"),
+    "decimal": ("= " + "9" * 5000, "digits"),
+    "decimal that parses": ("= " + "9" * 4000, "digits"),
+    "hexadecimal": ("= 0x" + "f" * 5000, "digits"),
+    "in a list": ("= [0, 0, 0b" + "1" * 20000 + "]", "digits"),
+}
+
+
+@pytest.mark.parametrize("line", ["steps @\n" + SUN, SUN + "position @", "[[component]]\nmodel @"])
+@pytest.mark.parametrize(("value", "cause"), OUTSIZE.values(), ids=OUTSIZE)
+def test_an_outsize_value_gets_one_short_message(tmp_path, monkeypatch, line, value, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=f"^disc.toml.{{,80}}{cause}.{{,80}}$"):
+        read(".", line.replace("@", value))
+
+
+@pytest.mark.parametrize("option", ["--steps", "--t-end", "--softening", "--wall-time", "--units"])
+def test_so_does_one_on_the_command_line(option):
+    done = pnbody("run", "kepler", option, "9" * 5000)
+    assert (done.returncode, "9...9" in done.stderr, len(done.stderr) < 200) == (2, True, True)
+
+
+def test_leading_zeros_do_not_make_a_number_long():
+    assert Settings().updated({"seed": "0" * 5000 + str(2**63 - 1)}, "").seed == 2**63 - 1
