@@ -24,7 +24,7 @@ def earlier(run: RunFile, lock: FolderLock) -> tuple[RunFolder, RunRecord] | Non
             found = _named(run) if run.settings.out else _newest_alike(run)
             if found:
                 lock.take(found.path)
-                return found, RunRecord.read(found.path / RECORD)
+                return found, _record_of(found.path, run)  # the last holder may have replaced the run
         if run.settings.out:
             _replaceable(RunFolder(Path(run.settings.out)), run, bool(run.settings.overwrite))
     return None
@@ -34,9 +34,15 @@ def _named(run: RunFile) -> RunFolder | None:
     path = Path(str(run.settings.out))
     if not (path / RECORD).exists():
         return None
-    if change := RunRecord.read(path / RECORD).change(run):
-        raise InputError(f"{path}: cannot resume with other physics: {change}, or choose another --out.")
+    _record_of(path, run)
     return RunFolder(path)
+
+
+def _record_of(path: Path, run: RunFile) -> RunRecord:
+    record = RunRecord.read(path / RECORD)
+    if change := record.change(run):
+        raise InputError(f"{path}: cannot resume with other physics: {change}, or choose another --out.")
+    return record
 
 
 def _newest_alike(run: RunFile) -> RunFolder | None:

@@ -5,6 +5,7 @@ hosts cannot see. So the holder also names itself in the lock's file and keeps t
 proves nothing, a lock counts as free once the touches stop.
 """
 
+import errno
 import fcntl
 import os
 import secrets
@@ -20,7 +21,7 @@ from pnbody.errors import InputError, RunError
 NAME = ".pnbody.lock"
 BEAT = 0.5  # seconds between touches
 PATIENCE = 15  # seconds without one, after which the holder is dead
-DYING = 2  # seconds by which a killed rank may outlive its launcher
+DYING = 2  # seconds to wait for a live holder: a killed rank may outlive its launcher by so long
 SETTLING = 0.3  # seconds in which a rival that also found the lock free will have written its name
 
 
@@ -44,17 +45,16 @@ class FolderLock:
             self._file.close()
 
     def take(self, folder: Path) -> None:
-        if self._path:
-            return
         path = folder / NAME
-        self._file = path.open("a")
-        try:
-            self._contend(path)
-        except BaseException:
-            self._file.close()
-            raise
-        self._path = path
-        Thread(target=self._beat, args=[path], daemon=True).start()
+        while not self._path:
+            self._file = path.open("a")
+            try:
+                if self._contend(path):
+                    self._path = path
+                    Thread(target=self._beat, args=[path], daemon=True).start()
+            finally:
+                if not self._path:
+                    self._file.close()
 
     def check(self) -> None:
         """Stop a run that slept for so long that another took its folder, even one that has since ended."""
@@ -65,12 +65,15 @@ class FolderLock:
                     "so this one stops. Go on with --resume."
                 )
 
-    def _contend(self, path: Path) -> None:
+    def _contend(self, path: Path) -> bool:
+        """False if the holder left meanwhile. It removed the open file, so a lock on that guards nothing."""
         has_flock = self._flock(path)
         before = _holder(path)
         is_known_dead = has_flock and before.startswith(f"{socket.gethostname()} ")
         if before and not is_known_dead and _beats(path):
             raise _busy(path)
+        if not self._has_open(path):
+            return False
         if _holder(path) not in (before, ""):
             raise _busy(path)
         self._file.truncate(0)
@@ -80,6 +83,16 @@ class FolderLock:
         if not _holder(path).startswith(self._holder):
             raise _busy(path)
         self._file.truncate(len(self._holder))
+        return True
+
+    def _has_open(self, path: Path) -> bool:
+        try:
+            with path.open() as file:  # opening it makes NFS look afresh
+                return os.path.sameopenfile(file.fileno(), self._file.fileno())
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESTALE):
+                raise
+            return False
 
     def _flock(self, path: Path) -> bool:
         """False where the file system has none."""
@@ -110,13 +123,14 @@ def _holder(path: Path) -> str:
 
 
 def _beats(path: Path) -> bool:
-    """Hosts' clocks differ, so watch for a change and not for an age."""
-    first, end = _touched(path), time.monotonic() + PATIENCE
-    while time.monotonic() < end:
+    """Whether the holder lives and stays. Hosts' clocks differ, so watch for a change and not for an age."""
+    holder, first, began, is_alive = _holder(path), _touched(path), time.monotonic(), False
+    while time.monotonic() - began < (DYING if is_alive else PATIENCE):
         time.sleep(BEAT / 2)
-        if _touched(path) != first:
-            return True
-    return False
+        is_alive = _touched(path) != first
+        if not holder or _holder(path) != holder:
+            return False
+    return is_alive
 
 
 def _touched(path: Path) -> int | None:

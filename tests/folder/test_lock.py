@@ -12,7 +12,9 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from threading import Barrier
+from dataclasses import replace
+from functools import partial
+from threading import Barrier, Semaphore, get_ident
 
 import h5py
 import pytest
@@ -20,8 +22,11 @@ from ranks import BIN, mpirun
 from runs import bits, pnbody, run, snapshot, table
 
 from pnbody.errors import InputError
+from pnbody.folder import claiming
 from pnbody.folder import lock as folder_lock
+from pnbody.folder.files import RECORD
 from pnbody.folder.lock import NAME, FolderLock
+from pnbody.folder.record import RunRecord
 
 OPTIONS = "--bodies 200 --dt 0.01 --snapshot-every 1000 --threads 1 --gravity tree"
 FLOCK_CALLS = {"x86_64": 73, "aarch64": 32}  # Linux's numbers for it
@@ -185,6 +190,53 @@ def test_of_many_that_ask_at_once_one_gets_the_lock(tmp_path, file_system):
 
     with ExitStack() as held, ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(wins, [held.enter_context(FolderLock()) for _ in range(8)])) == 1
+
+
+def waiting(pool, monkeypatch, *calls):
+    """Their futures, once each of these calls waits for a lock."""
+    began, sleep, sleepers = Semaphore(0), time.sleep, set()
+
+    def noted(seconds):
+        if get_ident() not in sleepers:
+            sleepers.add(get_ident())
+            began.release()
+        sleep(seconds)
+
+    monkeypatch.setattr(folder_lock.time, "sleep", noted)
+    futures = [pool.submit(call) for call in calls]
+    assert all(began.acquire(timeout=60) for _ in calls)
+    return futures
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_one_of_those_that_wait_gets_the_lock_when_its_holder_leaves(
+    tmp_path, file_system, monkeypatch, count
+):
+    with ExitStack() as held, ThreadPoolExecutor(count) as pool:
+        locks = [held.enter_context(FolderLock()) for _ in range(count)]
+        with FolderLock() as first:
+            first.take(tmp_path)
+            takes = waiting(pool, monkeypatch, *(partial(lock.take, tmp_path) for lock in locks))
+        (winner,) = (lock for lock, take in zip(locks, takes, strict=True) if not take.exception())
+        assert sum(isinstance(take.exception(), InputError) for take in takes) == count - 1
+        with pytest.raises(InputError, match="is writing here"):
+            FolderLock().take(tmp_path)
+        winner.check()
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_resume_that_waited_sees_that_the_holder_replaced_the_run(tmp_path, monkeypatch):
+    for seed in (1, 2):
+        run("plummer", tmp_path / str(seed), f"{OPTIONS} --steps 0 --seed {seed}")
+    folder = tmp_path / "1"
+    wish = RunRecord.read(folder / RECORD).resolved
+    wish = replace(wish, settings=replace(wish.settings, out=str(folder), resume=True))
+    with FolderLock() as lock, ThreadPoolExecutor(1) as pool:
+        with FolderLock() as holder:
+            holder.take(folder)
+            (resume,) = waiting(pool, monkeypatch, partial(claiming.earlier, wish, lock))
+            (tmp_path / "2" / RECORD).replace(folder / RECORD)
+        assert "seed is 1 here, and 2 in the run" in str(resume.exception())
 
 
 def test_another_programs_lock_file_is_left_alone(tmp_path):
