@@ -92,7 +92,7 @@ def run(source: str | None, **options: Any) -> None:
     """Simulate SOURCE: a scenario, a run file or a file of bodies.
 
     With no SOURCE, two galaxies merge. Each option is also a key of the run file, spelt with _.
-    The command line wins. With no SOURCE, --resume --out DIR goes on with the run in DIR.
+    The command line wins. With no SOURCE, --resume --out DIR goes on with the run that DIR must hold.
     """
     stop_watch = StopWatch()
     with _joined() as world:

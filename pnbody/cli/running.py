@@ -13,9 +13,9 @@ from pnbody import start
 from pnbody.cli import summary
 from pnbody.cli.stopping import StopWatch
 from pnbody.cli.terminal import Terminal
-from pnbody.errors import StoppedEarly
-from pnbody.folder import claiming
-from pnbody.folder.files import RECORD
+from pnbody.errors import InputError, StoppedEarly
+from pnbody.folder import claiming, room
+from pnbody.folder.files import RECORD, RunFolder
 from pnbody.folder.lock import FolderLock
 from pnbody.folder.record import RunRecord
 from pnbody.folder.recording import Recorder
@@ -80,9 +80,13 @@ def _check_forces(recorder: Recorder, terminal: Terminal) -> list[ForceErrors]:
 def _find(source: str | None, options: Mapping[str, Any]) -> tuple[str, RunFile]:
     if source is None and options.get("resume") and "out" in options:
         record = Path(options["out"], RECORD)
-        if os.path.exists(record):  # noqa: PTH110, since Path.exists can raise
-            run = RunRecord.read(record).resolved
-            return options["out"], replace(run, settings=replace(run.settings, wall_time=None))
+        if not os.path.isfile(record):  # noqa: PTH113, since Path.is_file can raise
+            raise InputError(
+                f"{options['out']}: there is no run to resume here (found no {RECORD}). Correct --out, "
+                "or name a SOURCE to start one: pnbody run SOURCE --resume --out DIR"
+            )
+        run = RunRecord.read(record).resolved
+        return options["out"], replace(run, settings=replace(run.settings, wall_time=None))
     return source or DEFAULT, run_file.find(DEFAULT if source is None else source)
 
 
@@ -97,13 +101,15 @@ def _prepare(
         contents = start.contents(world, run)
         warm_up(world, replace(run.settings, kernel=run.settings.kernel or contents.kernel), announce)
         simulation = Simulation(world, contents, run.settings, fields=run.fields)
+        room.check(simulation, folder or RunFolder(Path(run.settings.out or claiming.RUNS)))
         record = RunRecord(run, run).with_settings(simulation.settings)
         return Recorder(simulation, on_root(world, claiming.claim, record, lock, folder)), contents.notes
 
     record = record.continued(run)
     simulation = Simulation(world, saved.contents, record.resolved.settings, saved.memory, run.fields)
-    recorder = Recorder(simulation, folder, saved.path)
+    recorder = Recorder(simulation, folder, saved)
     if not recorder.is_finished:
+        room.check(simulation, folder, saved.path, recorder.reached)
         on_root(world, claiming.note, folder, record.with_settings(simulation.settings))
         if changes := changes_since(saved.memory.values["provenance"]):
             terminal.say(summary.other_bits(changes))

@@ -2,17 +2,22 @@
 
 Rows reach the disk before the state that follows them, and a state before an older one is removed. So a
 kill at any moment leaves a whole state, with every row up to it.
+
+A run may also stop among the snapshots that fall inside one step. Its checkpoint then holds the state
+before that step, and says how far the snapshots are ahead of it.
 """
 
 import time
+from bisect import bisect
 from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
 from pnbody.collisions import COLUMNS
 from pnbody.durations import seconds
-from pnbody.folder import schedule
+from pnbody.folder import room, schedule
 from pnbody.folder.files import COLLISIONS, RunFolder
+from pnbody.folder.resuming import Saved
 from pnbody.formats.contents import Memory
 from pnbody.formats.snapshot import write_snapshot
 from pnbody.integrators.state import State
@@ -21,26 +26,31 @@ from pnbody.simulation import Simulation
 
 STEPS_IN_HAND, WRITES_IN_HAND = 2, 3  # of the slowest so far: a step, its snapshot, a checkpoint, and noise
 
-# Called on every rank after each step, with the seconds that going on may take. It may raise `RunError`,
-# or return a reason to stop.
+# Called on every rank after each step and each snapshot inside one, with the seconds that going on may take.
+# It may raise `RunError`, or return a reason to stop.
 Watch = Callable[[float], str | None]
 
 
 class Recorder:
     """Every method is collective."""
 
-    def __init__(self, simulation: Simulation, folder: RunFolder, resumed: Path | None = None) -> None:
+    def __init__(self, simulation: Simulation, folder: RunFolder, saved: Saved | None = None) -> None:
         self.simulation, self.folder, self.world = simulation, folder, simulation.world
+        resumed, values = (saved.path, saved.memory.values) if saved else (None, {})
+        # How many snapshots inside the next step are written, and the time of the last.
+        self._ahead, reached = values.get("ahead", (0, simulation.clock.now))
+        self._reached = Fraction(reached)
+        simulation.snapshots += self._ahead
         self.newest = resumed  # the file of the last state that is known to be whole
         self._saved_at, self._saved_step = time.monotonic(), simulation.clock.steps
-        self._slowest_write = 0.0
+        self._slowest_step = self._slowest_write = 0.0
         self.on_snapshot: Callable[[State, float], None] = lambda state, at: None  # collective
         states = on_root(self.world, folder.states)
         self._checkpoints = states[states.index(resumed) :][:2] if resumed else []  # that are worth keeping
 
     def run(self, watch: Watch = lambda _: None) -> str | None:
-        """Return why it stopped early, after one step at the least, or None if it finished."""
-        simulation, slowest_step = self.simulation, 0.0
+        """Return why it stopped early, after one step or snapshot at the least, or None if it finished."""
+        simulation = self.simulation
         if self.newest:
             on_root(self.world, self.folder.rewind, simulation.clock.steps)
             on_root(self.world, self.folder.prune, self._checkpoints)
@@ -50,18 +60,17 @@ class Recorder:
         if simulation.collisions:
             on_root(self.world, self.folder.extend, COLLISIONS, COLUMNS, [])
         while simulation.progress < 1:
-            began = time.monotonic()
-            for between in schedule.snapshots_in_next_step(simulation):
-                self._write_side_step(between)
+            if reason := self._write_side_steps(watch):
+                return reason
+            began, self._ahead = time.monotonic(), 0
             simulation.step_towards(simulation.end, schedule.steps_to_next_output(simulation))
             if simulation.collisions and (events := simulation.collisions.latest_rows()) is not None:
                 on_root(self.world, self.folder.extend, COLLISIONS, COLUMNS, events)
-            slowest_step = max(slowest_step, time.monotonic() - began)
-            reason, is_due = self._agree(watch, slowest_step)
+            reason, is_due = self._agree(watch, began)
             if schedule.is_row_due(simulation):
                 self._record()
             if (reason or is_due) and self._saved_step < simulation.clock.steps:
-                self._save(self.folder.checkpoint(simulation.snapshots - 1, simulation.clock.steps))
+                self._save_checkpoint()
             if reason and simulation.progress < 1:
                 return reason
         if not self.is_finished:  # the end was moved to a checkpoint's time
@@ -70,8 +79,16 @@ class Recorder:
         return None
 
     @property
+    def reached(self) -> Fraction:
+        """The time up to which every snapshot is written."""
+        return self._reached if self._ahead else self.simulation.clock.now
+
+    @property
     def is_finished(self) -> bool:
-        return self.simulation.progress > 1 or (self.simulation.progress == 1 and self._is_at_snapshot)
+        progress, end = self.simulation.progress, self.simulation.end
+        if self._ahead:
+            return progress >= 1 or (end is not None and end <= self._reached)
+        return progress > 1 or (progress == 1 and self._is_at_snapshot)
 
     @property
     def _is_at_snapshot(self) -> bool:
@@ -82,11 +99,12 @@ class Recorder:
         if self._is_at_snapshot:
             on_root(self.world, self.folder.prune, ())
 
-    def _agree(self, watch: Watch, slowest_step: float) -> tuple[str | None, bool]:
-        """Any rank's reason to stop, and whether a checkpoint is due."""
+    def _agree(self, watch: Watch, began: float) -> tuple[str | None, bool]:
+        """Any rank's reason to stop, and whether a checkpoint is due, after a step that `began` then."""
+        self._slowest_step = max(self._slowest_step, time.monotonic() - began)
         interval = seconds(self.simulation.settings.checkpoint_every) or 0
         with self.world.together():
-            reason = watch(STEPS_IN_HAND * slowest_step + WRITES_IN_HAND * self._slowest_write)
+            reason = watch(STEPS_IN_HAND * self._slowest_step + WRITES_IN_HAND * self._slowest_write)
         stops, is_due = self.world.maximum([int(bool(reason)), time.monotonic() - self._saved_at >= interval])
         return next(filter(None, self.world.collect(reason))) if stops else None, bool(is_due)
 
@@ -102,13 +120,21 @@ class Recorder:
             self._save(self._next_snapshot())
 
     def _next_snapshot(self) -> Path:
+        room.check_number(self.folder, self.simulation.snapshots)
         self.simulation.snapshots += 1
         return self.folder.snapshot(self.simulation.snapshots - 1)
+
+    def _save_checkpoint(self) -> None:
+        self._save(self.folder.checkpoint(self.simulation.snapshots - 1, self.simulation.clock.steps))
 
     def _save(self, path: Path) -> None:
         simulation, began = self.simulation, time.monotonic()
         on_root(self.world, self.folder.flush)
-        self._write(path, simulation.state, simulation.clock.now, simulation.memory())
+        memory = simulation.memory()
+        if self._ahead:  # counted apart, so a release that knows nothing of them just writes them again
+            memory.values["snapshots"] -= self._ahead
+            memory.values["ahead"] = [self._ahead, str(self._reached)]
+        self._write(path, simulation.state, simulation.clock.now, memory)
         kept = [file for file in (self.newest, path) if file and file.name.startswith("checkpoint_")]
         if set(self._checkpoints) - set(kept):
             on_root(self.world, self.folder.prune, kept)
@@ -116,8 +142,19 @@ class Recorder:
         self.newest, self._saved_at, self._saved_step = path, time.monotonic(), simulation.clock.steps
         self._slowest_write = max(self._slowest_write, self._saved_at - began)
 
-    def _write_side_step(self, at: Fraction) -> None:
-        self._write(self._next_snapshot(), self.simulation.side_step(at), at, None)
+    def _write_side_steps(self, watch: Watch) -> str | None:
+        """The snapshots that are still to come inside the next step. Return why it stopped among them."""
+        times = schedule.snapshots_in_next_step(self.simulation)
+        for at in times[bisect(times, self.reached) :]:
+            began = time.monotonic()
+            self._write(self._next_snapshot(), self.simulation.side_step(at), at, None)
+            self._ahead, self._reached = self._ahead + 1, at
+            reason, is_due = self._agree(watch, began)
+            if reason or is_due:
+                self._save_checkpoint()
+            if reason:
+                return reason
+        return None
 
     def _write(self, path: Path, state: State, at: Fraction, memory: Memory | None) -> None:
         simulation = self.simulation

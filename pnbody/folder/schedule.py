@@ -1,8 +1,10 @@
 """When a run writes its rows and its snapshots, and when it ends. It follows from the clock alone."""
 
+import math
 from fractions import Fraction
 
 from pnbody import defaults
+from pnbody.clock import SLIVER
 from pnbody.simulation import Simulation
 
 ROWS_PER_DOUBLING = 256  # of the count of compiled steps, once past 4 times this: each has a row until then
@@ -20,6 +22,21 @@ def steps_to_next_output(simulation: Simulation) -> int:
 
 def snapshots_in_next_step(simulation: Simulation) -> list[Fraction]:
     return simulation.stepper.snapshots_in_next_step(simulation.clock, simulation.end)
+
+
+def snapshots_to_come(simulation: Simulation, reached: Fraction) -> int:
+    """After the time `reached`. An end that goes by count is foreseen from the present step. Collective."""
+    clock, end = simulation.clock, simulation.end
+    steps = (simulation.settings.steps or 0) - clock.steps
+    if not clock.interval:
+        return math.ceil(Fraction(steps, _steps_per_snapshot(simulation)))
+    if end is None:
+        is_free = simulation.stepper.stops_anywhere
+        end = clock.now + steps * (
+            Fraction(simulation.stepper.coming_step(clock, None)) if is_free else clock.dt
+        )
+    last, done = ((time - clock.start) / clock.interval for time in (end, reached))
+    return math.ceil(last - SLIVER) - math.floor(done)
 
 
 def is_row_due(simulation: Simulation) -> bool:

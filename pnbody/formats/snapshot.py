@@ -6,7 +6,7 @@ in id order, so the file is the same on any rank count. A file that has a snapsh
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import h5py
 
 METADATA_BYTES = 1 << 18  # more than the groups and attributes of all six types take
+LEAST_METADATA_BYTES = 14_000  # a little less than those of one type take
 
 Groups = dict[str, dict[str, Any]]  # their attributes
 Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
@@ -56,6 +57,13 @@ def write_snapshot(
         }
     columns = {"acceleration": acceleration, "potential": potential} | (memory.columns if memory else {})
     write_contents(world, path, contents, columns, groups)
+
+
+def least_size(bodies: int) -> int:
+    """The bytes of a run's snapshot. One that holds a state has more columns."""
+    names = {field.name for field in fields(Bodies)} | {"acceleration", "potential"}
+    rows = (np.dtype((each.dtype, each.row)) for name, each in DATASETS.items() if name in names)
+    return LEAST_METADATA_BYTES + bodies * sum(row.itemsize for row in rows)
 
 
 def write_contents(

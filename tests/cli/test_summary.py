@@ -44,7 +44,7 @@ def test_a_mass_without_its_unit_brings_a_warning():
 
 
 def test_a_resume_that_finds_nothing_says_so():
-    line = "run", "--resume", "--out", "typo", "--bodies", 100
+    line = "run", "--resume", "--bodies", 100
     assert "Nothing was resumed" in succeed(*line, "--steps", 1)
     assert "Nothing was resumed" not in succeed(*line, "--steps", 2)
 

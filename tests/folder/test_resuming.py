@@ -17,6 +17,7 @@ from pnbody.durations import seconds
 from pnbody.folder.files import RunFolder
 
 SMALL = "--bodies 300 --gravity tree --t-end 0.5 --snapshot-every 0.25"
+DENSE = "--bodies 200 --dt 0.1 --steps 2 --snapshot-every 0.03"  # three snapshots inside each step
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +66,15 @@ def test_ten_steps_on_3_ranks_and_ten_more_on_5_are_twenty_steps():
 
 
 @pytest.mark.parametrize(
-    "options", [SMALL, "--bodies 300 --dt 0.07 --t-end 0.5 --snapshot-every 0.1", "--bodies 200 --steps 9"]
+    "options",
+    [
+        SMALL,
+        "--bodies 300 --dt 0.07 --t-end 0.5 --snapshot-every 0.1",
+        "--bodies 200 --steps 9",
+        f"{DENSE} --gravity tree",
+        f"{DENSE} --integrator block --merge-distance 0.1",
+        f"{DENSE} --bounce-distance 0.1",
+    ],
 )
 def test_stopping_after_every_step_changes_no_byte(options):
     run("plummer", "whole", options)
@@ -76,6 +85,77 @@ def test_stopping_after_every_step_changes_no_byte(options):
     assert [name for name in whole | parts if whole.get(name) != parts.get(name)] == [
         name for name in whole if name in ("run.toml", "resume.json", "timings.csv")
     ]
+
+
+def times(folder):
+    return [each["Time"] for each in snapshots(Path(folder))]
+
+
+def test_a_run_with_no_time_left_gains_one_snapshot_inside_a_step():
+    for expected in ([0, 0.03], [0, 0.03, 0.06], [0, 0.03, 0.06, 0.09]):
+        assert one_step("run", DENSE).returncode == 75
+        assert times("run") == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ("--snapshot-every 0.05", [0, 0.03, 0.06, 0.1, 0.15, 0.2]),
+        ("--t-end 0.07", [0, 0.03, 0.06, 0.07]),
+        ("--t-end 0.05", [0, 0.03, 0.06]),
+        ("--steps 0", [0, 0.03, 0.06]),
+    ],
+)
+def test_snapshots_stay_in_order_when_a_run_that_stopped_inside_a_step_is_changed(change, expected):
+    assert [one_step("run", DENSE).returncode for _ in range(2)] == [75, 75]
+    assert pnbody("run", "--resume", "--out", "run", *change.split()).returncode == 0
+    assert times("run") == expected
+
+
+def test_a_damaged_checkpoint_inside_a_step_is_passed_over_too():
+    assert [one_step("run", DENSE).returncode for _ in range(2)] == [75, 75]
+    truncate(Path("run/checkpoint_0002_000000000.hdf5"))
+    assert "from checkpoint_0001_" in run("plummer", "run", f"{DENSE} --resume")
+    run("plummer", "whole", DENSE)
+    assert bits(Path("run")) == bits(Path("whole"))
+
+
+@pytest.mark.mpi
+def test_a_signal_stops_a_run_among_the_snapshots_of_one_step():
+    options = "--dt 1 --snapshot-every 2e-4"
+    line = [BIN / "mpirun", "-n", "2", BIN / "pnbody", "run", "kepler", "--steps=2", "--out=run"]
+    with subprocess.Popen([*line, *options.split()], stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not Path("run/snapshot_0002.hdf5").exists():
+            time.sleep(0.02)
+        process.terminate()
+        said = process.communicate(timeout=120)[0]
+    assert (process.returncode, "after 0 steps" in said) == (75, True)
+    options += f" --t-end {times('run')[-1] + 1e-3:.4f}"
+    run("kepler", "run", f"{options} --resume")
+    run("kepler", "whole", options)
+    assert bits(Path("run")) == bits(Path("whole"))
+
+
+@pytest.mark.parametrize("folder", ["typo", "new/typo", "empty", "file"])
+def test_a_resume_with_no_source_needs_a_run_in_its_folder(folder):
+    Path("empty").mkdir()
+    Path("file").touch()
+    done = pnbody("run", "--resume", "--out", folder, "--bodies", 100, "--steps", 0)
+    assert done.returncode == 2
+    assert f"{folder}: there is no run to resume" in done.stderr and "name a SOURCE" in done.stderr
+    assert sorted(map(str, Path().rglob("*"))) == ["empty", "file"]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [("[" * 5000 + "]" * 5000, "nested"), ("[" * 400 + "]" * 400, "nested"), ("9" * 5000, "of digits")],
+    ids=["deep", "deep but parsed", "long"],
+)
+def test_an_outsize_value_in_the_record_gets_one_short_message(value, cause, stopped):
+    path = stopped / "resume.json"
+    path.write_text(path.read_text().replace('"bodies": 300', f'"bodies": {value}'))
+    done = one_step(stopped)
+    assert (done.returncode, cause in done.stderr, len(done.stderr) < 300) == (2, True, True)
 
 
 def test_a_later_end_extends_a_run_and_an_earlier_one_changes_nothing(straight):
