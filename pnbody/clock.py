@@ -11,7 +11,6 @@ from typing import Self
 
 from pnbody.errors import RunError
 
-GROWTH_MARGIN = 1.25  # every change of step spoils the leapfrog's symplecticity, so do not flit between two
 MOST_HALVINGS = 32  # one longest step would by then take 4e9 steps
 SLIVER = Fraction(1, 10**9)  # of a step or an interval: less than this is the rounding of a typed number
 
@@ -46,8 +45,11 @@ class Clock:
         clock.steps = int(values["steps"])
         return clock
 
-    def follow(self, safe: float, margin: float = GROWTH_MARGIN) -> None:
-        """Make the step the longest one halved until it is safe. It shrinks at once and grows reluctantly."""
+    def follow(self, safe: float) -> None:
+        """Make the step the longest one halved until it is safe. It doubles only on a multiple of the result.
+
+        It has no margin, so an orbit changes step at the same places on its way in and on its way out.
+        """
         if not safe >= self.longest / 2**MOST_HALVINGS:
             raise collapse(self.now, safe)
         while float(self.dt) > safe:
@@ -55,7 +57,7 @@ class Clock:
         self.shortest = min(self.shortest, self.dt)
         doubled = 2 * self.dt
         is_aligned = (self.now - self.start) % doubled == 0
-        if is_aligned and doubled <= self.longest and float(doubled) * margin <= safe:
+        if is_aligned and doubled <= self.longest and float(doubled) <= safe:
             self.dt = doubled
 
     def next_time(self, end: Fraction | None) -> Fraction:

@@ -1,5 +1,6 @@
 """The quantities that gravity conserves, summed exactly over all ranks."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +11,8 @@ from pnbody.gravity import Forces
 from pnbody.kernels import threaded
 from pnbody.parallel.reductions import finish_sums
 from pnbody.parallel.world import World
+
+ROUNDING = 1e-15  # of the kinetic energy: what is left where all the bodies move as one
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,17 @@ class Totals:
     @property
     def energy(self) -> float:
         return self.kinetic + self.potential + self.field
+
+    @property
+    def drift(self) -> np.ndarray:
+        """The velocity of the centre of mass."""
+        return self.momentum / (self.mass or 1)
+
+    @property
+    def internal_kinetic(self) -> float:
+        """About the centre of mass."""
+        internal = self.kinetic - math.fsum(self.momentum * self.drift) / 2
+        return internal if internal > ROUNDING * self.kinetic else 0.0
 
     @property
     def gross_energy(self) -> float:

@@ -46,7 +46,8 @@ class Simulation:
     ) -> None:
         """Take over the bodies. Derive what `settings` leaves out, or go on from a run's `memory`."""
         self.world, self.components, self.timings = world, contents.components, Timings()
-        threaded.TEAM.resize(settings.threads or world.on_this_host().threads)
+        self.threads = settings.threads or world.on_this_host().threads
+        threaded.TEAM.resize(self.threads)
         self.units = start.units(settings, contents)
         settings = replace(settings, kernel=settings.kernel or contents.kernel or "plummer")
         counts = world.sum([len(contents.bodies), np.count_nonzero(contents.bodies.mass)]).tolist()
@@ -76,6 +77,7 @@ class Simulation:
 
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
         self.totals = self.first_totals = self._measured(contents.time)
+        self._choose_frame()
         if self.outside:
             self.state.forces.acceleration += self.outside.acceleration
         self.settings = settings
@@ -100,7 +102,7 @@ class Simulation:
     def _fresh_step(self, time: float) -> float:
         """The longest safe step, from forces that have just been found and with no step before it."""
         if self.settings.integrator != "block":
-            return safe_step(self.world, self.state, self.outside)
+            return safe_step(self.state, self.dynamics, float(self.energy_scale))
         set_pace(self.world, self.state, self.dynamics, time)
         return common_step(self.world, self.state)
 
@@ -140,6 +142,7 @@ class Simulation:
         self.state, self.units_assumed = State(bodies, forces), False
         begun, now, dt = (float(Fraction(values["clock"][name])) for name in ("start", "now", "dt"))
         self.totals, self.first_totals = self._measured(now), Totals.recalled(values["first_totals"])
+        self._choose_frame()
         self.settings = defaults.schedule(
             self.settings, begun, defaults.dynamical_time(self.world, self.state, self.outside), dt
         )
@@ -184,17 +187,29 @@ class Simulation:
 
     @property
     def is_nearly_unbound(self) -> bool:
-        first = self.first_totals
+        first = self._first_at_rest
         return abs(first.energy) < NEARLY_UNBOUND * first.gross_energy
 
     @property
     def energy_error(self) -> float:
-        return float((self.totals.energy - self.first_totals.energy + self._taken) / self.energy_scale)
+        return float(self._unexplained_energy / self.energy_scale)
 
     @property
-    def _taken(self) -> float:
-        """The energy that collisions have taken, less the work of outside fields."""
-        return self.ledger.energy - self.work
+    def _unexplained_energy(self) -> float:
+        """Its change since the start, less the work of collisions and fields, in the frame of `_drift`."""
+        totals, first = self.totals, self.first_totals
+        change = totals.energy - first.energy + (self.ledger.energy - self.work)
+        return change - math.fsum(self._drift * (totals.momentum - first.momentum - self.books[1:4]))
+
+    def _choose_frame(self) -> None:
+        """Errors are measured about the centre of mass, since a bulk motion would hide them.
+
+        Outside fields have a frame of their own. There the bulk motion counts as far as they can cause it.
+        """
+        first, outside = self.first_totals, self.outside
+        self._drift = np.zeros(3) if outside else first.drift
+        orbital = math.inf if outside and outside.has_functions else abs(first.field)
+        self._first_at_rest = replace(first, kinetic=min(first.kinetic, first.internal_kinetic + orbital))
 
     @property
     def work(self) -> float:
@@ -215,7 +230,7 @@ class Simulation:
     @property
     def energy_scale(self) -> float:
         """What errors of energy are measured against."""
-        first = self.first_totals
+        first = self._first_at_rest
         return (first.gross_energy if self.is_nearly_unbound else abs(first.energy)) or 1
 
     @property
@@ -238,8 +253,10 @@ class Simulation:
 
     def step_towards(self, end: Fraction | None, most: int) -> None:
         """Take from 1 to `most` steps, and none past the end."""
-        before, began, taken = self.totals.energy, self.clock.now, self._taken
+        before, began = self._unexplained_energy, self.clock.now
         self.dynamics.time = float(began)
+        threaded.TEAM.resize(self.threads)  # another caller in this process may have had its own count
+        self.stepper.prepare(self.state, self.clock, end)
         if self.collisions:
             end, most = self.collisions.before_step(self.state, self.stepper, self.clock, end), 1
         self.stepper.advance(self.state, self.clock, end, most)
@@ -250,9 +267,7 @@ class Simulation:
             raise breakdown(began, "the energy is no longer finite")
         self.worst_error = max(self.worst_error, abs(self.energy_error))
         allowed = allowed_change(self.stepper.brake, self.energy_error, self.totals.potential)
-        self.stepper.follow(
-            self.state, self.clock, self.totals.energy - before + (self._taken - taken), allowed
-        )
+        self.stepper.follow(self.state, self.clock, self._unexplained_energy - before, allowed)
         if self.clock.steps % MIGRATE_EVERY == 0:
             with self.timings.phase("migrate"):
                 migrate(self.state.bodies, self.state.forces)
@@ -260,9 +275,7 @@ class Simulation:
     def change_fields(self, fields: Sequence[Field | Function]) -> None:
         """Replace the outside fields between two steps. A jump in potential energy is booked as work."""
         state, time, old, before = self.state, float(self.clock.now), self.stepper, self.totals
-        if self.gravity.has_tides:  # each body's own step follows from the tides, which are not kept
-            state.forces = self.gravity(state.bodies, state.forces.guide)
-        elif self.outside:
+        if self.outside:
             state.forces.acceleration -= self.outside.at(state.position, time).acceleration
         self.outside = self.dynamics.outside = Outside(self.world, fields, self.units) if fields else None
         self.totals = self._measured(time)

@@ -11,6 +11,7 @@ from pnbody.bodies import Bodies
 from pnbody.collisions import Rules
 from pnbody.collisions.search import Search
 from pnbody.diagnostics import measure
+from pnbody.dynamics import Dynamics
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity
 from pnbody.gravity.accuracy import Accuracy
@@ -71,10 +72,11 @@ def _call_every_kernel(settings: Settings) -> None:
     alone, bodies = World.alone(), Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
     exact_sum(alone, bodies.mass)
     for method in ("direct", "tree"):
-        forces = Gravity(alone, 1.0, method, settings.tolerance, kernel=kernel)(bodies)
+        gravity = Gravity(alone, 1.0, method, settings.tolerance, kernel=kernel)
+        forces = gravity(bodies)
     if _has_cubes(settings):
         Gravity(alone, 1.0, "barnes-hut", theta=THETA, kernel=kernel)(bodies)
     measure(alone, bodies, forces)
-    safe_step(alone, State(bodies, forces))
+    safe_step(State(bodies, forces), Dynamics(gravity, None))
     if rules.reach:
         Search(alone, State(bodies, forces), Rules(merge=1.0, bounce=0.0), 0.0).first_contacts()

@@ -70,7 +70,9 @@ def _check_forces(recorder: Recorder, terminal: Terminal) -> list[ForceErrors]:
     if count := simulation.settings.check_forces:
 
         def check(state: State, at: float) -> None:
-            checks.append(force_errors(simulation.gravity, state.bodies, state.forces.acceleration, count))
+            outside = simulation.outside
+            field = (lambda position: outside.at(position, at).acceleration) if outside else None
+            checks.append(force_errors(simulation.gravity, state.bodies, state.forces, count, field))
             terminal.say(summary.force_check(simulation, at, checks[-1]))
 
         recorder.on_snapshot = check

@@ -10,12 +10,12 @@ from pnbody.collisions.rules import Rules, earliest, mirrored, parties
 from pnbody.errors import InputError
 from pnbody.integrators.state import State
 from pnbody.kernels import neighbours
-from pnbody.kernels.neighbours import CHILD, COLUMNS, PathTree
-from pnbody.parallel.pool import Pool
+from pnbody.kernels.box_tree import BoxTree, box_tree, fit_boxes
+from pnbody.kernels.neighbours import COLUMNS
+from pnbody.parallel.outlines import other_ranks
 from pnbody.parallel.routing import Route
 from pnbody.parallel.world import World
 
-OUTLINE = 255  # cells at the top of a rank's tree, whose lowest the other ranks see
 PAIRS_PER_BODY, SPARE_PAIRS = 6, 50_000  # the most in one step: a body in a close packing has 12 neighbours
 PAIRS_AT_ONCE = 1 << 15
 
@@ -30,7 +30,7 @@ class Search:
         self.bounces, self.mergers = np.zeros((2, len(bodies)), np.int32)
         self._most = PAIRS_PER_BODY * int(world.sum(len(bodies))) + SPARE_PAIRS
         paths = self._paths(bodies.position, bodies.velocity, state.acceleration, bodies.mass)
-        self._tree = _grown(paths, paths)
+        self._tree = box_tree(paths, paths)
 
     def first_contacts(self, active: np.ndarray | None = None) -> np.ndarray:
         """The first contact of each of this rank's bodies that has one.
@@ -40,15 +40,15 @@ class Search:
         tree = seekers = self._tree
         if active is not None:
             paths = tree.low[active] = self._paths_of(self._parties(active))
-            neighbours.fit_boxes(tree)
-            seekers = _grown(paths, paths)
+            fit_boxes(tree)
+            seekers = box_tree(paths, paths)
         rows = np.arange(len(tree.low)) if active is None else active
         # In the first search a pair is found once within a rank, and from both its sides between two.
         most = 2 * self._most if active is None else None
         local = self._pairs(seekers, most and self._most)
         guests = self._guests(seekers, rows)
         paths = self._paths_of(guests)
-        remote = self._pairs(_grown(paths, paths), most, 2 * len(local))
+        remote = self._pairs(box_tree(paths, paths), most, 2 * len(local))
 
         found = [self._contacts(self._parties(rows[part[:, 0]]), part[:, 1]) for part in _parts(local)]
         found += [self._contacts(guests[part[:, 0]], part[:, 1]) for part in _parts(remote)]
@@ -71,21 +71,14 @@ class Search:
         contacts = self.rules.contacts(one[exists], other[exists], self.span)
         return earliest(np.concatenate([contacts, mirrored(contacts)]))
 
-    def _guests(self, seekers: PathTree, rows: np.ndarray) -> np.ndarray:
+    def _guests(self, seekers: BoxTree, rows: np.ndarray) -> np.ndarray:
         """The other ranks' seekers that come near this rank's bodies."""
-        world, tree = self.world, self._tree
-        child = tree.cells[:OUTLINE, CHILD]
-        lowest = np.flatnonzero(((child == 0) | (child >= OUTLINE)) & (len(tree.low) > 0))
-        pool = Pool(world, len(lowest))
-        boxes = pool.joined(np.stack([tree.cell_low[lowest], tree.cell_high[lowest]], axis=1))
-        owners = np.repeat(np.arange(world.size), pool.counts)
-        boxes, owners = boxes[owners != world.rank], owners[owners != world.rank]
-        outlines = _grown(boxes[:, 0].copy(), boxes[:, 1].copy())
+        world, (outlines, owners) = self.world, other_ranks(self.world, self._tree)
         near = _close_pairs(seekers, outlines, self.rules.reach, are_paths=False)
         seeker, rank = np.divmod(np.unique(near[:, 0] * world.size + owners[near[:, 1]]), world.size)
         return Route.to(world, rank).send(self._parties(rows[seeker]))
 
-    def _pairs(self, seekers: PathTree, most: int | None, counted: int = 0) -> np.ndarray:
+    def _pairs(self, seekers: BoxTree, most: int | None, counted: int = 0) -> np.ndarray:
         """Seekers and the rows that they meet. Over all ranks, with those `counted`, they may be `most`."""
         pairs = _close_pairs(seekers, self._tree, self.rules.reach, most=most)
         if most and self.world.sum(counted + len(pairs)) > most:
@@ -108,16 +101,8 @@ class Search:
         return paths
 
 
-def _grown(low: np.ndarray, high: np.ndarray) -> PathTree:
-    order, cells = np.arange(len(low), dtype=np.uint32), np.empty((2 * len(low) + 1, 3), np.int64)
-    count = neighbours.divide_paths(low, order, cells)
-    tree = PathTree(low, high, order, cells[:count], np.empty((count, COLUMNS)), np.empty((count, COLUMNS)))
-    neighbours.fit_boxes(tree)
-    return tree
-
-
 def _close_pairs(
-    a: PathTree, b: PathTree, reach: float, are_paths: bool = True, most: int | None = None
+    a: BoxTree, b: BoxTree, reach: float, are_paths: bool = True, most: int | None = None
 ) -> np.ndarray:
     """If there are over `most`, only their count has a meaning, and they take no memory."""
     most = most or len(a.low) * len(b.low)

@@ -41,7 +41,7 @@ class Outside:
         self.books = np.zeros(len(BOOKS))
         # These describe the bodies that `follow` saw last.
         self.acceleration, self.energy, self.time_scale = np.empty((0, 3)), 0.0, math.inf
-        self._rates = np.zeros(len(BOOKS))
+        self.changing, self._rates = np.empty(0), np.zeros(len(BOOKS))
 
     def at(self, position: np.ndarray, time: float) -> Pull:
         acceleration, potential = np.zeros_like(position), np.zeros(len(position))
@@ -70,7 +70,8 @@ class Outside:
         sums = exact_sum(self.world, np.column_stack([terms, bodies.mass * pull.potential]))
         self.books += (self._rates + sums[:-1]) * (dt / 2)
         self.acceleration, self._rates, self.energy = pull.acceleration, sums[:-1], float(sums[-1])
-        rate = float(self.world.maximum(self.rates_of_change(bodies, self.acceleration, time).max(initial=0)))
+        self.changing = self.rates_of_change(bodies, self.acceleration, time)
+        rate = float(self.world.maximum(self.changing.max(initial=0)))
         self.time_scale = 1 / rate if rate else math.inf
         if self.has_functions:
             self._raise_failure()

@@ -17,7 +17,6 @@ class Accuracy:
     threshold: float  # the error that one interaction may make, relative to the acceleration
     stretch2: float  # see `Tree`; a cell's mean softening then errs by under a fifth of the tolerance
     theta: float | None = None  # asks for the textbook's tree, where the threshold plays no part
-    has_tides: bool = False  # whether to keep each body's largest tide
 
     @classmethod
     def textbook(cls, theta: float) -> Self:

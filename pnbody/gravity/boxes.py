@@ -20,14 +20,14 @@ class Boxes:
     def __init__(self, bodies: Bodies, theta: float) -> None:
         world, accuracy, zeros = World.alone(), Accuracy.textbook(float(theta)), np.zeros(len(bodies))
         columns = Columns(
-            bodies.position, bodies.softening, bodies.mass, bodies.id, 1.0, zeros, 1.0, accuracy.threshold
+            bodies.position, bodies.softening, bodies.mass, bodies.id, 1.0, zeros, accuracy.threshold
         )
         domain = split_domains(world, columns, zeros.astype(np.float32), accuracy.stretch2, accuracy.theta)
         self.theta, self._local = theta, build_tree(world, domain, accuracy.order)
 
     def interactions(self) -> int:
         """Of all the bodies. It costs an evaluation of the forces."""
-        return int(threaded.walk(self._local.tree, self._local.bodies, False)[2][:, INTERACTIONS].sum())
+        return int(threaded.walk(self._local.tree, self._local.bodies)[2][:, INTERACTIONS].sum())
 
     def cubes(self) -> np.ndarray:
         """All those that hold bodies in more than one of their eighths."""

@@ -24,4 +24,4 @@ def direct_forces(world: World, bodies: Bodies, mass: np.ndarray, kernel: str) -
         sources = as_sources(table[:, :3], table[:, 3], table[:, 4], kernel)
         acceleration, potential, tides = threaded.sum_pairs(bodies.position, bodies.softening, own, sources)
     effort.work, effort.imported_bodies = len(bodies) * len(ids), len(ids) - len(massive)
-    return Forces(acceleration, potential, float(world.maximum(tides.max(initial=0))), effort, tides=tides)
+    return Forces(acceleration, potential, float(world.maximum(tides.max(initial=0))), effort)

@@ -56,8 +56,6 @@ def add_dominant(
     forces.acceleration += exact.acceleration
     forces.potential += exact.potential
     forces.tide = max(forces.tide, exact.tide)
-    if forces.tides is not None and exact.tides is not None:
-        forces.tides = np.where(dominant, np.inf, np.maximum(forces.tides, exact.tides))
     heavy, pulling, count = world.sum([len(rows), len(light), len(bodies)]).tolist()
     census = forces.effort.census
     forces.effort.census = census._replace(interactions=census.interactions + heavy * (pulling + count - 1))

@@ -47,7 +47,7 @@ class Effort:
 class Guide(NamedTuple):
     """What one evaluation of the tree tells the next about each body."""
 
-    strength: np.ndarray  # |acceleration| without dominant masses, which sets the error allowed
+    strength: np.ndarray  # |acceleration| without dominant masses, or its floor: it sets the error allowed
     cost: np.ndarray  # which balances the domains
 
 
@@ -61,15 +61,13 @@ class Forces:
     effort: Effort
     guide: Guide | None = None
     route: Route | None = None  # from these rows to the bodies' domains
-    tides: np.ndarray | None = None  # each body's own `tide`, if asked for; infinite for a dominant body
-    pace: np.ndarray | None = None  # what block steps make of those: see `stepping.levels`
+    pace: np.ndarray | None = None  # the step that each body needs, with block steps: see `stepping.levels`
 
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         """Apply `change` to each column in place, so that no second copy of them all is held."""
         self.acceleration = change(self.acceleration)
         self.potential = change(self.potential)
         self.guide = self.guide and Guide(*map(change, self.guide))
-        self.tides = None if self.tides is None else change(self.tides)
         self.pace = None if self.pace is None else change(self.pace)
         return self
 

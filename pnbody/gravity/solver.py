@@ -1,6 +1,6 @@
 """Gravity as a pure, collective function of the bodies, wherever they sit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -33,7 +33,6 @@ class Gravity:
     tolerance: float = 1e-3
     theta: float | None = None  # for barnes-hut only
     kernel: str = "plummer"
-    has_tides: bool = False  # whether its forces keep each body's own
 
     @classmethod
     def of(cls, world: World, G: float, settings: Settings, count: int, sources: int | None = None) -> Self:
@@ -52,13 +51,11 @@ class Gravity:
                 if are_few(count, count if sources is None else sources) or settings.integrator == "adaptive"
                 else "tree"
             )
-        kernel, has_tides = settings.kernel or "plummer", settings.integrator == "block"
-        return cls(world, G, method, settings.tolerance, theta, kernel, has_tides)
+        return cls(world, G, method, settings.tolerance, theta, settings.kernel or "plummer")
 
     @property
     def accuracy(self) -> Accuracy:
-        own = Accuracy.of(self.tolerance) if self.theta is None else Accuracy.textbook(float(self.theta))
-        return replace(own, has_tides=self.has_tides)
+        return Accuracy.of(self.tolerance) if self.theta is None else Accuracy.textbook(float(self.theta))
 
     @property
     def error(self) -> float:
@@ -76,7 +73,6 @@ class Gravity:
             forces = tree_forces(self.world, bodies, G, self.kernel, self.accuracy, guide)
         else:
             forces = direct_forces(self.world, bodies, G * bodies.mass, self.kernel)
-        forces.tides = forces.tides if self.has_tides else None
         _refuse_infinite(self.world, bodies, forces)
         return forces
 

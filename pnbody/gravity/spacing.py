@@ -18,7 +18,7 @@ def spacing(world: World, bodies: Bodies, tolerance: float) -> float:
     The tolerance does not change the result: it picks the kernels that the run has compiled.
     """
     zeros, accuracy = np.zeros_like(bodies.mass), Accuracy.of(tolerance)
-    columns = Columns(bodies.position, zeros, bodies.mass, bodies.id, 1.0, zeros, 1.0, 1.0)
+    columns = Columns(bodies.position, zeros, bodies.mass, bodies.id, 1.0, zeros, 1.0)
     domain = split_domains(world, columns, zeros, accuracy.stretch2)
     local = build_tree(world, domain, accuracy.order)
     cells = local.tree.cells[: local.cells]

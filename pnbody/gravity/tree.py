@@ -12,17 +12,16 @@ from pnbody.gravity.dominant import add_dominant, dominant_bodies
 from pnbody.gravity.forces import Census, Effort, Forces, Guide
 from pnbody.gravity.local_tree import build_tree, split_domains
 from pnbody.kernels import threaded
+from pnbody.kernels.floor import raise_to_floor
 from pnbody.kernels.spline import as_flag
 from pnbody.kernels.tree import Columns
 from pnbody.kernels.walk import DEPTH
 from pnbody.parallel.essential import import_essential
-from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
-FLOOR = 0.1  # of the median acceleration: no error is measured against less
 MOST_PASSES = 5
-LAX_SHARE = 0.002  # of the bodies, which may have been allowed over 1.5 times their due error
-LEAST_FLOOR = 1e-290  # stands for 0, and leaves a weight finite
+LAX, LAX_BODIES = 1.5, 10  # a pass stands if no more bodies were allowed over this many times their due error
+MOST_LAX = 4  # and if none was allowed more than this: the worst errors are about 2 tolerances without it
 
 
 def tree_forces(
@@ -38,11 +37,7 @@ def tree_forces(
     effort, dominant = Effort(), dominant_bodies(world, bodies.mass)
     light = bodies if dominant is None else replace(bodies, mass=bodies.mass * ~dominant)
     evaluate = partial(_evaluate, world, light, G, kernel, accuracy, effort)
-    forces = (
-        evaluate(guide, _floor(world, guide.strength))
-        if guide
-        else _without_guide(world, evaluate, bodies.mass, unwanted)
-    )
+    forces = evaluate(guide) if guide else _without_guide(world, evaluate, len(bodies), unwanted)
     if dominant is not None:
         with effort.timing("walk"):
             add_dominant(world, bodies, G * bodies.mass, dominant, kernel, forces)
@@ -53,35 +48,29 @@ def barnes_hut_forces(
     world: World, bodies: Bodies, G: float, kernel: str, accuracy: Accuracy, guide: Guide | None
 ) -> Forces:
     """The guide only balances the domains. Collective."""
-    guide = guide or _blank_guide(bodies.mass)
-    return _evaluate(world, bodies, G, kernel, accuracy, Effort(), guide, 1.0)
+    return _evaluate(world, bodies, G, kernel, accuracy, Effort(), guide or _blank_guide(len(bodies)))
 
 
-def _blank_guide(column: np.ndarray) -> Guide:
-    return Guide(np.zeros_like(column), np.zeros_like(column, np.float32))
+def _blank_guide(count: int) -> Guide:
+    """It allows any error."""
+    return Guide(np.full(count, np.inf), np.zeros(count, np.float32))
 
 
-def _floor(world: World, strength: np.ndarray) -> float:
-    """Collective."""
-    return max(FLOOR * quantile(world, strength, 0.5), LEAST_FLOOR)
-
-
-def _without_guide(world: World, evaluate: Callable, column: np.ndarray, unwanted: int) -> Forces:
+def _without_guide(world: World, evaluate: Callable, count: int, unwanted: int) -> Forces:
     """The errors allowed follow the accelerations, so start roughly and repeat until the two agree.
 
     That takes two passes, or more where pulls cancel, as on a lattice. Collective.
     """
-    guide, floor = _blank_guide(column), np.inf
+    guide = _blank_guide(count)
     for _ in range(MOST_PASSES - 1):
-        forces = evaluate(guide, floor)
-        assumed = np.maximum(guide.strength, floor)
-        guide, floor = forces.guide, _floor(world, forces.guide.strength[unwanted:])
+        forces = evaluate(guide)
+        assumed, guide = guide.strength, forces.guide
         guide.strength[:unwanted] = np.inf
-        lax, count = world.sum([int((assumed > 1.5 * np.maximum(guide.strength, floor)).sum()), len(column)])
-        if lax <= LAX_SHARE * (count - unwanted):
+        lax, too_lax = world.sum([np.count_nonzero(assumed > f * guide.strength) for f in (LAX, MOST_LAX)])
+        if lax <= LAX_BODIES and not too_lax:
             return forces
         del forces, assumed
-    return evaluate(guide, floor)
+    return evaluate(guide)
 
 
 def _evaluate(
@@ -92,7 +81,6 @@ def _evaluate(
     accuracy: Accuracy,
     effort: Effort,
     guide: Guide,
-    floor: float,
 ) -> Forces:
     """Collective."""
     with effort.timing("domains"):
@@ -103,7 +91,6 @@ def _evaluate(
             bodies.id,
             G,
             guide.strength,
-            floor,
             accuracy.threshold,
         )
         domain = split_domains(world, columns, guide.cost, accuracy.stretch2, accuracy.theta)
@@ -115,19 +102,21 @@ def _evaluate(
     with effort.timing("exchange"):
         import_essential(world, local)
     with effort.timing("walk"):
-        field, tide, tallies = threaded.walk(local.tree, owned, accuracy.has_tides)
+        field, tide, tallies = threaded.walk(local.tree, owned)
     effort.work, effort.bodies = float(field.cost.sum(dtype=np.float64)), owned
     effort.imported_cells, effort.imported_bodies = local.cells - cells, local.bodies - owned
     with effort.timing("return"):
+        strength = lengths(field.acceleration)
+        if accuracy.theta is None:
+            raise_to_floor(local.tree, cells, strength)
         order = local.tree.bodies["row"][:owned].astype(np.int32)
         del local
         route = route.then(order)
         back = route.back().send
-        acceleration, potential, cost = map(back, field[:3])
-        tides = back(field.tide) if accuracy.has_tides else None
-        guide = Guide(lengths(acceleration), cost)
+        strength = back(strength)
+        acceleration, potential, cost = map(back, field)
         counts, (tide, depth) = world.sum_and_maximum(
             tallies[:, :DEPTH].sum(axis=0), np.array([tide, tallies[:, DEPTH].max()])
         )
         effort.census = Census._make([*counts.tolist(), int(depth)])
-        return Forces(acceleration, potential, float(tide), effort, guide, route, tides)
+        return Forces(acceleration, potential, float(tide), effort, Guide(strength, cost), route)

@@ -14,6 +14,8 @@ from pnbody.kernels.cubes import cube_of
 from pnbody.kernels.lanes import larger, smaller
 from pnbody.kernels.tree import LEAF, Columns, Tree
 
+LEAST_STRENGTH = 1e-290  # stands for an acceleration of 0, and leaves a weight finite
+
 
 @inlined
 def _cut_of(box: np.ndarray, stretch2: float, theta: float | None) -> tuple[int, float]:
@@ -159,7 +161,7 @@ def _sort_leaf(bodies: np.ndarray, table: np.ndarray, first: int, count: int, ro
 def _describe(columns: Columns, row: int, body: Any) -> None:
     body.x, body.y, body.z = columns.position[row, 0], columns.position[row, 1], columns.position[row, 2]
     body.softening2 = columns.softening[row] * columns.softening[row]
-    body.weight = 1 / (columns.threshold * larger(columns.strength[row], columns.floor))
+    body.weight = 1 / (columns.threshold * larger(columns.strength[row], LEAST_STRENGTH))
     body.mass, body.id, body.row = columns.G * columns.mass[row], columns.id[row], row
 
 

@@ -119,6 +119,4 @@ def add_masses(tree: Tree, leaf: Node, sources: np.ndarray, is_source: bool, fie
         field.potential[i] = -psi - (leaf.mass - tree.bodies[i].mass) * own
         field.acceleration[i, 0], field.acceleration[i, 1], field.acceleration[i, 2] = ax, ay, az
         field.cost[i] = len(sources)
-        if len(field.tide):
-            field.tide[i] = steepest
     return steepest

@@ -65,8 +65,6 @@ def add_near_field(
             batch.mass[place], batch.softness[place] = kept
             steepest = _settle(tree, i, sink, sums, per_length, mass, batch.body[:count], field)
             tide = larger(steepest, tide)
-            if len(field.tide):
-                field.tide[i] = larger(steepest, field.tide[i])
         sources += count
     return sources, tide
 

@@ -4,26 +4,12 @@ A cell has a box round its paths' starts and one round their ends. Two cells are
 same side of the other at both times. So a motion that they share, such as an orbit, costs nothing.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
+from pnbody.kernels.box_tree import CHILD, FIRST, STOP, BoxTree
 from pnbody.kernels.compiling import inlined, kernel
 
-LEAF = 8
 START, END, MASS, COLUMNS = 0, 3, 6, 7  # the places in a path's row
-FIRST, STOP, CHILD = 0, 1, 2  # and in a cell's
-
-
-class PathTree(NamedTuple):
-    """Its items are boxes from `low` to `high`. For single paths, those are one table."""
-
-    low: np.ndarray
-    high: np.ndarray
-    order: np.ndarray  # the items, so that a cell's are contiguous
-    cells: np.ndarray  # level by level; two children are adjacent, and a leaf's child is 0
-    cell_low: np.ndarray
-    cell_high: np.ndarray
 
 
 @kernel
@@ -42,61 +28,6 @@ def trace_paths(
             paths[i, START + axis] = position[i, axis]
             paths[i, END + axis] = position[i, axis] + drift * span
         paths[i, MASS] = mass[i]
-
-
-@kernel
-def divide_paths(low: np.ndarray, order: np.ndarray, cells: np.ndarray) -> int:
-    """Halve each cell's longest side until the leaves are small. Return the count of cells."""
-    cells[0, FIRST], cells[0, STOP], made, cell = 0, len(order), 1, 0
-    while cell < made:
-        first, stop = cells[cell, FIRST], cells[cell, STOP]
-        cells[cell, CHILD] = 0
-        if stop - first > LEAF:
-            axis, middle = _longest_side(low, order, first, stop)
-            cut = first
-            for k in range(first, stop):
-                item = order[np.uint64(k)]
-                order[np.uint64(k)] = order[np.uint64(cut)]
-                order[np.uint64(cut)] = item
-                cut += low[item, axis] < middle
-            if not first < cut < stop:
-                cut = (first + stop) // 2
-            cells[cell, CHILD] = made
-            cells[made, FIRST], cells[made, STOP] = first, cut
-            cells[made + 1, FIRST], cells[made + 1, STOP] = cut, stop
-            made += 2
-        cell += 1
-    return made
-
-
-@inlined
-def _longest_side(low: np.ndarray, order: np.ndarray, first: int, stop: int) -> tuple[int, float]:
-    """Its axis and its middle, judged from a sample: the shape of the tree changes no result."""
-    x0 = y0 = z0 = np.inf
-    x1 = y1 = z1 = -np.inf
-    for k in range(first, stop, 1 + (stop - first) // 32):
-        item = order[np.uint64(k)]
-        x, y, z = low[item, 0], low[item, 1], low[item, 2]
-        x0, y0, z0, x1, y1, z1 = min(x0, x), min(y0, y), min(z0, z), max(x1, x), max(y1, y), max(z1, z)
-    if x1 - x0 >= max(y1 - y0, z1 - z0):
-        return 0, (x0 + x1) / 2
-    return (1, (y0 + y1) / 2) if y1 - y0 >= z1 - z0 else (2, (z0 + z1) / 2)
-
-
-@kernel
-def fit_boxes(tree: PathTree) -> None:
-    low, high = tree.cell_low, tree.cell_high
-    for cell in range(len(tree.cells) - 1, -1, -1):
-        child = tree.cells[cell, CHILD]
-        for c in range(COLUMNS):
-            if child:
-                least, most = min(low[child, c], low[child + 1, c]), max(high[child, c], high[child + 1, c])
-            else:
-                least, most = np.inf, -np.inf
-                for k in range(tree.cells[cell, FIRST], tree.cells[cell, STOP]):
-                    item = tree.order[np.uint64(k)]
-                    least, most = min(least, tree.low[item, c]), max(most, tree.high[item, c])
-            low[cell, c], high[cell, c] = least, most
 
 
 @inlined
@@ -128,8 +59,8 @@ def _pass_within(a: np.ndarray, i: int, b: np.ndarray, j: int, reach: float) -> 
 
 @kernel
 def close_pairs(
-    a: PathTree,
-    b: PathTree,
+    a: BoxTree,
+    b: BoxTree,
     reach: float,
     are_same: bool,
     are_paths: bool,

@@ -111,13 +111,11 @@ def scout(tree: Tree, pairs: np.ndarray) -> np.ndarray:
         room *= 4
 
 
-def walk(tree: Tree, owned: int, has_tides: bool = False) -> tuple[Field, float, np.ndarray]:
+def walk(tree: Tree, owned: int) -> tuple[Field, float, np.ndarray]:
     """The field at the first bodies, the largest mass / distance³ of a near pair, and each share's tally."""
     room, roots = 1 << 16, (SOURCES, TRACERS) if tree.cells[SOURCES]["count"] else ()
     while True:
-        field = Field(
-            np.zeros((owned, 3)), np.zeros(owned), np.zeros(owned, np.float32), np.zeros(owned * has_tides)
-        )
+        field = Field(np.zeros((owned, 3)), np.zeros(owned), np.zeros(owned, np.float32))
         shares = TEAM.map(partial(_walk_share, tree, roots, room, field), TEAM.share_rows(owned))
         tides = sum((tides for tides, _ in shares), [0.0])
         if all(map(finished, tides)):

@@ -70,8 +70,7 @@ class Columns(NamedTuple):
     mass: np.ndarray
     id: np.ndarray
     G: float
-    strength: np.ndarray  # the expected |acceleration|
-    floor: float  # under which it counts for no less
+    strength: np.ndarray  # the expected |acceleration|, or its floor
     threshold: float  # the share of it that one interaction may be wrong by
 
 
@@ -108,7 +107,6 @@ class Field(NamedTuple):
     acceleration: np.ndarray
     potential: np.ndarray
     cost: np.ndarray  # in pair forces
-    tide: np.ndarray  # the largest mass / distance³ of its near sources; empty if not wanted
 
 
 @inlined

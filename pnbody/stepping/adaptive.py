@@ -33,6 +33,9 @@ class AdaptiveSteps(StepsOnRoot):
         for name in CARRIED:
             getattr(self._radau, name).flat = self._route.send(memory.columns[name])
 
+    def prepare(self, state: State, clock: Clock, end: Fraction | None) -> None:
+        """Nothing: a step in a field is judged afterwards."""
+
     def coming_step(self, clock: Clock, end: Fraction | None) -> float:
         target = clock.next_stop(end)
         natural = self._on_root(lambda: coming_radau_step(self._few, self._masses, self._radau))

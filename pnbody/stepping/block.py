@@ -16,9 +16,10 @@ from pnbody.gravity import Forces, Gravity, Guide
 from pnbody.gravity.solver import MOST_FOR_DIRECT
 from pnbody.integrators.moves import move
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import braked
+from pnbody.integrators.step_rule import braked, hardest_kick
 from pnbody.parallel.pool import Pool
 from pnbody.parallel.world import World
+from pnbody.stepping.changing_fields import is_resolved
 from pnbody.stepping.levels import MOST_FAST, common_step, own_steps, set_pace
 from pnbody.stepping.shared import Stepper
 
@@ -54,11 +55,10 @@ class BlockSteps(Stepper):
 
     def follow(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         if not self.settings.dt:
-            limit, self.braking = braked(
-                self.braking, common_step(self.world, state), float(clock.dt), change, allowed
-            )
-            # With no margin, an orbit changes step at the same places on its way in and out.
-            clock.follow(limit, margin=1)
+            safe = common_step(self.world, state)
+            kick = float(self.world.maximum(hardest_kick(state.bodies.mass, state.acceleration)))
+            limit, self.braking = braked(self.braking, safe, float(clock.dt), change, allowed, kick)
+            clock.follow(limit)
 
     def _begin(self, state: State, clock: Clock, dt: float, is_real: bool) -> None:
         self._clock, self._is_real = clock, is_real
@@ -69,6 +69,10 @@ class BlockSteps(Stepper):
         """From `elapsed` after the clock's time."""
         if level.depth > MOST_HALVINGS:
             raise collapse(self._clock.now + Fraction(elapsed), dt)
+        time = self.dynamics.time + elapsed
+        is_unprepared = self.settings.dt and not level.is_part
+        if is_unprepared and not is_resolved(self.outside, level.state, self._clock, time, dt):
+            return self._half_steps(level, elapsed, dt)
         state, world, is_fast = level.state, level.gravity.world, self._are_fast(level, elapsed, dt)
         fast = int(world.sum(np.count_nonzero(is_fast)))
         if fast > MOST_FAST * level.count:
@@ -90,7 +94,7 @@ class BlockSteps(Stepper):
         if inner:
             state.velocity[rows] -= inner.state.acceleration[inner.own] * (dt / 2)
         assert pace is not None
-        set_pace(world, state, self.dynamics, self.dynamics.time + elapsed + dt, level.outer, (pace, dt))
+        set_pace(world, state, self.dynamics, time + dt, level.outer, (pace, dt))
 
     def _half_steps(self, level: Level, elapsed: float, dt: float) -> None:
         level.depth += 1

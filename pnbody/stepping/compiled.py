@@ -7,13 +7,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from pnbody.clock import GROWTH_MARGIN, Clock
+from pnbody.clock import Clock
 from pnbody.gravity import Effort, Forces
 from pnbody.integrators.few import Few, Masses
 from pnbody.integrators.loops import Rule, loop_of
 from pnbody.integrators.schemes import SCHEMES
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import EXTREMES, allowed_change
+from pnbody.integrators.step_rule import allowed_change
+from pnbody.kernels import encounters
 from pnbody.parallel.routing import Route
 from pnbody.stepping.shared import Stepper
 
@@ -54,8 +55,8 @@ class CompiledSteps(StepsOnRoot):
         dt = clock.dt if whole else clock.next_time(end) - clock.now
         rule = None if self.settings.dt else self._rule(state, clock)
         loop = loop_of(self.settings.integrator)
-        steps, self._limit, self.braking = self._on_root(
-            lambda: loop(self._few, self._masses, float(dt), whole or 1, rule, self.braking)
+        steps, self._limit, self.safe, self.braking = self._on_root(
+            lambda: loop(self._few, self._masses, float(dt), whole or 1, rule, self.safe, self.braking)
         )
         self.evaluations += steps * SCHEMES[self.settings.integrator].evaluations
         clock.tick(clock.now + steps * dt, steps)
@@ -65,14 +66,15 @@ class CompiledSteps(StepsOnRoot):
             clock.follow(self._limit)
 
     def _rule(self, state: State, clock: Clock) -> Rule:
-        doubles_above = float(2 * clock.dt) * GROWTH_MARGIN if clock.dt < clock.longest else math.inf
+        doubles_above = float(2 * clock.dt) if clock.dt < clock.longest else math.inf
         phase, bodies = int((clock.now - clock.start) / clock.dt) % 2, state.bodies
         return Rule(
             float(clock.dt),
             doubles_above,
             phase,
+            self.brake.scale,
             allowed_change(self.brake, 0.0, 0.0),
             bodies.mass,
-            bodies.softening,
-            np.empty(EXTREMES),
+            np.empty(len(bodies)),
+            np.empty((len(bodies), encounters.COLUMNS)),
         )

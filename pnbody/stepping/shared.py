@@ -12,8 +12,9 @@ from pnbody.dynamics import Dynamics
 from pnbody.formats.contents import Memory
 from pnbody.integrators.schemes import SCHEMES
 from pnbody.integrators.state import Gravity, State
-from pnbody.integrators.step_rule import Brake, braked, safe_step
+from pnbody.integrators.step_rule import Brake, braked, foreseen, needs, step_of
 from pnbody.settings import Settings
+from pnbody.stepping.changing_fields import is_resolved
 
 
 class Contacts(Protocol):
@@ -41,18 +42,26 @@ class Stepper(ABC):
         self.settings, self.dynamics, self.brake, self.collisions = settings, dynamics, brake, collisions
         self.world, self.G, self.outside = dynamics.gravity.world, dynamics.gravity.G, dynamics.outside
         self.evaluations: float = 0  # of the forces on all bodies, so far
-        self.braking = math.inf
+        self.safe = self.braking = math.inf  # the longest steps that the last state and the brake allowed
 
     def adopt(self, state: State) -> None:  # noqa: B027
         """Start from these bodies: at first, and whenever something else has changed them."""
 
     def memory(self) -> Memory:
-        return Memory({"evaluations": self.evaluations, "braking": self.braking}, {})
+        return Memory({"evaluations": self.evaluations, "safe": self.safe, "braking": self.braking}, {})
 
     def recall(self, state: State, memory: Memory) -> None:
         """In place of `adopt`. The memory's rows are the state's."""
         self.evaluations, self.braking = memory.values["evaluations"], memory.values["braking"]
+        self.safe = memory.values.get("safe", math.inf)
         self.adopt(state)
+
+    def prepare(self, state: State, clock: Clock, end: Fraction | None) -> None:
+        """Shorten the coming step, unless it is fixed, until it resolves the fields' changes in time."""
+        while not self.settings.dt and not is_resolved(
+            self.outside, state, clock, float(clock.now), self.coming_step(clock, end)
+        ):
+            clock.follow(float(clock.dt / 2))
 
     @abstractmethod
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
@@ -77,12 +86,15 @@ class Stepper(ABC):
 class SharedSteps(Stepper):
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         scheme, time = SCHEMES[self.settings.integrator], clock.next_time(end)
-        scheme.step(state, float(time - clock.now), self.dynamics.forces)
+        self._taken = float(time - clock.now)
+        scheme.step(state, self._taken, self.dynamics.forces)
         self.evaluations += scheme.evaluations
         clock.tick(time)
 
     def follow(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         if not self.settings.dt:
-            safe = safe_step(self.world, state, self.outside)
-            limit, self.braking = braked(self.braking, safe, float(clock.dt), change, allowed)
+            rate, kick = needs(state, self.dynamics)
+            before, self.safe = self.safe, step_of(rate, kick, self.brake.scale)
+            ahead = foreseen(self.safe, before, self._taken)
+            limit, self.braking = braked(self.braking, ahead, float(clock.dt), change, allowed, kick)
             clock.follow(limit)

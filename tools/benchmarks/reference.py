@@ -73,6 +73,7 @@ def sample(count: int, most: int) -> np.ndarray:
 
 
 def errors(found: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    """Relative to each body's acceleration, or to a tenth of the median where that is larger."""
-    size = np.linalg.norm(exact, axis=1)
-    return np.linalg.norm(found - exact, axis=1) / np.maximum(size, 0.1 * np.median(size))
+    """Relative to each body's true acceleration. Where that is 0, any error is infinite."""
+    error = np.linalg.norm(found - exact, axis=1)
+    with np.errstate(divide="ignore"):
+        return np.divide(error, np.linalg.norm(exact, axis=1), out=np.zeros_like(error), where=error != 0)

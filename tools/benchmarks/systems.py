@@ -34,6 +34,12 @@ def clumps(count: int, seed: int = 0) -> np.ndarray:
     return plummer(30, seed + 1)[which] + plummer(count, seed + 2) * sizes[which]
 
 
+def unequal_clumps(count: int, size: float, mass: float, distance: float) -> list[tuple[np.ndarray, float]]:
+    """A Plummer sphere, and a smaller one with two thirds of the bodies. Each comes with its bodies' mass."""
+    host, clump = plummer(count // 3), plummer(count - count // 3, 1) * size + [distance, 0, 0]
+    return [(host, 1 / len(host)), (clump, mass / len(clump))]
+
+
 def cube(count: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).uniform(-1, 1, (count, 3))
 
@@ -47,8 +53,8 @@ def line(count: int, seed: int = 0) -> np.ndarray:
 
 
 def lattice(count: int, dimensions: int = 3) -> np.ndarray:
-    """About `count` evenly spaced bodies."""
-    side = round(count ** (1 / dimensions))
+    """About `count` evenly spaced bodies. None is at the centre, where no error could be a relative one."""
+    side = 2 * round(count ** (1 / dimensions) / 2)
     return np.indices([side] * dimensions + [1] * (3 - dimensions)).reshape(3, -1).T / side
 
 

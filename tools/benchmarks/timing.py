@@ -10,6 +10,7 @@ from benchmarks import systems
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import measure
 from pnbody.formats import Contents
+from pnbody.dynamics import Dynamics
 from pnbody.gravity import Forces, Gravity, Guide, migrate
 from pnbody.integrators.schemes import leapfrog
 from pnbody.integrators.state import State
@@ -77,7 +78,7 @@ def time_steps(gravity: Gravity, state: State, steps: int = 3) -> tuple[float, f
         began = time.perf_counter()
         leapfrog(state, STEP, timed)
         measure(world, state.bodies, state.forces)
-        safe_step(world, state)
+        safe_step(state, Dynamics(gravity, None))
         wholes.append(time.perf_counter() - began)
     evaluation, whole = world.maximum([evaluations, wholes]).min(axis=1)
     return float(evaluation), float(whole)
