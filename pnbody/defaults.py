@@ -1,4 +1,4 @@
-"""The settings that a user left out, derived from the bodies.
+"""The end and the snapshots that a user left out, derived from the bodies.
 
 They rest on medians, which neither an escaper nor the rank count moves. They are rounded to two
 digits, so that they read well and come back unchanged from a run file.
@@ -10,20 +10,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from pnbody.bodies import Bodies
 from pnbody.clock import Clock, exact
-from pnbody.collisions import Rules
 from pnbody.errors import InputError
 from pnbody.fields.outside import Outside
-from pnbody.gravity import spacing
 from pnbody.integrators.state import State
-from pnbody.parallel.reductions import exact_sum, quantile
+from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
 
 FEW_BODIES = 100  # so few are real bodies, not samples of a smooth system, and are not softened
-SUNS_SHARE = 0.9  # nor is a planetary system, whose suns have over this share of the mass
-WITHIN_REACH = 0.25  # of a collision's distance: the speed of escape from there is then right to 2%
 DYNAMICAL_TIMES = 10  # in a run: enough for a system to relax
 STEPS_PER_DYNAMICAL_TIME = 16  # at the least: 100 round a circular orbit
 SNAPSHOTS = 50  # in a run: a short movie
@@ -34,16 +29,6 @@ MOST_STEPS = 10**15  # which take over a year, even for three bodies
 
 def rounded(value: float) -> float:
     return float(f"{value:.2g}")
-
-
-def softening(world: World, bodies: Bodies, settings: Settings) -> float:
-    """Collective."""
-    total = exact_sum(world, bodies.mass)
-    in_suns = exact_sum(world, bodies.mass[bodies.mass > total / FEW_BODIES])
-    if world.sum(np.count_nonzero(bodies.mass)) <= FEW_BODIES or in_suns > SUNS_SHARE * total:
-        return 0.0
-    reach = Rules.of(settings).reach or math.inf
-    return rounded(min(spacing(world, bodies, settings.tolerance) / 2, WITHIN_REACH * reach))
 
 
 def dynamical_time(world: World, state: State, outside: Outside | None = None) -> float:

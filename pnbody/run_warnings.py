@@ -7,13 +7,16 @@ import math
 from collections.abc import Callable
 
 from pnbody.defaults import FEW_BODIES
+from pnbody.formats.table_columns import printable
 from pnbody.simulation import Simulation
+from pnbody.softening import spoiled
 from pnbody.units import SYSTEMS
 from pnbody.virial import Virial, virial
 
 LARGE_ENERGY_ERROR = 1e-2
 LIGHT, RELATIVISTIC = 2.99792458e10, 0.1  # in cm/s, and the share of it at which Newton's law is 1% off
 LEAST_VIRIAL, MOST_VIRIAL = 0.03, 10  # the nearest two systems' G differ by a factor of 39
+MOST_NAMED = 3  # parts whose softening is too long
 
 Spelling = Callable[..., str]  # from a setting's name, and perhaps a value, to what the user types
 
@@ -28,7 +31,7 @@ def as_keyword(name: str, value: str = "") -> str:
 
 def at_start(simulation: Simulation, spelt: Spelling) -> list[str]:
     """All the warnings of a start. Collective."""
-    return [*(_on_speeds(simulation) or _on_balance(simulation, spelt))]
+    return [*(_on_speeds(simulation) or _on_balance(simulation, spelt)), *_on_softening(simulation, spelt)]
 
 
 def virial_of(simulation: Simulation) -> Virial | None:
@@ -73,6 +76,20 @@ def _on_balance(simulation: Simulation, spelt: Spelling) -> list[str]:
     return [
         f"the virial ratio is {ratio:.3g}, and not near 1, so the bodies will {fate}. "
         f"If that is not meant, wrong units are the likely cause. {mend}"
+    ]
+
+
+def _on_softening(simulation: Simulation, spelt: Spelling) -> list[str]:
+    """Collective."""
+    if simulation.derives_softening:
+        return []
+    parts = spoiled(simulation.world, simulation.state.bodies, simulation.settings, simulation.survey)
+    unit = f" {simulation.units.length}".rstrip()
+    return [
+        f"the softening is too long for {printable(part.name)}: it lowers that part's dispersion or binding "
+        f"energy by {part.weakening:.0%}. Give it {part.longest:.2g}{unit} or less, with {spelt('softening')} or "
+        "in the source, or give none and each part gets its own."
+        for part in parts[:MOST_NAMED]
     ]
 
 

@@ -24,6 +24,7 @@ from pnbody.kernels import threaded
 from pnbody.parallel.world import World
 from pnbody.provenance import provenance
 from pnbody.settings import Settings
+from pnbody.softening import Survey, derive
 from pnbody.stepping import Stepper, choose_integrator, stepper_for
 from pnbody.stepping.levels import common_step, set_pace
 from pnbody.timings import Timings
@@ -57,6 +58,9 @@ class Simulation:
         self.books = self.outside.books if self.outside else np.zeros(len(BOOKS))  # outlast the fields
         self.dynamics = Dynamics(self.gravity, self.outside)
         self.collisions = Collisions.of(self.settings, self.dynamics)
+        self.survey = Survey(self.units.G, self.gravity.kernel, contents.components, contents.drawn)
+        self.derives_softening = False
+        self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
         if memory:
             self._recall(contents.bodies, memory)
         else:
@@ -71,8 +75,8 @@ class Simulation:
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
         elif not contents.has_softening:
-            bodies.softening[:] = length = defaults.softening(world, bodies, settings)
-            settings = replace(settings, softening=length)
+            bodies.softening, self.softenings, common = derive(world, bodies, settings, self.survey)
+            settings, self.derives_softening = replace(settings, softening=common), True
         settings = replace(settings, integrator=choose_integrator(world, bodies, settings))
 
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))

@@ -5,7 +5,7 @@ from pnbody import models
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import Contents
-from pnbody.gravity import spacing
+from pnbody.gravity import local_spacing
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
 from pnbody.start import run_file
@@ -23,7 +23,9 @@ def sphere(world, count=1000):
 
 def test_a_sphere_gets_short_numbers_of_the_right_size(world):
     settings = resolved(world, sphere(world))
-    assert settings.softening == pytest.approx(spacing(world, sphere(world), 1e-3) / 2, rel=0.05)
+    assert settings.softening == pytest.approx(
+        np.quantile(local_spacing(world, sphere(world), 1e-3), 0.25) / 2, rel=0.05
+    )
     assert 8 < settings.t_end < 16
     assert 35 < settings.t_end / settings.snapshot_every < 55
     for value in (settings.softening, settings.t_end, settings.snapshot_every):

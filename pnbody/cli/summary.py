@@ -41,7 +41,9 @@ def opening(
     def derived(name: str) -> str:
         return " (derived)" if getattr(given, name) is None else ""
 
-    if settings.softening is None:
+    if simulation.softenings:
+        softening = f"{_by_part(simulation)} (derived)"
+    elif settings.softening is None:
         softening = f"{_own_softenings(simulation)} (the source's)"
     elif isinstance(settings.softening, dict):
         softening = ", ".join(
@@ -132,6 +134,13 @@ def _influences(simulation: Simulation) -> dict[str, str]:
         ),
     }
     return {name: text for name, text in rows.items() if text}
+
+
+def _by_part(simulation: Simulation) -> str:
+    if len(simulation.softenings) > MOST_COMPONENTS:
+        return f"{_own_softenings(simulation)}, for {len(simulation.softenings):,} parts"
+    unit = simulation.units.length
+    return ", ".join(f"{with_unit(eps, unit)} for {printable(name)}" for name, eps in simulation.softenings)
 
 
 def _own_softenings(simulation: Simulation) -> str:

@@ -24,6 +24,13 @@ class Universe(NamedTuple):
         return self.redshift > 0 or (self.box > 0 and self.omega_matter > 0 and isclose(time, 1))
 
 
+class Drawn(NamedTuple):
+    """The components that one model made, such as a galaxy's pieces."""
+
+    label: str
+    components: list[int]
+
+
 @dataclass
 class Contents:
     bodies: Bodies  # this rank's share, in file order
@@ -36,6 +43,7 @@ class Contents:
     notes: tuple[str, ...] = ()  # sentences for the summary, on how the file was read
     kernel: str | None = None  # that the softenings are meant for, if the file says
     universe: Universe | None = None  # if it is a cosmological snapshot, which no run takes
+    drawn: tuple[Drawn, ...] = ()
 
     @property
     def cosmology(self) -> str | None:

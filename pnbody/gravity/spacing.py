@@ -6,14 +6,13 @@ from pnbody.bodies import Bodies
 from pnbody.gravity.accuracy import Accuracy
 from pnbody.gravity.local_tree import build_tree, split_domains
 from pnbody.kernels.tree import Columns
-from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
 EDGE_PER_RADIUS = 1.45  # of a cube as large as a leaf, roughly: good to 10% on uniform random bodies
 
 
-def spacing(world: World, bodies: Bodies, tolerance: float) -> float:
-    """The lower quartile of the local density^(-1/3) of bodies with mass; 0 if they coincide. Collective.
+def local_spacing(world: World, bodies: Bodies, tolerance: float) -> np.ndarray:
+    """Each body's density^(-1/3) of bodies with mass; 0 for a tracer, and where they coincide. Collective.
 
     The tolerance does not change the result: it picks the kernels that the run has compiled.
     """
@@ -22,6 +21,8 @@ def spacing(world: World, bodies: Bodies, tolerance: float) -> float:
     domain = split_domains(world, columns, zeros, accuracy.stretch2)
     local = build_tree(world, domain, accuracy.order)
     cells = local.tree.cells[: local.cells]
-    leaves = cells[(cells["child"] == 0) & (cells["held"] > 0) & (cells["mass"] > 0) & (cells["radius"] > 0)]
-    edges = EDGE_PER_RADIUS * leaves["radius"] / np.cbrt(leaves["count"])
-    return quantile(world, np.repeat(edges, leaves["count"]), 0.25)
+    leaves = cells[(cells["child"] == 0) & (cells["held"] > 0)]
+    leaves = leaves[np.argsort(leaves["first"])]
+    edges = EDGE_PER_RADIUS * leaves["radius"] / np.cbrt(leaves["count"]) * (leaves["mass"] > 0)
+    route = domain.route.then(local.tree.bodies["row"][: local.bodies].astype(np.int32))
+    return route.back().send(np.repeat(edges, leaves["count"]))

@@ -60,7 +60,9 @@ def _needs(few: Few, masses: Masses, rule: Rule) -> tuple[float, float]:
     """As `step_rule.needs`. It also sets the potentials."""
     tide = pull(masses, few.position, None, few.acceleration, few.potential)
     rate = own_rates(few.acceleration, few.potential, masses.softening, tide, rule.ceiling)
-    describe(few.position, few.velocity, few.acceleration, masses.mu, masses.softening, rule.ceiling, rule.rows)
+    describe(
+        few.position, few.velocity, few.acceleration, masses.mu, masses.softening, rule.ceiling, rule.rows
+    )
     return fastest_of_few(SHARED, rule.rows, rate), hardest_kick(rule.mass, few.acceleration)
 
 

@@ -48,7 +48,15 @@ def _raise(rule: PairRule, seekers: BoxTree, others: BoxTree, is_shared: bool, r
 
     def search(share: slice) -> None:
         encounters.search(
-            rule, seekers, leaves[share], others, seekers is others, is_shared, rates, *_stack(others), nowhere
+            rule,
+            seekers,
+            leaves[share],
+            others,
+            seekers is others,
+            is_shared,
+            rates,
+            *_stack(others),
+            nowhere,
         )
 
     TEAM.map(search, TEAM.share_rows(len(leaves)))

@@ -24,9 +24,9 @@ FORESIGHT = 0.3  # the most that a trend may change a step by, since neighbours 
 ENERGY_PER_STEP = 1e-5  # of the energy that errors are measured against
 # The most of that energy that m (a dt)² may be, for any one body. A circular binary hardly feels it, and
 # an eccentric one's error stays as small at its pericentre.
-ENERGY_PER_KICK = 4 * PAIR_FRACTION**2
-# Of that m (a dt)²: a change of energy that one body explains. Braking for it would make its orbit drift.
-EXPLAINED = 0.25
+ENERGY_PER_KICK = 2 * PAIR_FRACTION**2
+# Of its m (a dt)²: the change of energy that one body explains. Braking for it would make its orbit drift.
+EXPLAINED = 1.0
 # Among many bodies those changes come from chance encounters, and cancel; in a collapse they add up. So
 # with a tree a step is allowed more while the run's error is under WARY, and less once it is over.
 WARY, LEAST_ALLOWED, MOST_ALLOWED = 2e-4, 0.4, 3
@@ -55,7 +55,10 @@ def needs(state: State, dynamics: Dynamics) -> tuple[float, float]:
     kick = hardest_kick(bodies.mass, state.acceleration)
     rate, kick, highest = world.maximum([rate, kick, ceiling.max(initial=0)]).tolist()
     if highest > rate:
-        rates, rows = np.full(len(bodies), rate), described(bodies, state.acceleration, dynamics.gravity.G, ceiling)
+        rates, rows = (
+            np.full(len(bodies), rate),
+            described(bodies, state.acceleration, dynamics.gravity.G, ceiling),
+        )
         fastest_pairs(world, SHARED, rows, rates, is_shared=True)
         rate = float(world.maximum(rates.max(initial=0)))
     return rate, kick

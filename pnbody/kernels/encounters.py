@@ -161,7 +161,9 @@ def _meet(
     """One seeker and a leaf of the others. Return the new `rate` and `count`."""
     if rate_between(rule, rows, rows, i, others.cell_low, others.cell_high, leaf) > rate:
         for j in others.order[others.cells[leaf, FIRST] : others.cells[leaf, STOP]]:
-            needed = 0.0 if are_same and i == j else rate_between(rule, rows, rows, i, others.low, others.high, j)
+            needed = (
+                0.0 if are_same and i == j else rate_between(rule, rows, rows, i, others.low, others.high, j)
+            )
             if not len(found):
                 rate = larger(needed, rate)
             elif needed > rate:

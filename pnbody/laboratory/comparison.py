@@ -36,9 +36,7 @@ class Trial(NamedTuple):
 
 def fixed_step(simulation: Simulation) -> float:
     """Half of what a run would start with: a fixed step cannot shrink when the bodies close in."""
-    first = min(
-        safe_step(simulation.state, simulation.dynamics), float(simulation.clock.longest)
-    )
+    first = min(safe_step(simulation.state, simulation.dynamics), float(simulation.clock.longest))
     return float(f"{first / 2:.1g}")
 
 

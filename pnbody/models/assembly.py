@@ -22,7 +22,7 @@ from pnbody.parallel.world import World
 BLOCK = 4096  # bodies per random stream; changing it changes what every seed makes
 TRACE = 1e-30  # tracers are drawn as if they had this mass: it gives them a density, but no pull
 
-SofteningRule = Callable[[Body | Piece], float]
+SofteningRule = Callable[[Body | Piece, int], float]  # it also gets the place of the name in `names`
 
 
 def pieces_of(components: Sequence[Component]) -> list[Piece]:
@@ -42,7 +42,7 @@ def make(
     G: float,
     listed: Sequence[Body] = (),
     kernel: str = "plummer",
-    softening: SofteningRule = lambda part: part.softening or 0,
+    softening: SofteningRule = lambda part, _: part.softening or 0,
     fields: Mapping[Vector, Sequence[Profile]] | None = None,
     is_draft: bool = False,
 ) -> Bodies:
@@ -51,8 +51,9 @@ def make(
     `fields` holds the enclosed masses of outside fields, under their `placing.centre`.
     Of a draft only the positions and masses are right.
     """
-    listed, fields = [replace(body, softening=softening(body)) for body in listed], fields or {}
-    hosts, groups = {body.name: body for body in listed}, len(names((), listed))
+    places, fields = {name: place for place, name in enumerate(names((), listed))}, fields or {}
+    listed = [replace(body, softening=softening(body, places[body.name])) for body in listed]
+    hosts, groups = {body.name: body for body in listed}, len(places)
     centres = [placing.centre(each, hosts.get(each.host_name or "")) for each in components]
     shares = _shares(pieces_of(components), count)
     # One table, filled in place: joining parts would hold every body twice.
@@ -67,7 +68,7 @@ def make(
         surroundings = Surroundings(
             G,
             kernel,
-            tuple(map(softening, pieces)),
+            tuple(map(softening, pieces, range(groups + index, groups + index + len(pieces)))),
             (*(each.enclosed for each in beside if _has_mass(each)), *fields.get(centre, ())),
             tuple(body for body in listed if body.mass and (body is host or placing.centre(body) == centre)),
             host,
@@ -80,7 +81,8 @@ def make(
             own.mass /= exact_sum(world, own.mass)
             own.mass *= piece.mass
             own.id[:] = 1 + len(listed) + share.start + np.arange(rows.start, rows.stop)
-            own.type[:], own.component[:], own.softening[:] = piece.type, groups + index, softening(piece)
+            own.type[:], own.component[:] = piece.type, groups + index
+            own.softening[:] = softening(piece, groups + index)
             placing.tilt(own, component)
             placing.move(own, centre)
             families[placing.centre(host) if host else centre].append(own)

@@ -1,25 +1,28 @@
 """The bodies that a run file's tables describe, put together."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pnbody import defaults, formats, models
+from pnbody import formats, models
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import measure
 from pnbody.errors import InputError
 from pnbody.formats import Contents
+from pnbody.formats.contents import Drawn
 from pnbody.gravity import Gravity
 from pnbody.memory_limit import check_memory
 from pnbody.models import Body, Piece, encounter, placing
 from pnbody.parallel.world import World
 from pnbody.settings import Settings, Softening
+from pnbody.softening import Survey, derive
 from pnbody.start import inputs
 from pnbody.start.run_file import RunFile, check_names
 from pnbody.units import SYSTEMS, Units
@@ -48,17 +51,34 @@ def composed(world: World, run: RunFile) -> Contents:
     # Velocities depend on the softening, and its default on the positions. So a first draft finds it.
     # That draft ignores the run's softening, so that run.toml, which records the default, scales alike.
     softening, scale = settings.softening, _Scale()
-    usual, needs_usual = 0.0, softening is None and not all(own) and (any(own) or bool(run.components))
+    needs_usual = softening is None and not all(own) and (any(own) or bool(run.components))
+    usual, drawn = _Usual(np.zeros(len(names))), _drawn(run)
     if needs_usual or run.henon_units:
         draft = make(None, usual, scale, is_draft=not run.henon_units)
         scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
-        usual = defaults.softening(world, scale.applied(draft), settings) if needs_usual else 0.0
+        if needs_usual:
+            derived = derive(world, scale.applied(draft), settings, Survey(units.G, kernel, names, drawn))
+            least = np.full(len(names), np.inf)
+            np.minimum.at(least, draft.component, derived.softening)
+            usual = _Usual(world.minimum(least), derived.softening)
         del draft
     bodies = scale.applied(make(softening, usual, scale))
     formats.check_bodies(world, bodies, place)
     is_declared = any(each.units_declared for each in stored)
     notes = tuple(note for each in stored for note in each.notes)
-    return Contents(bodies, 0.0, units, is_declared, any(own), names, "", notes, kernel=kernel)
+    return Contents(bodies, 0.0, units, is_declared, any(own), names, "", notes, kernel=kernel, drawn=drawn)
+
+
+def _drawn(run: RunFile) -> tuple[Drawn, ...]:
+    places = itertools.count(len(models.names((), run.listed)))
+    return tuple(Drawn(each.label, [next(places) for _ in each.pieces()]) for each in run.components)
+
+
+class _Usual(NamedTuple):
+    """The derived softenings."""
+
+    by_component: np.ndarray
+    by_row: np.ndarray | None = None  # a file's clumps have their own
 
 
 @dataclass(frozen=True)
@@ -93,16 +113,16 @@ def _make(
     units: Units,
     kernel: str,
     given: Softening | None,
-    usual: float,
+    usual: _Usual,
     scale: _Scale,
     is_draft: bool = False,
 ) -> Bodies:
     """The bodies before they are scaled. Those with no softening of their own get the `usual`. Collective."""
 
-    def softening(part: Body | Piece) -> float:
+    def softening(part: Body | Piece, component: int) -> float:
         if given is not None:
             return (given.get(part.type, 0) if isinstance(given, dict) else given) / scale.length
-        return usual / scale.length if part.softening is None else part.softening
+        return usual.by_component[component] / scale.length if part.softening is None else part.softening
 
     fields: dict[tuple, list] = defaultdict(list)
     for field in run.fields:
@@ -117,8 +137,8 @@ def _make(
     highest = len(run.listed) + count if groups else -1
     for file, each in zip(run.files, stored, strict=True):
         bodies = replace(each.bodies, component=each.bodies.component + groups)
-        if not each.has_softening:
-            bodies.softening = np.full(len(bodies), usual / scale.length)
+        if not each.has_softening and usual.by_row is not None:
+            bodies.softening = usual.by_row[sum(map(len, parts)) :][: len(bodies)] / scale.length
         bodies.id, highest = _ids_above(world, bodies.id, highest, file.path)
         parts.append(bodies)
         groups += len(each.components)

@@ -24,7 +24,7 @@ def test_the_errors_said_are_those_of_each_snapshot(tmp_path):
         offsets = position - position[:, None]
         exact = (offsets / ((offsets**2).sum(axis=2, keepdims=True) + 1e-4) ** 1.5).mean(axis=1)
         strength = np.linalg.norm(exact, axis=1)
-        relative = np.linalg.norm(found - exact, axis=1) / np.maximum(strength, np.median(strength) / 10)
+        relative = np.linalg.norm(found - exact, axis=1) / strength
         assert list(map(float, errors)) == pytest.approx(np.percentile(relative, [50, 99, 100]), rel=0.05)
     last = table(tmp_path / "timings.csv")[-1]
     assert f"{int(last['interactions']):,} interactions" in said

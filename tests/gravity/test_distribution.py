@@ -8,7 +8,7 @@ from ranks import on_ranks
 from pnbody import accelerations
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.gravity import Gravity, migrate, spacing
+from pnbody.gravity import Gravity, local_spacing, migrate
 from pnbody.parallel.world import CORES
 
 
@@ -29,7 +29,7 @@ def two_evaluations(world, method):
     bodies, forces = migrate(bodies, gravity(bodies))
     bodies.position *= 1.01
     forces = gravity(bodies, forces.guide)
-    extras = np.broadcast_to([forces.tide, spacing(world, bodies, 1e-3)], (len(bodies), 2))
+    extras = np.column_stack([np.full(len(bodies), forces.tide), local_spacing(world, bodies, 1e-3)])
     return bodies.id, np.column_stack([forces.acceleration, forces.potential, extras])
 
 

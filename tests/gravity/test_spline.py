@@ -1,5 +1,7 @@
 """GADGET's softening, against its density and against an independent float64 direct sum."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -91,7 +93,7 @@ def test_a_dominant_mass_is_softened_by_the_spline_and_the_check_knows_it(world)
     exact, _ = direct_sum(bodies.position, bodies.mass, 0.5, kernel="spline")
     np.testing.assert_allclose(found[0], exact[0], rtol=1e-10)
     assert errors(found, exact).max() < 1e-4
-    assert force_errors(gravity, bodies, exact, 500).worst < 1e-12
+    assert force_errors(gravity, bodies, replace(gravity(bodies), acceleration=exact), 500).worst < 1e-12
 
 
 @pytest.mark.data

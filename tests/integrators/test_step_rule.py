@@ -4,14 +4,17 @@ import pytest
 from runs import file_of, run, table
 
 from pnbody.bodies import Bodies
+from pnbody.dynamics import Dynamics
 from pnbody.gravity import Gravity
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import ETA, FLYBY_FRACTION, PAIR_FRACTION, safe_step
+from pnbody.integrators.step_rule import ETA, PAIR_FRACTION, safe_step
+from pnbody.kernels.encounters import FLYBY_FRACTION
 
 
 def step(world, position, **columns):
     bodies = Bodies.of(position, **columns)
-    return safe_step(world, State(bodies, Gravity(world, G=1.0, method="direct")(bodies, None)))
+    gravity = Gravity(world, G=1.0, method="direct")
+    return safe_step(State(bodies, gravity(bodies, None)), Dynamics(gravity, None))
 
 
 PAIR = [[0, 0, 0], [4, 0, 0]]

@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks import systems
 from pnbody.bodies import Bodies
 from pnbody.diagnostics import measure
-from pnbody.formats import Contents
 from pnbody.dynamics import Dynamics
+from pnbody.formats import Contents
 from pnbody.gravity import Forces, Gravity, Guide, migrate
 from pnbody.integrators.schemes import leapfrog
 from pnbody.integrators.state import State

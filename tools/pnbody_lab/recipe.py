@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from pnbody import defaults, start
+from pnbody import start
 from pnbody.errors import InputError
 from pnbody.fields import Field
 from pnbody.formats import Contents
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
 from pnbody.simulation import Simulation
+from pnbody.softening import Survey, derive
 from pnbody.start.run_file import RunFile
 from pnbody_lab.commands import MOST_BODIES, Start
 from pnbody_lab.mode import framing
@@ -89,7 +90,9 @@ def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Se
     bodies = contents.bodies
     reach = reach or REACH * framing(bodies.position, bodies.mass)["size"] / math.sqrt(len(bodies))
     if settings.softening is None and not contents.has_softening:  # as without collisions, to stay live
-        settings = replace(settings, softening=defaults.softening(World.alone(), bodies, settings))
+        survey = Survey(start.units(settings, contents).G, "plummer", contents.components, contents.drawn)
+        bodies.softening, _, common = derive(World.alone(), bodies, settings, survey)
+        settings, contents.has_softening = replace(settings, softening=common), True
     return replace(
         settings,
         merge_distance=reach if choice == "merge" else None,
