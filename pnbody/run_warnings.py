@@ -87,8 +87,8 @@ def _on_softening(simulation: Simulation, spelt: Spelling) -> list[str]:
     unit = f" {simulation.units.length}".rstrip()
     return [
         f"the softening is too long for {printable(part.name)}: it lowers that part's dispersion or binding "
-        f"energy by {part.weakening:.0%}. Give it {part.longest:.2g}{unit} or less, with {spelt('softening')} or "
-        "in the source, or give none and each part gets its own."
+        f"energy by {part.weakening:.0%}. Give it {part.longest:.2g}{unit} or less, with "
+        f"{spelt('softening')} or in the source, or give none and each part gets its own."
         for part in parts[:MOST_NAMED]
     ]
 

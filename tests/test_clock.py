@@ -48,13 +48,13 @@ def test_a_following_step_is_always_safe_and_lands_on_every_snapshot(start, inte
         assert math.log2(interval / (after - before)).is_integer()
 
 
-def test_the_step_shrinks_at_once_and_grows_only_when_aligned_and_with_a_margin():
+def test_the_step_shrinks_at_once_and_grows_only_when_aligned():
     clock, taken = Clock(exact(0), exact(8), None), []
     for limit in (1.9, 100, 2.1, 2.1, 100, 100, 100, 100, 100):
         clock.follow(limit)
         taken.append(clock.dt)
         clock.tick(clock.next_time(None))
-    assert taken == [1, 1, 1, 1, 2, 2, 4, 4, 8]
+    assert taken == [1, 1, 2, 2, 2, 4, 4, 8, 8]
 
 
 def test_a_collapsing_step_is_an_error():

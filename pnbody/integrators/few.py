@@ -102,7 +102,7 @@ def _unit_field(spline: Spline, distance2: float, softening2: float) -> tuple[fl
     if spline is not None:
         return spline_pair(distance2, sharpness(softening2))
     distance2 += softening2
-    return 1 / math.sqrt(distance2), 1 / (distance2 * math.sqrt(distance2))
+    return math.sqrt(1 / distance2), 1 / (distance2 * math.sqrt(distance2))
 
 
 @inlined

@@ -28,6 +28,7 @@ from pnbody.kernels.tree import LEAF, Field, Node, Tree, inverse, node, offset, 
 from pnbody.kernels.unrolling import sharpness, spline_pair
 
 BATCH = 48  # leaves at a time: they stay in the first-level cache, and float32 sums stay accurate
+ROUNDING = 8  # of the error that one interaction may make: what the rounding of all near pairs may
 FAR_OFF = 1e6  # the softness of a massless lane that must add nothing: it keeps either law finite
 
 
@@ -75,15 +76,15 @@ def _settle(
 ) -> float:
     """Give body i its float32 sums, in the batch's units, or else better ones. Return its largest tide.
 
-    Offsets are good to 2^-24 of the sink's radius, so a sum that passes is good to 2^-(11 + order).
+    Offsets are good to 2^-24 of the sink's radius, so a sum that passes is good to 2^-(11 + order). Where
+    other pulls cancel it, that, or the rounding of its largest term, may be more than the body allows.
     """
     psi, x, y, z, steepest = sums
+    blur, pull = steepest * sink.radius * per_length, mass * per_length * per_length
     if (
-        steepest * sink.radius * per_length * 2.0 ** (len(tree.order) - 13)
-        <= abs(x) + abs(y) + abs(z)
-        < np.inf
+        blur * 2.0 ** (len(tree.order) - 13) <= abs(x) + abs(y) + abs(z) < np.inf
+        and (blur + math.sqrt(psi * steepest)) * pull * tree.bodies[i].weight <= 2.0**24 * ROUNDING
     ):
-        pull = mass * per_length * per_length
         add_to_body(field, i, psi * mass * per_length, x * pull, y * pull, z * pull)
         return steepest * pull * per_length
     psi, x, y, z, steepest = _sum_exactly(tree, i, sources)

@@ -61,10 +61,10 @@ def derive(world: World, bodies: Bodies, settings: Settings, survey: Survey) -> 
 
 
 def _is_a_crowd(part: Part, position: np.ndarray, mass: np.ndarray) -> bool:
-    """Whether it is a cluster in its own right, which the tides of these suns leave whole."""
+    """Whether it is a cluster in its own right: half its mass is inside its Hill sphere, for these suns."""
     closeness = part.radius / np.maximum(lengths(position - part.centre), part.radius)
     tidal = math.fsum(mass * closeness * closeness * closeness)
-    return part.bodies > FEW_BODIES and part.heavy_share <= SUNS_SHARE and part.mass > tidal
+    return part.bodies > FEW_BODIES and part.heavy_share <= SUNS_SHARE and part.mass / 2 > 3 * tidal
 
 
 def _shared(own: list[float]) -> list[float]:

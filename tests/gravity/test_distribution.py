@@ -81,7 +81,8 @@ def test_every_rank_names_the_same_coincident_pair(world):
 
 def test_the_spacing_is_that_of_a_uniform_cube(world):
     bodies = Bodies.of(systems.cube(50_000), mass=1.0)
-    assert spacing(world, bodies, 1e-3) == pytest.approx(2 / 50_000 ** (1 / 3), rel=0.15)
+    spacing = np.quantile(local_spacing(world, bodies, 1e-3), 0.25)
+    assert spacing == pytest.approx(2 / 50_000 ** (1 / 3), rel=0.15)
 
 
 @pytest.mark.parametrize(("method", "count"), [("tree", 100_000), ("direct", 5000)])
