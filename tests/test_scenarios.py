@@ -7,6 +7,7 @@ import pytest
 from ranks import TESTS
 from runs import bits, pnbody, run, snapshots, table
 
+from pnbody import Simulation
 from pnbody.keys import keys_of
 from pnbody.models import MODELS, Body, Component, Encounter, File
 from pnbody.scenarios import SCENARIOS, description
@@ -16,6 +17,34 @@ PAGE = (DOCS / "scenarios.md").read_text(encoding="utf-8")
 REFERENCE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("run-files.md", "models.md"))
 MANUAL = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
 X, V = "PartType1/Coordinates", "PartType1/Velocities"
+
+# Each scenario's integrator and softening. A change of a default must show here.
+PINNED = {
+    "accretion": ("leapfrog", 0.004),
+    "black-hole": ("block", 0.001),
+    "cold-collapse": ("leapfrog", 0.037),
+    "collision": ("leapfrog", 0.023),
+    "disk-galaxy": ("leapfrog", 0.4),
+    "figure-eight": ("adaptive", 0),
+    "galaxies": ("leapfrog", 0.7),
+    "hernquist": ("leapfrog", 0.098),
+    "hierarchical-triple": ("adaptive", 0),
+    "kepler": ("adaptive", 0),
+    "kepler-disk": ("leapfrog", 6),
+    "king": ("leapfrog", 0.12),
+    "plummer": ("leapfrog", 0.035),
+    "pythagorean": ("adaptive", 0),
+    "solar-system": ("adaptive", 0),
+    "tidal-stream": ("leapfrog", 0.1),
+    "torus": ("leapfrog", 0.03),
+}
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_a_scenario_keeps_its_integrator_and_its_softening(name):
+    simulation, (integrator, softening) = Simulation(name, steps=0), PINNED[name]
+    assert simulation.settings.integrator == integrator
+    assert simulation.bodies.softening == pytest.approx(softening, rel=1e-9)
 
 
 @pytest.mark.parametrize("name", ["kepler", "figure-eight"])

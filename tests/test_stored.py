@@ -71,13 +71,23 @@ def test_a_run_file_with_every_kind_of_table_means_what_it_did(stored, tmp_path)
 def test_a_stopped_run_goes_on_to_the_end_that_it_would_have_had(stored, tmp_path, name, with_run_file):
     folder = shutil.copytree(stored / name, tmp_path / name)
     (checkpoint,), before = folder.glob("checkpoint_*"), (folder / "diagnostics.csv").read_text()
+    if name == "block":
+        run(checkpoint, tmp_path / "exact", "--integrator adaptive --t-end 0.5 --snapshot-every 1")
+        exact = by_id(tmp_path / "exact/snapshot_0001.hdf5")
     done = pnbody("run", *[folder / "run.toml"] * with_run_file, "--resume", "--out", folder)
     assert (done.returncode, done.stderr) == (0, "")
     assert f"from {checkpoint.name}" in done.stdout
 
     ended, true = by_id(folder / "snapshot_0001.hdf5"), expected(stored, name)
     for column in COLUMNS.values():
-        np.testing.assert_allclose(ended[column], true[column], 0, RUNS[name], err_msg=column)
+        if name == "block" and column in ("Coordinates", "Velocities"):
+            # Its bodies' steps follow today's rule, so it must end no farther from the truth than it did.
+            assert abs(ended[column] - exact[column]).max() <= abs(true[column] - exact[column]).max()
+        else:
+            np.testing.assert_allclose(ended[column], true[column], 0, RUNS[name], err_msg=column)
+    assert (
+        read(folder / "run.toml").settings.integrator == read(stored / name / "run.toml").settings.integrator
+    )
     rows = table(folder / "diagnostics.csv")
     assert (folder / "diagnostics.csv").read_text().startswith(before)
     assert rows["step"].tolist() == list(range(len(rows)))

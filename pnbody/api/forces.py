@@ -34,8 +34,8 @@ def accelerations(
 
     `positions` is (N, 3). `masses` and `softening` are (N,) or one number for all; a
     pair uses the larger of its two softenings. `gravity` is "tree", "barnes-hut", "direct" (exact) or
-    "auto". With the tree, 99% of the bodies have a relative error under `tolerance`, and none over ten times
-    that. `theta` is the opening angle of barnes-hut, 0.5 by default, and chooses that method.
+    "auto". With the tree, 99% of any clump's bodies have a relative error under `tolerance`, and none over
+    ten times that. `theta` is the opening angle of barnes-hut, 0.5 by default, and chooses that method.
     `threads` changes no bits, and by default is all this process's cores.
     """
     keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}

@@ -61,3 +61,15 @@ def test_a_planar_system_stays_exactly_planar(tmp_path, gravity, flat):
     assert (last["PartType1/Coordinates"] != position).any()
     assert (last["PartType1/Coordinates"][:, flat] == position[0, flat]).all()
     assert not last["PartType1/Velocities"][:, flat].any()
+
+
+def test_outside_fields_are_no_error(tmp_path):
+    said = run("tidal-stream", tmp_path, "--bodies 2000 --steps 1 --check-forces 500")
+    assert len(checks(said)) == 2 and all(0 < float(each[1]) < 1e-3 for each in checks(said))
+
+
+@pytest.mark.parametrize("gravity", ["tree", "direct"])
+def test_a_body_whose_pulls_cancel_is_measured_against_its_floor(tmp_path, gravity):
+    source = file_of(tmp_path / "lattice.hdf5", np.indices([11] * 3).reshape(3, -1).T / 7, mass=1.0)
+    said = run(source, tmp_path / "run", f"--gravity {gravity} --steps 0 --check-forces 2000")
+    assert float(checks(said)[0][2]) < 1e-2

@@ -199,3 +199,20 @@ def test_any_small_system_stays_within_ten_tolerances(count, seed, softening, tr
     mass[2:] *= rng.uniform(size=count - 2) > tracers
     found = accelerations(position, mass, lengths, gravity="tree")
     assert errors(found, direct_sum(position, mass, lengths)[0]).max() < 1e-2
+
+
+@pytest.mark.parametrize("shape", [(21, 21, 21), (101, 101, 1)])
+def test_only_the_centre_of_a_lattice_has_a_floor_and_it_costs_little(tree, shape):
+    position = np.indices(shape).reshape(3, -1).T / 7
+    forces, (exact, _), centre = tree(position), direct_sum(position, 1.0), len(position) // 2
+    strength = np.linalg.norm(exact, axis=1)
+    assert np.flatnonzero(forces.guide.strength > 1.01 * strength).tolist() == [centre]
+    assert np.linalg.norm(forces.acceleration[centre]) < 1e-2 * forces.guide.strength[centre]
+    assert forces.guide.strength[centre] < 0.1 * np.delete(strength, centre).min()
+    assert forces.guide.cost[centre] < len(position) * 2
+
+
+def test_single_stars_among_hard_binaries_meet_the_tolerance(tree):
+    centres = systems.plummer(10_000)
+    position = np.concatenate([centres, centres[300:] + [1e-6, 0, 0]])
+    assert_promise(tree(position).acceleration[:300], direct_sum(position, 1.0, sinks=np.arange(300))[0])
