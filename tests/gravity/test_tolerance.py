@@ -214,5 +214,5 @@ def test_only_the_centre_of_a_lattice_has_a_floor_and_it_costs_little(tree, shap
 
 def test_single_stars_among_hard_binaries_meet_the_tolerance(tree):
     centres = systems.plummer(10_000)
-    position = np.concatenate([centres, centres[300:] + [1e-6, 0, 0]])
+    position = np.concatenate([centres, centres[300:] + np.array([1e-6, 0, 0])])
     assert_promise(tree(position).acceleration[:300], direct_sum(position, 1.0, sinks=np.arange(300))[0])
