@@ -41,6 +41,10 @@ class Bodies:
     def __len__(self) -> int:
         return len(self.mass)
 
+    def rows(self, rows: Any) -> Self:
+        """As numpy picks them: a slice gives a view."""
+        return self.map(lambda column: column[rows])
+
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         """The bodies with `change` applied to every column."""
         return self.__class__(**{f.name: change(getattr(self, f.name)) for f in fields(self)})

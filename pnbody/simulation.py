@@ -106,12 +106,12 @@ class Simulation:
     def _fresh_step(self, time: float) -> float:
         """The longest safe step, from forces that have just been found and with no step before it."""
         if self.settings.integrator != "block":
-            return safe_step(self.state, self.dynamics, float(self.energy_scale))
+            return safe_step(self.state, self.dynamics, self._energy_for_steps)
         set_pace(self.world, self.state, self.dynamics, time)
         return common_step(self.world, self.state)
 
     def _new_stepper(self) -> Stepper:
-        brake = Brake(float(self.energy_scale), self.gravity.error)
+        brake = Brake(self._energy_for_steps, self.gravity.error)
         kind = stepper_for(self.settings, self.first_totals.bodies, bool(self.outside))
         return kind(self.settings, self.dynamics, brake, self.collisions)
 
@@ -236,6 +236,13 @@ class Simulation:
         """What errors of energy are measured against."""
         first = self._first_at_rest
         return (first.gross_energy if self.is_nearly_unbound else abs(first.energy)) or 1
+
+    @property
+    def _energy_for_steps(self) -> float:
+        """No more than in equilibrium, or a far body's motion would lengthen the steps of all the others."""
+        binding = (abs(self.first_totals.potential) + abs(self.first_totals.field)) / 2
+        is_known = binding and not (self.outside and self.outside.has_functions)
+        return float(min(self.energy_scale, binding) if is_known else self.energy_scale)
 
     @property
     def diagnostics(self) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from fractions import Fraction
 from pathlib import Path
 
 import h5py
@@ -10,6 +11,7 @@ import pytest
 from runs import by_id, pnbody, run, table
 
 from pnbody import formats
+from pnbody.clock import Clock
 from pnbody.folder.record import RunRecord
 from pnbody.formats.layout import GROUP, VERSION
 from pnbody.start.run_file import PARTS, read
@@ -66,9 +68,18 @@ def test_a_run_file_with_every_kind_of_table_means_what_it_did(stored, tmp_path)
         np.testing.assert_allclose(made[name], true[name], 1e-6, 1e-9, err_msg=name)
 
 
+def take_the_steps_of_version_1(clock, safe):
+    """Those of its tree run. Today's rule chooses others, which would hide a fault in the stored state."""
+    clock.dt = Fraction(1, 128 if clock.now < 0.398 else 256 if clock.now < 0.48 else 512)
+
+
 @pytest.mark.parametrize("with_run_file", [False, True])
 @pytest.mark.parametrize("name", RUNS)
-def test_a_stopped_run_goes_on_to_the_end_that_it_would_have_had(stored, tmp_path, name, with_run_file):
+def test_a_stopped_run_goes_on_to_the_end_that_it_would_have_had(
+    stored, tmp_path, monkeypatch, name, with_run_file
+):
+    if (stored.name, name) == ("version-1", "tree"):
+        monkeypatch.setattr(Clock, "follow", take_the_steps_of_version_1)
     folder = shutil.copytree(stored / name, tmp_path / name)
     (checkpoint,), before = folder.glob("checkpoint_*"), (folder / "diagnostics.csv").read_text()
     if name == "block":

@@ -5,10 +5,11 @@ Inside it, a sun would set every acceleration, and the error allowed would swamp
 
 import numpy as np
 
-from pnbody.bodies import Bodies
+from pnbody.bodies import Bodies, lengths
 from pnbody.gravity.direct import direct_forces
 from pnbody.gravity.forces import Forces
 from pnbody.gravity.law import pair_field
+from pnbody.kernels.floor import FLOOR
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
@@ -55,6 +56,9 @@ def add_dominant(
     exact = direct_forces(world, bodies, mass * dominant, kernel)
     forces.acceleration += exact.acceleration
     forces.potential += exact.potential
+    if forces.guide:  # where their pull cancels the tree's, the errors must suit what is left
+        strength = forces.guide.strength
+        np.clip(lengths(forces.acceleration), FLOOR * strength, strength, out=strength)
     forces.tide = max(forces.tide, exact.tide)
     heavy, pulling, count = world.sum([len(rows), len(light), len(bodies)]).tolist()
     census = forces.effort.census

@@ -47,7 +47,7 @@ class Effort:
 class Guide(NamedTuple):
     """What one evaluation of the tree tells the next about each body."""
 
-    strength: np.ndarray  # |acceleration| without dominant masses, or its floor: it sets the error allowed
+    strength: np.ndarray  # sets the error allowed: |acceleration|, or the tree's part if less, or a floor
     cost: np.ndarray  # which balances the domains
 
 

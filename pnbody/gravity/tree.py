@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -36,12 +35,15 @@ def tree_forces(
     """With no guide, the first `unwanted` rows serve only as sources, and may have any error. Collective."""
     effort, dominant = Effort(), dominant_bodies(world, bodies.mass)
     light = bodies if dominant is None else replace(bodies, mass=bodies.mass * ~dominant)
-    evaluate = partial(_evaluate, world, light, G, kernel, accuracy, effort)
-    forces = evaluate(guide) if guide else _without_guide(world, evaluate, len(bodies), unwanted)
-    if dominant is not None:
-        with effort.timing("walk"):
-            add_dominant(world, bodies, G * bodies.mass, dominant, kernel, forces)
-    return forces
+
+    def evaluate(guide: Guide) -> Forces:
+        forces = _evaluate(world, light, G, kernel, accuracy, effort, guide)
+        if dominant is not None:
+            with effort.timing("walk"):
+                add_dominant(world, bodies, G * bodies.mass, dominant, kernel, forces)
+        return forces
+
+    return evaluate(guide) if guide else _without_guide(world, evaluate, len(bodies), unwanted)
 
 
 def barnes_hut_forces(

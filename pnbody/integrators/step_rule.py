@@ -52,7 +52,8 @@ def needs(state: State, dynamics: Dynamics) -> tuple[float, float]:
     rate = own_rates(own, state.forces.potential, bodies.softening, state.forces.tide, ceiling)
     if outside:
         rate = max(rate, float(field_rates(outside.changing, bodies.softening).max(initial=0)))
-    kick = hardest_kick(bodies.mass, state.acceleration)
+    # A function has no potential, so the energy that its kicks should be measured against is not known.
+    kick = hardest_kick(bodies.mass, own if outside and outside.has_functions else state.acceleration)
     rate, kick, highest = world.maximum([rate, kick, ceiling.max(initial=0)]).tolist()
     if highest > rate:
         rates, rows = (

@@ -17,7 +17,7 @@ from pnbody.kernels.lanes import larger, smaller
 # The places in a body's row: 3 of position, 3 of velocity, G m, ε², 1 / |a|, and the most rate that it heeds.
 POSITION, VELOCITY, MU, SOFTENING2, PER_PULL, CEILING, COLUMNS = 0, 3, 6, 7, 8, 9, 10
 CORE_FRACTION = 0.1  # of √(ε³ / G m): within a softening length a pair's pull is smooth, and needs no less
-FLYBY_FRACTION = 0.05  # of the time to reach a neighbour: just too long for a lone bound pair to feel
+FLYBY_FRACTION = 0.1  # of the time to reach a neighbour: too long for a lone bound pair to feel
 LEAST_PULL = 1e-300  # stands for an acceleration of 0
 
 

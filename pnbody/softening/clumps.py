@@ -26,16 +26,17 @@ NONE, OUTSKIRTS = -1, -2
 
 
 class Level(NamedTuple):
-    """The groups at one linking length."""
+    """The groups at one linking length. Their sums have two columns: the count of bodies, and the mass."""
 
     group: np.ndarray  # of each point
     points: np.ndarray  # in each group
-    bodies: np.ndarray  # that those stand for
+    sums: np.ndarray
+    variances: np.ndarray  # of the sums, by Poisson noise
 
 
-def clumps(world: World, bodies: Bodies, spacing: np.ndarray, G: float) -> np.ndarray:
-    """Each body's clump, or `NONE`. Those with a `spacing` of 0 are in none. Collective."""
-    rows, found = np.flatnonzero(spacing), np.full(len(bodies), NONE)
+def clumps(world: World, bodies: Bodies, spacing: np.ndarray, is_sought: np.ndarray, G: float) -> np.ndarray:
+    """Each body's clump among those that are sought, or `NONE`. Collective."""
+    rows, found = np.flatnonzero(spacing * is_sought), np.full(len(bodies), NONE)
     _, octave, counts = tallied(world, np.frexp(spacing[rows])[1])
     if counts.sum() < 2 * FEWEST:
         return found
@@ -47,15 +48,15 @@ def clumps(world: World, bodies: Bodies, spacing: np.ndarray, G: float) -> np.nd
         from scipy.spatial import KDTree
 
         position, clump = landmarks
-        found[rows] = clump[KDTree(position).query(bodies.position[rows])[1]]
+        found[is_sought] = clump[KDTree(position).query(bodies.position[is_sought])[1]]
     return found
 
 
 def _landmarks(sample: Bodies, weight: np.ndarray, G: float) -> tuple[np.ndarray, np.ndarray] | None:
     """Positions and their clumps; a body is in that of the nearest. None if the bodies are all one."""
     clump, is_taken = np.full(len(sample), NONE), np.zeros(len(sample), bool)
-    for number, members in enumerate(_overdensities(sample.position, weight)):
-        few, count = sample.map(lambda column: column[members[:SAMPLE]]), weight[members].sum()  # noqa: B023
+    for number, members in enumerate(_overdensities(sample, weight)):
+        few, count = sample.rows(members[:SAMPLE]), weight[members].sum()
         if is_bound(few, Pairs.of(few, count), G, count):
             clump[members[~is_taken[members]]] = (
                 number if _is_host(sample, weight, members, is_taken) else OUTSKIRTS
@@ -79,38 +80,41 @@ def _is_host(sample: Bodies, weight: np.ndarray, members: np.ndarray, is_taken: 
     return bool(ratio > HOST / (1 - HOST))
 
 
-def _overdensities(position: np.ndarray, weight: np.ndarray) -> Iterator[np.ndarray]:
-    """The points of each group whose growth has died down and picks up again. Inner ones come first."""
-    levels = _levels(position, weight)
+def _overdensities(sample: Bodies, weight: np.ndarray) -> Iterator[np.ndarray]:
+    """The points of each group whose growth has died down and picks up again. Inner ones come first.
+
+    Growth in mass counts too: a host may have nearly all the mass in a few of the bodies.
+    """
+    levels = _levels(sample.position, np.column_stack([weight, weight * sample.mass / sample.mass.max()]))
     before, now = next(levels), next(levels)
-    was_rising = np.zeros(len(position), bool)
+    was_rising = np.zeros(len(before.points), bool)
     for after in levels:
-        earlier, had_risen = np.zeros(len(now.points)), np.zeros(len(now.points), bool)
-        is_seed = before.points[before.group] >= FEWEST / 2
-        np.maximum.at(earlier, now.group[is_seed], before.bodies[before.group[is_seed]])
-        had_risen[now.group[was_rising & (before.bodies[before.group] == earlier[now.group])]] = True
-        later = np.zeros(len(now.points))
-        later[now.group] = after.bodies[after.group]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            grown, growing = now.bodies / earlier - 1, later / now.bodies - 1
-            least = grown + UPTURN + SIGMAS * np.sqrt((grown + growing) / now.points)
-        rises = (now.points >= FEWEST) & (grown < SETTLED) & (growing > least)
-        members = np.flatnonzero((rises & ~had_risen)[now.group])
+        # Each group's largest forerunner, and its successor
+        past, future = np.empty((2, len(now.points)), int)
+        ascending = np.argsort(before.sums[before.group, 0], kind="stable")
+        past[now.group[ascending]], future[now.group] = before.group[ascending], after.group
+        with np.errstate(all="ignore"):
+            grown, growing = now.sums / before.sums[past] - 1, after.sums[future] / now.sums - 1
+            noise = np.sqrt(abs(after.variances[future] - before.variances[past])) / now.sums
+        rises = (now.points >= FEWEST) & (before.points[past] >= FEWEST / 2) & (grown[:, 0] < SETTLED)
+        rises &= (growing > grown + UPTURN + SIGMAS * noise).any(axis=1)
+        members = np.flatnonzero((rises & ~was_rising[past])[now.group])
         yield from split_by(members, now.group[members])
-        before, now, was_rising = now, after, rises[now.group]
+        before, now, was_rising = now, after, rises
 
 
-def _levels(position: np.ndarray, weight: np.ndarray) -> Iterator[Level]:
+def _levels(position: np.ndarray, weights: np.ndarray) -> Iterator[Level]:
     """As the linking length grows. Lengths that link nothing new come once, and at last all are one."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
     def level(group: np.ndarray) -> Level:
-        return Level(group, np.bincount(group), np.bincount(group, weight))
+        sums = np.column_stack([np.bincount(group, column) for column in (*weights.T, *weights.T**2)])
+        return Level(group, np.bincount(group), sums[:, :2], sums[:, 2:])
 
     distance, near = KDTree(position).query(position, NEIGHBOURS + 1)
-    rung = np.frexp((distance[:, -1] / np.cbrt(weight[near].sum(axis=1))) ** RUNGS)[1]
+    rung = np.frexp((distance[:, -1] / np.cbrt(weights[near, 0].sum(axis=1))) ** RUNGS)[1]
     linked, group = np.maximum(rung[:, None], rung[near]), np.arange(len(position))
     for each in np.union1d(rung, rung + 1):
         one, place = np.nonzero(linked == each)

@@ -1,7 +1,8 @@
 """The parts of a system that a softening must suit, each by itself.
 
 One [[component]] table makes one part, so a galaxy's pieces are judged together. Other bodies are parted by
-their component's name and by the clump that they are in. Tracers, and a few bodies on their own, are in none.
+their component's name and by the clump that they are in. A component's tracers are a part of their own. A few
+lone bodies are in none.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from pnbody.softening.clumps import FEWEST, NONE, clumps, split_by
 from pnbody.softening.sampling import gathered, tallied
 
 FEWEST_NAMED = 5  # bodies in a component that is a part by itself
+TRACERS = NONE - 1  # stands for their clump
+LONE = -1  # the place of a body that is in no part
 ALL_SAMPLES = 1 << 17  # bodies, which many parts must share
 HARMLESS = 0.04  # the weakening that a derived softening may cause: K + W then changes by under 10% too
 
@@ -27,9 +30,9 @@ class Part(NamedTuple):
     mass: float
     centre: np.ndarray  # the median position
     radius: float  # that holds half its bodies
-    spacing: float  # the lower quartile of the distance between neighbours
+    spacing: float  # the lower quartile of the distance between neighbours; infinite for tracers
     heavy_share: float  # of its mass, in bodies that have over a hundredth of it each
-    is_bound: bool  # by its own gravity
+    is_bound: bool  # by its own gravity, or by a lone body within it such as a black hole
     longest: float  # the softening that is just `HARMLESS`
     weakening: float  # that its bodies' present softenings cause
 
@@ -43,58 +46,79 @@ class Survey(NamedTuple):
     drawn: Sequence[Drawn]
 
 
-def parts(world: World, bodies: Bodies, spacing: np.ndarray, survey: Survey) -> tuple[list[Part], np.ndarray]:
-    """The parts, and each body's place among them or -1. A `spacing` of 0 leaves a body out. Collective."""
-    names, family = list(survey.components), np.arange(len(survey.components))
-    is_drawn = np.zeros(len(names), bool)
+def parts(
+    world: World, bodies: Bodies, spacing: np.ndarray, survey: Survey, is_lone: np.ndarray | bool = False
+) -> tuple[list[Part], np.ndarray]:
+    """The parts, and each body's place among them. Collective."""
+    names, family = [*survey.components, "the other bodies"], np.arange(len(survey.components))
+    is_drawn, nameless = np.zeros(len(family), bool), len(family)
     for label, pieces in survey.drawn:
         names[pieces[0]], family[pieces], is_drawn[pieces] = label, pieces[0], True
-    clump = clumps(world, bodies, spacing * ~is_drawn[bodies.component], survey.G)
+    is_sought = (bodies.mass > 0) & ~(is_drawn[bodies.component] | is_lone)
+    component, clump = family[bodies.component], clumps(world, bodies, spacing, is_sought, survey.G)
+    clump[bodies.mass == 0] = TRACERS
 
-    # A key is (clump, component), with the name of the nameless last. Keys with too few bodies lose a half.
-    names, rows = [*names, "the other bodies"], np.flatnonzero(spacing)
-    component, clump = family[bodies.component[rows]], clump[rows] - NONE
-    for fewest, half, blank in ((FEWEST, component, len(names) - 1), (FEWEST, clump, 0)):
-        _, place, counts = tallied(world, clump * len(names) + component)
-        half[(counts[place] < fewest) & (clump > 0)] = blank
-    _, place, counts = tallied(world, clump * len(names) + component)
-    component[counts[place] < FEWEST_NAMED] = len(names) - 1
-    keys, place, counts = tallied(world, clump * len(names) + component)
+    def grouped() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return tallied(world, clump * len(names) + component)
 
-    size = np.clip(ALL_SAMPLES // max(len(keys), 1), FEWEST, binding.SAMPLE)
-    where, chance = np.full(len(bodies), -1), np.zeros(len(bodies))
-    where[rows], chance[rows] = place, (size / counts * (counts >= FEWEST_NAMED))[place]
-    sample, sampled, spacings = gathered(world, bodies, chance, where, spacing)
+    def are_under(fewest: int) -> np.ndarray:
+        _, place, counts = grouped()
+        return counts[place] < fewest
+
+    component[are_under(FEWEST) & (clump > NONE)] = nameless  # a clump's small components count as one
+    is_stray = are_under(FEWEST) & (clump > NONE)  # and if they are still few, as no part of the clump
+    component[is_stray], clump[is_stray] = family[bodies.component[is_stray]], NONE
+    component[are_under(FEWEST_NAMED) | is_lone] = nameless
+    keys, place, counts = grouped()
+
+    size = np.clip(ALL_SAMPLES // len(keys), FEWEST, binding.SAMPLE)
+    is_lone = is_lone | ((component == nameless) & (counts[place] < FEWEST))
+    sample, sampled, spacings = gathered(world, bodies, (size / counts)[place] * ~is_lone, place, spacing)
+    (lone,) = gathered(world, bodies, is_lone & (bodies.mass > 0))
     found = {}
     for members in split_by(np.arange(len(sample)), sampled):
         at = int(sampled[members[0]])
-        in_clump, name = divmod(int(keys[at]), len(names))
-        few = sample.map(lambda column: column[members])  # noqa: B023
-        found[at] = _measured(few, spacings[members], int(counts[at]), names[name], in_clump > 0, survey)
+        kind, name = divmod(int(keys[at]), len(names))
+        if part := _measured(sample.rows(members), spacings[members], int(counts[at]), kind, lone, survey):
+            found[at] = part._replace(name=part.name or names[name])
     found = world.broadcast(found)
-    places = np.full(len(keys) + 1, -1)
+    places = np.full(len(keys), LONE)
     places[list(found)] = np.arange(len(found))
-    return list(found.values()), places[where]
+    return list(found.values()), np.where(is_lone, LONE, places[place])
 
 
 def _measured(
-    sample: Bodies, spacing: np.ndarray, count: int, name: str, is_clump: bool, survey: Survey
-) -> Part:
+    sample: Bodies, spacing: np.ndarray, count: int, clump: int, lone: Bodies, survey: Survey
+) -> Part | None:
+    """None if its bodies are all at one point. Only a clump gets a name."""
     centre, pairs = np.median(sample.position, axis=0), binding.Pairs.of(sample, count)
+    radius = float(np.median(lengths(sample.position - centre)))
+    if not len(pairs.distance):
+        return None
     # A few of its host's bodies may outweigh a clump that they only pass through.
-    mass = np.minimum(sample.mass, np.quantile(sample.mass, 0.9)) if is_clump else sample.mass
-    total, energy = float(mass.mean() * count), pairs.energies(mass)
-    softening = np.maximum(sample.softening[pairs.one], sample.softening[pairs.other])
+    mass = np.minimum(sample.mass, np.quantile(sample.mass, 0.9)) if clump > NONE else sample.mass
+    total = float(mass.mean() * count)
+    weight, holders = (
+        mass if total else np.ones(len(mass)),
+        lone.mass * (lengths(lone.position - centre) < radius),
+    )
+    if is_held := bool(holders.max(initial=0) > total):
+        holder = lone.rows([holders.argmax()])
+        distance = np.maximum(lengths(sample.position - holder.position), binding.BINARY * radius)
+        energy, softening = weight / weight.max() / distance, np.maximum(sample.softening, holder.softening)
+    else:
+        distance, energy = pairs.distance, pairs.energies(weight)
+        softening = np.maximum(sample.softening[pairs.one], sample.softening[pairs.other])
     place = ", ".join(f"{x:.3g}" for x in centre)
     return Part(
-        f"the clump of {count:,} bodies at ({place})" if is_clump else name,
+        f"the clump of {count:,} bodies at ({place})" * (clump > NONE),
         count,
         total,
         centre,
-        float(np.median(lengths(sample.position - centre))),
-        float(np.quantile(spacing, 0.25)),
-        float(mass[mass > total / 100].sum() / mass.sum()),
-        binding.is_bound(sample, pairs, survey.G, count),
-        binding.longest_softening(pairs.distance, energy, HARMLESS) if len(energy) else np.inf,
-        float(binding.weakening(survey.kernel, pairs.distance, energy, softening)) if len(energy) else 0.0,
+        radius,
+        float(np.quantile(spacing[spacing > 0], 0.25)) if spacing.any() else np.inf,
+        float(mass[mass > total / 100].sum() / (mass.sum() or 1)),
+        is_held or binding.is_bound(sample, pairs, survey.G, count),
+        binding.longest_softening(distance, energy, HARMLESS),
+        float(binding.weakening(survey.kernel, distance, energy, softening)),
     )

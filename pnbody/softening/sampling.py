@@ -16,7 +16,7 @@ def gathered(world: World, bodies: Bodies, chance: np.ndarray, *columns: np.ndar
     rows = np.flatnonzero(scrambled(bodies.id) >> 11 < chance * 2.0**53)
     route = Route.to(world, np.zeros(len(rows), np.int64))
     route = route.then(np.argsort(scrambled(route.send(bodies.id[rows]))))
-    return bodies.map(lambda column: route.send(column[rows])), *(route.send(each[rows]) for each in columns)
+    return bodies.rows(rows).map(route.send), *(route.send(each[rows]) for each in columns)
 
 
 def tallied(world: World, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -84,6 +84,8 @@ class Stepper(ABC):
 
 
 class SharedSteps(Stepper):
+    _taken = 0.0  # the length of the last step
+
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         scheme, time = SCHEMES[self.settings.integrator], clock.next_time(end)
         self._taken = float(time - clock.now)

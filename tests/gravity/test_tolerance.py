@@ -216,3 +216,11 @@ def test_single_stars_among_hard_binaries_meet_the_tolerance(tree):
     centres = systems.plummer(10_000)
     position = np.concatenate([centres, centres[300:] + np.array([1e-6, 0, 0])])
     assert_promise(tree(position).acceleration[:300], direct_sum(position, 1.0, sinks=np.arange(300))[0])
+
+
+def test_bodies_between_a_sun_and_a_clump_whose_pulls_cancel_meet_the_tolerance(tree):
+    between = 0.02 * systems.plummer(2000, 1) + np.array([5, 0, 0])
+    position = np.concatenate([between, [[10, 0, 0]], 0.3 * systems.cube(8000)])
+    mass = np.concatenate([np.full(2000, 1e-12), [1], np.full(8000, 1 / 8000)])
+    found = tree(position, mass).acceleration[:2000]
+    assert_promise(found, direct_sum(position, mass, sinks=np.arange(2000))[0])

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from laboratory import pair, simulation
+from laboratory import pair, pythagorean, simulation
 from runs import file_of, run, table
 from spheres import body, joined, plummer
 
@@ -121,3 +121,25 @@ def test_neither_a_jump_nor_noise_in_a_field_stalls_the_steps():
         each.advance(1)
         assert each.diagnostics["step"] < 500
     assert jump.diagnostics["px"] == pytest.approx(0.7, rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:pnbody. the virial ratio")
+def test_a_far_bodys_motion_does_not_lengthen_the_steps_of_a_triple():
+    triple, steps = pythagorean(), []
+    for added in ([], [body(1, [1e6, 0, 0], [1e3, 0, 0])]):
+        running = pnbody.Simulation(
+            joined((triple.position, triple.velocity, triple.mass), *added), softening=1e-4
+        )
+        running.advance(10)
+        steps.append(running.diagnostics["step"])
+    assert steps[1] == pytest.approx(steps[0], rel=0.1)
+
+
+def test_a_uniform_field_does_not_shorten_the_steps():
+    still, falling = (
+        pnbody.Simulation(joined(plummer(300)), fields=lambda x, t, g=g: np.array([g, 0, 0]))
+        for g in (0.0, 100.0)
+    )
+    for each in (still, falling):
+        each.advance(0.5)
+    assert falling.diagnostics["step"] <= 2 * still.diagnostics["step"]

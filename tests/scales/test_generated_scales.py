@@ -75,6 +75,7 @@ def test_each_parts_size_and_dispersion_stay_as_they_would_alone(seed, integrato
 ADDED = {
     "a fast tracer": body(0, [1e4, 0, 0], [1e3, 0, 0]),
     "a fast speck": body(1e-20, [0, 1e4, 0], [0, 1e3, 0]),
+    "a far, fast star": body(0.01, [0, 1e6, 0], [0, 1e3, 0]),
     "a speck within": body(1e-20, [0.3, 0.2, 0.1]),
     "a far, heavy body": body(1e3, [0, 0, 1e6]),
 }

@@ -79,13 +79,47 @@ def test_a_galaxys_pieces_share_a_softening_and_are_judged_together():
     assert started(made)[1] == []  # also where only their names tell them apart
 
 
-def test_a_tracer_and_a_lone_body_meet_each_part_on_its_terms():
+def test_a_tracer_and_a_lone_body_have_the_softening_of_the_part_that_they_are_in():
     Path("run.toml").write_text(
-        "body = [{mass = 0, position = [9, 0, 0]}, {mass = 1e-3, position = [0, 9, 0]}]\n"
-        'component = [{model = "plummer"}, {model = "plummer", radius = 0.01, position = [4, 0, 0]}]'
+        'body = [{mass = 0, position = [1, 0, 0]}, {name = "hole", mass = 1e-3, position = [4, 0.001, 0]}]\n'
+        'component = [{model = "plummer"},'
+        '{model = "plummer", mass = 0.5, radius = 0.01, position = [4, 0, 0]}]'
     )
     softening, _ = started("run.toml", bodies=2000)
-    assert softening[0] == softening[1] == softening[-1] < softening[2] / 30
+    assert softening[1] == softening[-1] < softening[0] / 30 and softening[0] == softening[2]
+
+
+@pytest.mark.parametrize("mass", [0, 1e-4])
+def test_a_cusp_that_a_black_hole_holds_keeps_its_dispersion(mass):
+    Path("run.toml").write_text(
+        'body = [{name = "hole", mass = 0.01, position = [2, 0, 0]}]\n[[component]]\nmodel = "plummer"\n'
+        f'[[component]]\nname = "cusp"\nmodel = "hernquist"\nmass = {mass}\nshare = 1\nradius = 0.005\n'
+        "cutoff = 0.05\nposition = [2, 0, 0]"
+    )
+    derived, true = (pnbody.Simulation("run.toml", bodies=4000, softening=eps).bodies for eps in (None, 0))
+    speeds = [np.median(np.linalg.norm(each.velocity[-2000:], axis=1)) for each in (derived, true)]
+    assert speeds[0] == pytest.approx(speeds[1], rel=0.05)
+    (warning,) = started("run.toml", bodies=4000, softening=0.05)[1]
+    assert "too long for cusp" in warning
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_all_of_a_models_bodies_get_its_softening(seed):
+    Path("run.toml").write_text(
+        '[[component]]\nmodel = "hernquist"\n'
+        '[[component]]\nmodel = "plummer"\nradius = 0.01\nposition = [4, 0, 0]'
+    )
+    softening, _ = started("run.toml", bodies=1000, seed=seed)
+    assert not np.ptp(softening[:500]) and softening[0] > 30 * softening[-1]
+
+
+@pytest.mark.parametrize("at", [0, [1, 0, 0]])
+def test_a_light_clump_with_most_of_the_bodies_is_told_from_its_host(at):
+    host, clump = plummer(500), plummer(5000, 0.01, 0.01, at)
+    assert np.median(started(joined(host, clump))[0][:500]) == pytest.approx(
+        started(joined(host))[0][0], rel=0.3
+    )
+    assert "the clump of" in started(joined(host, clump), softening=0.05)[1][0]
 
 
 def test_a_cluster_stays_softened_beside_a_far_heavy_body_but_not_close_to_it():
