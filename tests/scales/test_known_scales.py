@@ -87,7 +87,9 @@ def test_a_compact_cluster_leaves_its_hosts_forces_within_the_tolerance(world):
 def test_a_dwarf_in_a_halo_has_its_own_dispersion():
     said, found = on_one_and_three(written(SATELLITE), "--steps 1"), last("one")
     dispersion = np.sqrt(found["Velocities"][found["Components"] == 1].var(axis=0).sum())
-    assert dispersion == pytest.approx(np.sqrt(3 * np.pi / 32 * 4300.71 / 0.5), rel=0.03)  # of G M / a
+    assert dispersion == pytest.approx(
+        np.sqrt(3 * np.pi / 32 * 4300.71 / 0.5), rel=0.03
+    )  # 29 km/s along each axis
     assert re.search(r"kpc for host, 0.0\d+ kpc for dwarf \(derived\)", said) and "Warning" not in said
     run("one/run.toml", "again")
     assert bits(Path("again")) == bits(Path("one"))
