@@ -34,6 +34,8 @@ def counts(bodies):
 
 
 def write_binary(path, bodies, order="<", real="f4", integer="u4", labels=False, **changes):
+    """Besides the header's fields, `changes` may give a `layout` of the header and blocks `before` and
+    `after` the masses."""
     header = {
         "counts": counts(bodies),
         "totals": COUNTS,
@@ -42,6 +44,8 @@ def write_binary(path, bodies, order="<", real="f4", integer="u4", labels=False,
         "files": 1,
         "box": 0,
         "omega": 0,
+        "before": {},
+        "after": {},
     }
     header |= changes
     packed = struct.pack(
@@ -55,12 +59,14 @@ def write_binary(path, bodies, order="<", real="f4", integer="u4", labels=False,
         header["box"],
         header["omega"],
     )
+    if "layout" in header:
+        packed = other_header(header, order, *header["layout"])
     blocks = {
         b"POS ": (bodies.position, real),
         b"VEL ": (bodies.velocity, real),
         b"ID  ": (bodies.id, integer),
     }
-    blocks[b"MASS"] = bodies.mass[bodies.type != 1], real
+    blocks |= header["before"] | {b"MASS": (bodies.mass[bodies.type != 1], real)} | header["after"]
     if labels:  # any order will do, and there may be other blocks
         blocks = {b"POT ": (bodies.mass, "f4")} | dict(reversed(blocks.items()))
     records = {label: block.astype(order + dtype).tobytes() for label, (block, dtype) in blocks.items()}
@@ -73,7 +79,63 @@ def write_binary(path, bodies, order="<", real="f4", integer="u4", labels=False,
     return path
 
 
-def write_tipsy(path, bodies, order=">", ending="potentials", padding=b"\0\0\0\0"):
+def other_header(header, order, code, types):
+    """That of GADGET-4 or of AREPO, built for this many types."""
+    counts, totals, masses = ([*each, *[0] * 8] for each in (header["counts"], header["totals"], MASS_TABLE))
+    times, box, files = (header["time"], header["redshift"]), header["box"], header["files"]
+    if code == "GADGET-4":
+        lists = (*counts[:types], *totals[:types], *masses[:types])
+        return struct.pack(f"{order}{2 * types}q{types}d3di", *lists, *times, box, files) + b"junk" * 5
+    values = (*counts[:8], *masses[:types], *times, *totals[:8], files, box)
+    return struct.pack(f"{order}8I{types}d2d8x8I4xid", *values).ljust(256, b"\0")
+
+
+def write_gizmo(path, bodies, integer="u4", children=0, generations=0, **more):
+    counters = {b"IDch": children, b"IDgn": generations}
+    before = {label: (np.broadcast_to(values, len(bodies)), integer) for label, values in counters.items()}
+    after = {b"POT ": (-1 - bodies.mass, "f4")}
+    return write_binary(path, bodies, integer=integer, **{"before": before, "after": after} | more)
+
+
+def write_nemo(path, bodies, order="<", real="f8", split=False, axes=3, frames=1, history="mk", **changes):
+    """`changes` are arrays of the set Particles, with None for one to leave out."""
+
+    def item(tag, value):
+        if isinstance(value, dict):
+            single = struct.pack(order + "H", 0o4622)
+            inside = b"".join(item(*each) for each in value.items() if each[1] is not None)
+            return single + b"(\0" + tag.encode() + b"\0" + inside + single + b")\0"
+        value = np.asarray(value)
+        kind = {"S1": b"c", "i4": b"i", "f4": b"f", "f8": b"d"}[value.dtype.str[1:]]
+        magic = struct.pack(order + "H", 0o5622 if value.ndim else 0o4622)
+        shape = struct.pack(f"{order}{value.ndim + 1}i", *value.shape, 0) if value.ndim else b""
+        content = value.astype(value.dtype.newbyteorder(order)).tobytes()
+        return magic + kind + b"\0" + tag.encode() + b"\0" + shape + content
+
+    position, velocity = (each[:, :axes].astype(real) for each in (bodies.position, bodies.velocity))
+    particles = {"CoordSystem": np.int32(1 << 16 | axes << 8 | 2), "Mass": bodies.mass.astype(real)}
+    particles |= (
+        {"Position": position, "Velocity": velocity}
+        if split
+        else {"PhaseSpace": np.stack([position, velocity], 1)}
+    )
+    particles |= {"Key": bodies.id.astype("i4")} | changes
+    content = item("History", np.frombuffer(history.encode() + b"\0", "S1"))
+    for frame in range(frames):
+        parameters = {"Nobj": np.int32(len(bodies)), "Time": 0.5 + frame}
+        content += item("SnapShot", {"Parameters": parameters, "Diagnostics": {"Energy": np.zeros(3)}})
+        content += item("SnapShot", {"Parameters": parameters, "Particles": particles})
+        particles["Mass"] = None
+    path.write_bytes(content)
+    return path
+
+
+def grid(side, corner=-0.5, offset=0.5):
+    """Positions in a unit cube, in the order in which initial conditions have them."""
+    return corner + (np.indices((side,) * 3).reshape(3, -1).T + offset) / side
+
+
+def write_tipsy(path, bodies, order=">", ending="potentials", padding=b"\0\0\0\0", motion="3f3f"):
     """A record's `ending` is "potentials", or Bonsai's "ids" or "wide ids"."""
     families = [counts(bodies)[kind] for kind in (0, 1, 4)]
     content = struct.pack(order + "d5i", 0.5, len(bodies), 3, *families)
@@ -86,7 +148,7 @@ def write_tipsy(path, bodies, order=">", ending="potentials", padding=b"\0\0\0\0
             content += struct.pack(f"<{len(floats) - 1}fQ", *floats[:-1], bodies.id[row])
         else:
             code, last = ("i", bodies.id[row]) if ending == "ids" else ("f", -1 - row)
-            content += struct.pack(f"{order}{len(floats)}f{code}", *floats, last)
+            content += struct.pack(f"{order}f{motion}{len(others)}f{code}", *floats, last)
     path.write_bytes(content)
     return path
 

@@ -29,7 +29,7 @@ CHECKSUMS = {True: "match", False: "do not match: the file was edited or damaged
 def info(world: World, path: Path, columns: str | None, as_json: bool) -> None:
     """Collective."""
     path, of_run = on_root(world, _newest, path)
-    contents = formats.read(world, path, columns)
+    contents = formats.read(world, path, columns, needs_units=False)
     facts = {"file": str(path)} | _facts(world, contents) | of_run
     facts["checksums_match"] = _is_intact(world, path) if contents.format == gadget_hdf5.OURS else None
     click.echo(json.dumps(facts, indent=1) if as_json else _text(facts, contents))

@@ -18,7 +18,7 @@ def check_bodies(world: World, bodies: Bodies, place: str, *, in_rows: bool = Fa
     if not pool.total:
         raise InputError(f"{place}: there are no bodies. Give at least one.")
     if pool.total > 1 and _all_equal(world, bodies.id):
-        bodies.id[:] = pool.own.start + np.arange(1, len(bodies) + 1)
+        _number(pool, bodies)
     with world.together():
         check_numbers(bodies, place, 1 + pool.own.start if in_rows else None)
     if (repeated := _least_repeated(world, bodies.id)) is not None:
@@ -26,6 +26,17 @@ def check_bodies(world: World, bodies: Bodies, place: str, *, in_rows: bool = Fa
             f"{place}: more than one body has the id {repeated}. "
             "Give each its own id, or give all the same id to have them numbered."
         )
+
+
+def number_if_repeated(world: World, bodies: Bodies) -> bool:
+    """Number the bodies anew, in place, if an id repeats. Collective."""
+    if repeats := _least_repeated(world, bodies.id) is not None:
+        _number(Pool(world, len(bodies)), bodies)
+    return repeats
+
+
+def _number(pool: Pool, bodies: Bodies) -> None:
+    bodies.id[:] = pool.own.start + np.arange(1, len(bodies) + 1)
 
 
 def check_numbers(bodies: Bodies, place: str, first_row: int | None = None) -> None:

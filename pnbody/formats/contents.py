@@ -1,6 +1,6 @@
 """What a file of bodies holds. All but `bodies` is the same on every rank."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isclose
 from typing import Any, NamedTuple
 
@@ -21,7 +21,8 @@ class Universe(NamedTuple):
 
     def expands(self, time: float) -> bool:
         """At redshift 0 the time is a scale factor of 1. A box alone says nothing: isolated runs set one."""
-        return self.redshift > 0 or (self.box > 0 and self.omega_matter > 0 and isclose(time, 1))
+        is_future = self.redshift < 0 and isclose((1 + self.redshift) * time, 1, rel_tol=1e-6)
+        return self.redshift > 0 or is_future or (self.box > 0 and self.omega_matter > 0 and isclose(time, 1))
 
 
 class Drawn(NamedTuple):
@@ -44,6 +45,9 @@ class Contents:
     kernel: str | None = None  # that the softenings are meant for, if the file says
     universe: Universe | None = None  # if it is a cosmological snapshot, which no run takes
     drawn: tuple[Drawn, ...] = ()
+    may_overrule: bool = False  # another code declared the units, so a G that the user gives comes first
+    # Why what it declares cannot be used, under the setting that must then be given: units or softening.
+    doubts: dict[str, str] = field(default_factory=dict)
 
     @property
     def cosmology(self) -> str | None:

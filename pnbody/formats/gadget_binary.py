@@ -1,39 +1,64 @@
-"""GADGET's formats 1 and 2: a sequence of Fortran records. In format 2 a record with a label precedes each.
+"""GADGET's formats 1 and 2, as GADGET-2 to 4, AREPO and GIZMO write them.
 
-A record's length comes before and after it. The first gives the byte order, and each block's gives its
-precision. No block is touched until both lengths agree with the header's counts.
+Format 1 has no labels, and the codes order its blocks differently. So a block is taken for masses only if
+its length and its numbers are those of masses.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from math import prod
+from math import isclose
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
+from pnbody.errors import InputError
 from pnbody.formats.contents import Universe
-from pnbody.formats.gadget_header import TYPES, Columns, Header, Stored, damaged
+from pnbody.formats.gadget_header import (
+    SPLINE_RADIUS,
+    TYPES,
+    Columns,
+    Header,
+    Stored,
+    damaged,
+    plummer_lengths,
+)
+from pnbody.formats.gadget_records import LABEL_BYTES, Records
+from pnbody.formats.gadget_records import MARKER as MARKER
+from pnbody.formats.periodic_box import Box
 from pnbody.units import SYSTEMS, Units
 
 NAME = "GADGET format 1 or 2"
 
-HEADER = np.dtype(
-    [
-        ("counts", "u4", TYPES),
-        ("masses", "f8", TYPES),
+
+def _gadget_2_fields(counts: int, masses: int) -> list[tuple]:
+    return [
+        ("counts", "u4", counts),
+        ("masses", "f8", masses),
         ("time", "f8"),
         ("redshift", "f8"),
         ("star_formation", "i4"),
         ("feedback", "i4"),
-        ("totals", "u4", TYPES),
+        ("totals", "u4", counts),
         ("cooling", "i4"),
         ("files", "i4"),
         ("box", "f8"),
         ("omega_matter", "f8"),
         ("omega_lambda", "f8"),
         ("hubble", "f8"),
+    ]
+
+
+def _gadget_4_fields(types: int) -> list[tuple]:
+    by_type = [
+        (name, dtype, (types,)) for name, dtype in (("counts", "i8"), ("totals", "i8"), ("masses", "f8"))
+    ]
+    return [*by_type, ("time", "f8"), ("redshift", "f8"), ("box", "f8"), ("files", "i4"), ("unused", "V20")]
+
+
+HEADER = np.dtype(
+    [
+        *_gadget_2_fields(TYPES, TYPES),
         ("unused", "V56"),
         # The format has no place for units, so pnbody keeps them at the end of the header's padding.
         ("mark", "S8"),
@@ -42,76 +67,70 @@ HEADER = np.dtype(
     ]
 )
 MARK = b"pnbody 1"
-BLOCKS = (  # in file order: the column, its label, the shape of a row, and the dtypes that it may have
-    ("position", b"POS ", (3,), ("f4", "f8")),
-    ("velocity", b"VEL ", (3,), ("f4", "f8")),
-    ("id", b"ID  ", (), ("u4", "u8")),
-    ("mass", b"MASS", (), ("f4", "f8")),
-)
-MARKER = 4  # bytes in a record's length
-LABEL_BYTES = 8  # the label, and the length of the next record
+# Built with NTYPES 7 or 8, AREPO fits longer lists into the same 256 bytes.
+AREPO_HEADERS = [np.dtype(_gadget_2_fields(8, types)) for types in (7, 8)]
+# By their length, which depends on NTYPES. With the usual 6 it is 192 bytes.
+GADGET_4_HEADERS = {dtype.itemsize: dtype for dtype in (np.dtype(_gadget_4_fields(n)) for n in range(1, 17))}
+MOST_FILES = 1 << 20  # another field's bytes, read as the count of files, give 0 or far more
+
+REALS, INTEGERS = ("f4", "f8"), ("u4", "u8")
+SAMPLE = 1000  # values that tell what a block holds
+OTHER_FORMAT = "Have the code write format 2 or HDF5, in which each block has a name."
 
 
 def recognises(head: bytes) -> bool:
-    length = LABEL_BYTES if head[MARKER : 2 * MARKER] == b"HEAD" else HEADER.itemsize
-    return head[:MARKER] in (length.to_bytes(MARKER, "little"), length.to_bytes(MARKER, "big"))
+    marker, is_labelled = head[:MARKER], head[MARKER : 2 * MARKER] == b"HEAD"
+    for length in (int.from_bytes(marker, "little"), int.from_bytes(marker, "big")):
+        if len(marker) == MARKER and length == (LABEL_BYTES if is_labelled else HEADER.itemsize):
+            return True
+        if length in GADGET_4_HEADERS and len(marker) == MARKER:
+            return marker.startswith(head[MARKER + length :][:MARKER])  # or the file ends first
+    return False
 
 
 @contextmanager
 def stored(path: Path) -> Iterator[Stored]:
-    records = _Records(path)
-    header = _header(records)
-    yield Stored(header, _columns(records, header))
+    records = Records(path)
+    raw = _raw_header(records)
+    header = _header(raw, f"GADGET format {1 + records.has_labels}")
+    if not header.types:
+        yield Stored(header, {})
+        return
+    blocks, is_gizmo = _blocks(records, header)
+    if "softening" in blocks:
+        note = f"Its softenings are taken for the radii of cubic splines, and divided by {SPLINE_RADIUS}."
+        header = replace(header, kernel="spline", notes=(note,))
+    header = _with_universe(replace(header, ids_may_repeat=is_gizmo), raw, is_gizmo)
+    yield Stored(header, _by_type(blocks, header))
 
 
-class _Records:
-    """A file's records, mapped and not yet read."""
-
-    def __init__(self, path: Path) -> None:
-        if path.stat().st_size < 2 * MARKER:
-            raise damaged("it ends before its header does")
-        self._bytes, self._at = np.asarray(np.memmap(path, mode="r")), 0
-        is_little = self._bytes[:MARKER].view("<u4")[0] in (HEADER.itemsize, LABEL_BYTES)
-        self.order: Literal["<", ">"] = "<" if is_little else ">"
-        self.has_labels = self._bytes[MARKER : 2 * MARKER].tobytes() == b"HEAD"
-
-    def take(self, name: str, label: bytes, count: int, *dtypes: str) -> np.ndarray:
-        """The next record, or the one with this label, as `count` values of the dtype that fits it."""
-        if self.has_labels:
-            self._seek(name, label)
-        return self._next(name, count, *dtypes)
-
-    def _seek(self, name: str, label: bytes) -> None:
-        if self._bytes[self._at + MARKER :][: len(label)].tobytes() != label:  # they may be in any order
-            self._at = 0
-        while not self._next(name, LABEL_BYTES, "u1").tobytes().startswith(label):
-            self._next(name, self._length(name, 0), "u1")
-
-    def _next(self, name: str, count: int, *dtypes: str) -> np.ndarray:
-        length = self._length(name, 0)
-        for dtype in dtypes:
-            size = count * np.dtype(dtype).itemsize
-            if size % 2**32 == length == self._length(name, MARKER + size):  # lengths wrap at 4 GiB
-                start, self._at = self._at + MARKER, self._at + 2 * MARKER + size
-                return self._bytes[start : start + size].view(self.order + dtype)
-        raise damaged(f"the {name} block has the wrong length")
-
-    def _length(self, name: str, offset: int) -> int:
-        if (start := self._at + offset) + MARKER > len(self._bytes):
-            raise damaged(f"it ends before its {name} block does")
-        return int(self._bytes[start : start + MARKER].view(self.order + "u4")[0])
+def _raw_header(records: Records) -> np.void:
+    record = records.header()
+    if len(record) == HEADER.itemsize:
+        layouts = [HEADER, *AREPO_HEADERS]
+    elif len(record) in GADGET_4_HEADERS:
+        layouts = [GADGET_4_HEADERS[len(record)]]
+    else:
+        raise InputError(
+            f"its header has {len(record):,} bytes, unlike that of GADGET-2, GADGET-4, AREPO or GIZMO. "
+            "Have the code write HDF5."
+        )
+    readings = [np.frombuffer(record, layout.newbyteorder(records.order), 1)[0] for layout in layouts]
+    # Initial conditions often leave out the totals, and they have the first layout.
+    return next(filter(_adds_up, readings), readings[0])
 
 
-def _header(records: _Records) -> Header:
-    record = records.take("header", b"HEAD", HEADER.itemsize, "u1")
-    (raw,) = np.frombuffer(record, HEADER.newbyteorder(records.order))
-    universe = Universe(*(float(raw[name]) for name in Universe._fields))
+def _adds_up(raw: np.void) -> bool:
+    if raw["files"] == 1:
+        return bool((raw["totals"] == raw["counts"]).all() and raw["totals"].any())
+    return bool(1 < raw["files"] < MOST_FILES and (raw["totals"] >= raw["counts"]).all())
+
+
+def _header(raw: np.void, format: str) -> Header:
     header = Header(
-        format=f"GADGET format {1 + records.has_labels}",
-        universe=universe if universe.expands(raw["time"]) else None,
-        **{name: raw[name].tolist() for name in ("counts", "totals", "masses", "time", "files")},
+        format, **{name: raw[name].tolist() for name in ("counts", "totals", "masses", "time", "files")}
     )
-    if raw["mark"] != MARK:
+    if "mark" not in (raw.dtype.names or ()) or raw["mark"] != MARK:
         return header
     G, sizes = float(raw["G"]), raw["sizes"].tolist()
     if not all(1e-100 < number < 1e100 for number in ([G, *sizes] if any(sizes) else [G])):
@@ -120,14 +139,109 @@ def _header(records: _Records) -> Header:
     return replace(header, units=units.with_G(G), units_declared=True)
 
 
-def _columns(records: _Records, header: Header) -> dict[int, Columns]:
-    """The blocks that gravity needs, split by type. In format 1 those of the gas come after them."""
+def _with_universe(header: Header, raw: np.void, is_gizmo: bool) -> Header:
+    stated = {name: float(raw[name]) for name in Universe._fields if name in (raw.dtype.names or ())}
+    universe = Universe(**stated)
+    # GADGET-4's header has no Ω, and GIZMO's isolated runs have one too. At redshift 0 the bodies tell.
+    if (is_gizmo or "omega_matter" not in stated) and universe.redshift == 0:
+        box = Box(universe, 0) if universe.box > 0 and isclose(header.time, 1) else None
+        return replace(header, box=box, ignored=universe)
+    return (
+        replace(header, universe=universe)
+        if universe.expands(header.time)
+        else replace(header, ignored=universe)
+    )
+
+
+def _blocks(records: Records, header: Header) -> tuple[dict[str, np.ndarray], bool]:
+    """Those that gravity needs, and whether GIZMO wrote them."""
+    count, weighed = sum(header.counts), sum(header.counts[kind] for kind in _weighed(header))
+    blocks = {
+        "position": records.take("position", b"POS ", 3 * count, *REALS).reshape(-1, 3),
+        "velocity": records.take("velocity", b"VEL ", 3 * count, *REALS, "f2").reshape(-1, 3),
+        "id": records.take("id", b"ID  ", count, *INTEGERS),
+    }
+    if not records.has_labels:
+        _check_positions(blocks["position"])
+        masses, is_gizmo = _unlabelled_masses(records, blocks["id"], weighed, header.count(0))
+        return blocks | ({} if masses is None else {"mass": masses}), is_gizmo
+    if weighed:
+        blocks["mass"] = records.take("mass", b"MASS", weighed, *REALS)
+    labels = records.labels()
+    if b"SOFT" in labels:  # of AREPO and GIZMO
+        blocks["softening"] = records.take("softening", b"SOFT", count, *REALS)
+    return blocks, b"IDch" in labels
+
+
+def _weighed(header: Header) -> list[int]:
+    """The types whose bodies have masses of their own."""
+    return [kind for kind in header.types if header.masses[kind] == 0]
+
+
+def _check_positions(position: np.ndarray) -> None:
+    """GADGET-4 may write integers instead. Read as reals, they have exponents of every size."""
+    sizes, limits = abs(_sample(position)), np.finfo(position.dtype)
+    huge, minute = sizes > limits.max**0.5, (sizes > 0) & (sizes < limits.tiny**0.5)
+    if min(huge.mean(), minute.mean()) > 0.1:  # each is true of a quarter of all bit patterns
+        raise InputError(
+            "its positions are integers. Have GADGET-4 write it without OUTPUT_COORDINATES_AS_INTEGERS."
+        )
+
+
+def _unlabelled_masses(
+    records: Records, ids: np.ndarray, count: int, gas: int
+) -> tuple[np.ndarray | None, bool]:
+    """The masses of `count` bodies, and whether GIZMO's two blocks of counters come before them."""
+    ahead = records.copy()
+    counters = [ahead.take_if_fits(len(ids), ids.dtype.str[1:]) for _ in range(2)]
+    is_gizmo = all(block is not None and _counts_up(block) for block in counters)
+    if not count:
+        return None, is_gizmo
+    first = records.take_if_fits(count, *REALS)
+    later = ahead.take_if_fits(count, *REALS) if is_gizmo else None
+    if later is not None and _has_masses(later):
+        return later, True
+    if first is not None and _has_masses(first):
+        return first, False
+    if later is not None and not later.any():
+        return later, True  # of tracers
+    if first is None:
+        length = (ahead if is_gizmo else records).next_length("mass")
+        cause = f"a block of {length:,} bytes is in the place of the masses of {count:,} bodies"
+    elif _has_integers(first):
+        cause = "the block in the place of its masses holds integers"
+    elif count < len(ids) or records.bytes_left <= bool(gas) * (gas * first.itemsize + 2 * MARKER):
+        return first, False  # of tracers, and at most the gas's energies follow
+    else:
+        cause = "the block in the place of its masses holds only zeros, and more follows or was cut short"
+    raise InputError(f"{cause}. {OTHER_FORMAT}")
+
+
+def _sample(block: np.ndarray) -> np.ndarray:
+    return block[:: 1 + len(block) // SAMPLE]
+
+
+def _has_integers(reals: np.ndarray) -> bool:
+    """The bits of a small integer are those of a subnormal number, which no mass is."""
+    sample = _sample(reals)
+    return bool(((sample > 0) & (sample < np.finfo(reals.dtype).tiny)).any())
+
+
+def _has_masses(reals: np.ndarray) -> bool:
+    """A few may hide among tracers, where a sample misses them."""
+    return not _has_integers(reals) and bool(_sample(reals).any() or reals.any())
+
+
+def _counts_up(integers: np.ndarray) -> bool:
+    """Whether most are below 2²³, unlike the bits of any real but 0."""
+    return bool(np.mean(_sample(integers) < 2**23) > 0.5)
+
+
+def _by_type(blocks: dict[str, np.ndarray], header: Header) -> dict[int, Columns]:
     columns: dict[int, Columns] = {kind: {} for kind in header.types}
-    for name, label, row, dtypes in BLOCKS:
-        types = [kind for kind in header.types if name != "mass" or header.masses[kind] == 0]
-        if types:
-            ends = np.cumsum([header.counts[kind] for kind in types])
-            block = records.take(name, label, int(ends[-1]) * prod(row), *dtypes).reshape(-1, *row)
-            for kind, part in zip(types, np.split(block, ends[:-1]), strict=True):
-                columns[kind][name] = part
+    for name, block in blocks.items():
+        types = _weighed(header) if name == "mass" else header.types
+        ends = np.cumsum([header.counts[kind] for kind in types])
+        for kind, part in zip(types, np.split(block, ends[:-1]), strict=True):
+            columns[kind][name] = plummer_lengths(part, SPLINE_RADIUS) if name == "softening" else part
     return columns

@@ -1,4 +1,4 @@
-"""GADGET's HDF5 layout, as GADGET-4, AREPO, SWIFT and pnbody write it.
+"""GADGET's HDF5 layout, as GADGET-4, AREPO, GIZMO, SWIFT and pnbody write it.
 
 Every dataset is checked against the header before a row is read.
 """
@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats import hdf5_settings, shares
+from pnbody.formats import hdf5_settings, hdf5_softenings, hdf5_units, shares
 from pnbody.formats.contents import Contents, Memory
-from pnbody.formats.gadget_header import Columns, Header, Stored, damaged
+from pnbody.formats.gadget_header import Changed, Columns, Header, Stored, damaged, plummer_lengths
 from pnbody.formats.hdf5_heap import check_heaps
-from pnbody.formats.hdf5_settings import Settings, attributes, positive
+from pnbody.formats.hdf5_settings import Settings, attributes, listed, number, positive, text
 from pnbody.formats.layout import DATASETS, GROUP, VERSION
 from pnbody.parallel.world import World
 from pnbody.units import Units
@@ -84,12 +84,18 @@ def _opened(path: Path) -> Iterator["h5py.File"]:
 
 def _theirs(file: "h5py.File") -> Stored:
     settings = hdf5_settings.of(file)
-    units, declared = hdf5_settings.units(file, settings)
-    header = replace(_header(file, settings), units=units, units_declared=declared)
+    header = hdf5_units.declared(file, settings, _header(file, settings))
     if piece := _piece_behind(file, header):
         return Stored(replace(header, index_of=piece), {})
-    columns = {kind: _their_columns(file, header, kind, settings) for kind in header.types}
-    return Stored(replace(header, kernel="spline"), columns)
+    columns = {kind: _their_columns(file, header, kind) for kind in header.types}
+    try:
+        for kind in header.types:
+            columns[kind] |= _their_softenings(file, header, kind, settings)
+    except hdf5_softenings.UnknownKernel as error:
+        header = replace(header, doubts=header.doubts | {"softening": str(error)})
+    notes = header.notes + hdf5_softenings.notes(file, settings, header)
+    splits = hdf5_settings.code(file) == "GIZMO"  # the halves of a split body keep its id
+    return Stored(replace(header, kernel="spline", notes=notes, ids_may_repeat=splits), columns)
 
 
 def _ours(file: "h5py.File") -> Stored:
@@ -104,9 +110,10 @@ def _ours(file: "h5py.File") -> Stored:
         format=OURS,
         units=_our_units(attributes(file[GROUP]["Units"])),
         units_declared=not run.get("UnitsAssumed"),
-        kernel=str(run["Kernel"]) if "Kernel" in run else None,
-        components=list(map(str, run["Components"])),
+        kernel=text(run["Kernel"]) if "Kernel" in run else None,
+        components=list(map(text, run["Components"])),
         notes=_left_behind(file),
+        ignored=None,
     )
     if header.kernel not in (None, "plummer", "spline"):
         raise damaged("its Kernel is neither plummer nor spline")
@@ -127,29 +134,37 @@ def _left_behind(file: "h5py.File") -> tuple[str, ...]:
 
 def _our_units(stored: Settings) -> Units:
     values: dict[str, Any] = {
-        field.name: positive(stored, field.name) if field.type is float else str(stored[field.name])
+        field.name: positive(stored, field.name) if field.type is float else text(stored[field.name])
         for field in fields(Units)
     }
     return Units(**values)
 
 
 def _header(file: "h5py.File", settings: Settings) -> Header:
-    counts = [int(count) for count in settings["NumPart_ThisFile"]]
-    universe = hdf5_settings.universe(settings)
+    counts = _counts(settings, "NumPart_ThisFile" if "NumPart_ThisFile" in settings else "NumPart_Total")
+    universe, expands = hdf5_settings.universe(settings)
     header = Header(
         format=f"{hdf5_settings.code(file)} HDF5",
         counts=counts,
-        totals=[int(total) for total in settings.get("NumPart_Total", counts)],
-        masses=[float(mass) for mass in settings.get("MassTable", [0] * len(counts))],
-        files=int(settings.get("NumFilesPerSnapshot", 1)),
-        time=float(settings.get("Scale-factor" if universe and "Scale-factor" in settings else "Time", 0)),
-        universe=universe,
-        notes=() if universe else hdf5_settings.notes(settings),
+        totals=_counts(settings, "NumPart_Total") if "NumPart_Total" in settings else counts,
+        masses=[float(mass) for mass in listed(settings, "MassTable")],
+        files=int(number(settings, "NumFilesPerSnapshot", 1)),
+        time=number(settings, "Scale-factor" if expands and "Scale-factor" in settings else "Time", 0),
+        universe=universe if expands else None,
+        ignored=None if expands else universe,
     )
     for name in set(file) - {f"PartType{kind}" for kind in header.types}:
         if name.startswith("PartType") and len(file[name].get("Coordinates", ())):
             raise damaged("its header leaves out a type that has bodies")
     return header
+
+
+def _counts(settings: Settings, name: str) -> list[int]:
+    """They may be stored as reals."""
+    counts = listed(settings, name)
+    if not all(float(count).is_integer() for count in counts):
+        raise InputError(f"its {name} is {counts}. Give a whole number of bodies for each type.")
+    return [int(count) for count in counts]
 
 
 def _piece_behind(file: "h5py.File", header: Header) -> str | None:
@@ -160,7 +175,11 @@ def _piece_behind(file: "h5py.File", header: Header) -> str | None:
     return None
 
 
-def _their_columns(file: "h5py.File", header: Header, kind: int, settings: Settings) -> Columns:
+def _their_columns(file: "h5py.File", header: Header, kind: int) -> Columns:
+    if f"PartType{kind}/IntCoordinates" in file and f"PartType{kind}/Coordinates" not in file:
+        raise InputError(
+            "its positions are integers. Have GADGET-4 write it without OUTPUT_COORDINATES_AS_INTEGERS."
+        )
     columns = {name: _dataset(file, header, kind, name) for name in ("position", "velocity")}
     if f"PartType{kind}/DynamicalMasses" in file:  # of SWIFT's black holes
         columns["mass"] = _dataset(file, header, kind, "mass", "DynamicalMasses")
@@ -168,14 +187,19 @@ def _their_columns(file: "h5py.File", header: Header, kind: int, settings: Setti
         columns["mass"] = _dataset(file, header, kind, "mass")
     if any(f"PartType{other}/ParticleIDs" in file for other in header.types):
         columns["id"] = _dataset(file, header, kind, "id")
-    if f"PartType{kind}/Softenings" in file:
-        columns["softening"] = _dataset(file, header, kind, "softening")
-    elif (softening := hdf5_settings.softening(file, settings, kind)) is not None:
-        columns["softening"] = np.broadcast_to(softening, header.counts[kind])
     return columns
 
 
-def _dataset(file: "h5py.File", header: Header, kind: int, column: str, called: str = "") -> "h5py.Dataset":
+def _their_softenings(file: "h5py.File", header: Header, kind: int, settings: Settings) -> Columns:
+    """As Plummer lengths."""
+    if found := hdf5_softenings.dataset(file, settings, kind):
+        name, divisor = found
+        return {"softening": plummer_lengths(_dataset(file, header, kind, "softening", name), divisor)}
+    length = hdf5_softenings.of_type(file, settings, kind, header.time if header.universe else None)
+    return {} if length is None else {"softening": np.broadcast_to(length, header.counts[kind])}
+
+
+def _dataset(file: "h5py.File", header: Header, kind: int, column: str, called: str = "") -> Any:
     """A column's dataset, once it is known to hold as many rows as the header says."""
     import h5py
 
@@ -183,8 +207,10 @@ def _dataset(file: "h5py.File", header: Header, kind: int, column: str, called: 
     name, shape = f"PartType{kind}/{called or wanted.name}", (header.counts[kind], *wanted.row)
     if not isinstance(dataset := file.get(name), h5py.Dataset):
         raise InputError(f"it has no dataset {name}, though its header counts such bodies. Add it.")
-    if dataset.shape != shape:
-        raise damaged(f"{name} has the shape {dataset.shape}, where the header gives {shape}")
+    if dataset.shape not in (shape, (*shape, 1)):  # scripts often write a column as N × 1
+        raise InputError(
+            f"{name} has the shape {dataset.shape}, where the header gives {shape}. Make the two agree."
+        )
     numbers, kinds = ("real numbers", "iuf") if wanted.dtype == "<f8" else ("integers", "iu")
     if dataset.dtype.kind not in kinds:
         raise InputError(f"{name} holds {dataset.dtype}. Save it as {numbers}.")
@@ -192,5 +218,12 @@ def _dataset(file: "h5py.File", header: Header, kind: int, column: str, called: 
     if dataset.is_virtual:
         raise InputError(f"{name} points into other files. Join the pieces into one file.")
     if dataset.id.get_space_status() != h5py.h5d.SPACE_STATUS_ALLOCATED:
-        raise damaged(f"{name} was not written in full")
-    return dataset
+        raise InputError(f"{name} was not written in full. Write all its rows, even if they are zeros.")
+    storage = dataset.id.get_create_plist()
+    for code, *_ in map(storage.get_filter, range(storage.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            raise InputError(
+                f"{name} is compressed by HDF5's filter {code}, which is not installed. "
+                "Name that plug-in's folder in HDF5_PLUGIN_PATH, or save the file with gzip."
+            )
+    return dataset if dataset.shape == shape else Changed(dataset, lambda rows: rows[..., 0])

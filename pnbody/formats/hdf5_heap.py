@@ -1,7 +1,8 @@
 """Checking the heaps in which HDF5 keeps a snapshot's strings, before the library reads one.
 
-It trusts their sizes: a damaged one makes it loop for ever, or allocate gigabytes. The layout is in the
-HDF5 File Format Specification, under "Global Heap".
+It trusts their sizes: a damaged one makes it loop for ever, or allocate gigabytes, and h5py has no setting
+against that, up to HDF5 2.0. The layout is in the HDF5 File Format Specification, under
+"Global Heap".
 """
 
 import re

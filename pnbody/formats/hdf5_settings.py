@@ -1,119 +1,113 @@
-"""Where GADGET-4, AREPO and SWIFT keep their units, softenings and cosmology in an HDF5 file."""
+"""The attributes of GADGET's HDF5 layout, in whichever group and shape each code keeps them."""
 
-from math import inf
+import re
+from math import inf, nan
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pnbody.errors import InputError
 from pnbody.formats.contents import Universe
-from pnbody.formats.layout import UNIT_ATTRIBUTES
-from pnbody.units import SYSTEMS, Units
+from pnbody.formats.hdf5_heap import check_heaps
 
 if TYPE_CHECKING:
     import h5py
 
 Settings = dict[str, Any]
 
+GROUPS = ("GravityScheme", "Cosmology", "Units", "RuntimePars", "Parameters", "Header")  # the last one wins
 SWIFT_UNITS = ("Unit length in cgs (U_L)", "Unit mass in cgs (U_M)", "Unit time in cgs (U_t)")
-SWIFT_SOFTENING = "Maximal physical {}softening length (Plummer equivalent) [internal units]"
+GIZMO_UNITS = ("UnitLength_In_CGS", "UnitMass_In_CGS", "UnitVelocity_In_CGS")
+# Scripts that copy a parameter file may leave these as text.
+NUMBERS = re.compile(r"(?i:unit).*|GravityConstant\w+|Softening\w+|ComovingIntegrationOn|Time|Redshift")
 
 
 def of(file: "h5py.File") -> Settings:
-    """The header's attributes, with those that the codes keep in other groups."""
-    if "Header" not in file or "NumPart_ThisFile" not in file["Header"].attrs:
+    """The numbers among the header's attributes, with those that the codes keep in other groups."""
+    if "Header" not in file or not {"NumPart_ThisFile", "NumPart_Total"} & set(file["Header"].attrs):
         raise InputError(
             "this HDF5 file has no Header with NumPart_ThisFile. Save the bodies in GADGET's layout."
         )
-    groups = ("PhysicalConstants/CGS", "GravityScheme", "Cosmology", "Units", "Parameters", "Header")
-    return {
-        " ".join(name.split()): np.array(value).squeeze()[()]  # SWIFT's spaces vary
-        for group in groups
-        if group in file
-        for name, value in attributes(file[group], "biuf").items()
-    }
+    found: Settings = {}
+    for group in (file[name] for name in GROUPS if name in file):
+        found |= attributes(group, "biuf")
+        if any(group.attrs.get_id(name).dtype.kind == "O" for name in filter(NUMBERS.fullmatch, group.attrs)):
+            check_heaps(Path(file.filename))
+        found |= {name: _parsed(value) for name, value in attributes(group, "S", NUMBERS).items()}
+    return {" ".join(name.split()): value for name, value in found.items()}  # SWIFT's spaces vary
 
 
-def attributes(group: "h5py.Group", kinds: str = "biufS") -> Settings:
+def attributes(group: "h5py.Group", kinds: str = "biufS", names: re.Pattern[str] | None = None) -> Settings:
     """Those whose dtype is of these kinds, with "S" for all strings. HDF5 can crash on damaged others."""
     import h5py
 
     found = {}
-    for name in group.attrs:
-        dtype = group.attrs.get_id(name).dtype
-        if ("S" if h5py.check_string_dtype(dtype) else dtype.kind) in kinds:
+    for name in filter(names.fullmatch, group.attrs) if names else group.attrs:
+        attribute = group.attrs.get_id(name)
+        kind = "S" if h5py.check_string_dtype(attribute.dtype) else attribute.dtype.kind
+        if kind in kinds and attribute.shape is not None:  # an attribute may have no value at all
             found[name] = group.attrs[name]
     return found
 
 
-def code(file: "h5py.File") -> str:
-    if "Units" in file and SWIFT_UNITS[0] in file["Units"].attrs:
-        return "SWIFT"
-    is_arepo = "Parameters" in file and "SofteningTypeOfPartType0" in file["Parameters"].attrs
-    return "AREPO" if is_arepo else "GADGET"
+def text(value: str | bytes) -> str:
+    """h5py gives bytes for a string of fixed length."""
+    return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def units(file: "h5py.File", settings: Settings) -> tuple[Units, bool]:
-    """The units, and whether the file declares them."""
-    if all(name in settings for name in SWIFT_UNITS):
-        length, mass, time = (positive(settings, name) for name in SWIFT_UNITS)
-        found = Units.from_cgs(length, mass, length / time)
-        if "newton_G" in settings:  # in cgs, where a user may have set it to 1
-            found = found.with_G(positive(settings, "newton_G") * mass * time**2 / length**3)
-        return found, True
-    found, declared = SYSTEMS["galactic"], all(name in settings for name in UNIT_ATTRIBUTES)
-    if declared:
-        found = Units.from_cgs(*(positive(settings, name) for name in UNIT_ATTRIBUTES))
-    elif "Units" in file:
-        raise InputError(
-            f"pnbody cannot read its Units group. Add {', '.join(UNIT_ATTRIBUTES)} to its Header."
-        )
-    elif any(name in settings for name in UNIT_ATTRIBUTES):
-        raise InputError(f"it declares only some of its units. Give all of {', '.join(UNIT_ATTRIBUTES)}.")
-    if settings.get("GravityConstantInternal"):  # 0 asks GADGET to derive G from the units
-        return found.with_G(positive(settings, "GravityConstantInternal")), True
-    return found, declared
+def _parsed(value: Any) -> float:
+    try:
+        return float(np.asarray(value).item())
+    except ValueError:
+        return nan
 
 
-def softening(file: "h5py.File", settings: Settings, kind: int) -> float | None:
-    """The Plummer length that a type's bodies share, if the file says."""
-    for word in ("Class", "Type"):  # GADGET-4's and AREPO's
-        if (number := settings.get(f"Softening{word}OfPartType{kind}")) is not None:
-            return settings.get(f"SofteningComoving{word}{number}")
-    for family in ("DM " if kind in (1, 2) else "baryon ", ""):
-        if (length := settings.get(SWIFT_SOFTENING.format(family))) is not None:
-            # A snapshot's units need not be those in which SWIFT computed.
-            internal = attributes(file["InternalCodeUnits" if "InternalCodeUnits" in file else "Units"])
-            return float(length) * (positive(internal, SWIFT_UNITS[0]) / positive(settings, SWIFT_UNITS[0]))
-    return None
+def listed(settings: Settings, name: str) -> list[Any]:
+    """An attribute's values, whatever its shape."""
+    return np.ravel(settings.get(name, [])).tolist()
 
 
-def universe(settings: Settings) -> Universe | None:
-    """None for an isolated system."""
-    found = Universe(
-        float(settings.get("Redshift", 0)),
-        float(np.max(settings.get("BoxSize", 0))),
-        float(settings.get("Omega0") or settings.get("Omega_m", 0)),
-        float(settings.get("OmegaLambda") or settings.get("Omega_lambda", 0)),
-        float(settings.get("HubbleParam", 1)),
-    )
-    said = settings.get("ComovingIntegrationOn", settings.get("Cosmological run"))
-    expands = found.expands(float(settings.get("Time", 0))) if said is None else said or found.redshift > 0
-    return found if expands else None
-
-
-def notes(settings: Settings) -> tuple[str, ...]:
-    """On an isolated system."""
-    found = []
-    if (box := float(np.max(settings.get("BoxSize", 0)))) > 0:
-        found.append(f"Its box, of side {box:g}, is ignored: space is open and not periodic.")
-    if (h := float(settings.get("HubbleParam", 1))) not in (0, 1):
-        found.append(f"Its HubbleParam is {h:g}. Lengths, masses and times are as stored, not divided by it.")
-    return tuple(found)
+def number(settings: Settings, name: str, otherwise: float = nan) -> float:
+    values = set(listed(settings, name)) or {otherwise}
+    if len(values) > 1:
+        raise InputError(f"its {name} holds {len(values):,} different values. Give it one.")
+    return float(values.pop())
 
 
 def positive(settings: Settings, name: str) -> float:
-    value = float(np.squeeze(settings[name]))
-    if not 0 < value < inf:
+    if not 0 < (value := number(settings, name)) < inf:
         raise InputError(f"its {name} is {value:g}. Set it to a positive number.")
     return value
+
+
+def code(file: "h5py.File") -> str:
+    def has(group: str, *names: str) -> bool:
+        return group in file and any(name in file[group].attrs for name in names)
+
+    if has("Units", SWIFT_UNITS[0]):
+        return "SWIFT"
+    if has("Parameters", "SofteningTypeOfPartType0") or has("Header", "Composition_vector_length"):
+        return "AREPO"
+    has_children = any(
+        f"{name}/ParticleChildIDsNumber" in file for name in file if name.startswith("PartType")
+    )
+    return "GIZMO" if has_children or has("Header", "GIZMO_version", *GIZMO_UNITS) else "GADGET"
+
+
+def universe(settings: Settings) -> tuple[Universe, bool]:
+    """What the file states, and whether it is cosmological."""
+
+    def first(*names: str) -> float:
+        return next(filter(None, (number(settings, name, 0) for name in names)), 0.0)
+
+    found = Universe(
+        first("Redshift"),
+        float(max(listed(settings, "BoxSize"), default=0)),
+        first("Omega0", "Omega_m", "Omega_Matter"),
+        first("OmegaLambda", "Omega_lambda", "Omega_Lambda"),
+        number(settings, "HubbleParam", 1),
+    )
+    if said := [name for name in ("ComovingIntegrationOn", "Cosmological run") if name in settings]:
+        return found, bool(number(settings, said[0]) or found.redshift > 0)
+    return found, found.expands(first("Time"))

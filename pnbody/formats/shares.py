@@ -27,7 +27,7 @@ PIECE = re.compile(r"(.+)\.\d+(\.hdf5|\.h5|)")
 class Survey:
     opener: Opener
     headers: dict[Path, Header]
-    has_softening: bool
+    softened: list[int]  # the types that have softenings, in all pieces
 
     @property
     def header(self) -> Header:
@@ -40,6 +40,10 @@ class Survey:
     @property
     def types(self) -> list[int]:
         return [kind for kind, count in enumerate(self.counts) if count]
+
+    @property
+    def has_softening(self) -> bool:
+        return self.softened == self.types
 
     def rows(self, world: World) -> list[dict[int, slice]]:
         """This rank's rows of each type, in each piece."""
@@ -87,7 +91,7 @@ def survey(opener: Opener, path: Path) -> Survey:
     """Refuse what is not one whole snapshot, without reading its bodies."""
     with opener(path) as (given, _):
         pass
-    headers, has_softening = {}, True
+    headers, softened, bare = {}, set(), set()
     for piece in pieces(opener, path):
         if not piece.is_file():
             raise InputError(
@@ -101,8 +105,9 @@ def survey(opener: Opener, path: Path) -> Survey:
                     "its time or its units are those of another snapshot. Restore the right file."
                 )
             headers[piece] = header
-            has_softening &= all("softening" in stored for stored in columns.values())
-    found = Survey(opener, headers, has_softening)
+            softened |= set(columns)
+            bare |= {kind for kind, stored in columns.items() if "softening" not in stored}
+    found = Survey(opener, headers, sorted(softened - bare))
     count, total = sum(found.counts), sum(given.totals)
     if len(headers) == 1 and (found.header.files > 1 or total > count):
         raise InputError(
@@ -124,12 +129,15 @@ def read(world: World, survey: Survey) -> Contents:
     components = [f"type {kind}" for kind in survey.types] if header.components is None else header.components
     if (bodies.component >= len(components)).any():
         raise damaged("a body belongs to a component that has no name")
-    notes = list(header.notes)
+    notes, doubts = list(header.notes), dict(header.doubts)
+    if survey.softened and not survey.has_softening:
+        bare = min(set(survey.types) - set(survey.softened))
+        doubts["softening"] = f"it has softenings for type {survey.softened[0]}, but none for type {bare}"
+    notes += [f"{cause[0].upper()}{cause[1:]}." for cause in doubts.values()]
     if len(survey.headers) > 1:
         notes.append(f"It is in {len(survey.headers):,} files.")
     if gas := survey.counts[GAS]:
         notes.append(f"Its gas ({gas:,} of the bodies) is treated as collisionless mass, with no pressure.")
-    universe = header.universe
     return Contents(
         bodies,
         header.time,
@@ -140,7 +148,9 @@ def read(world: World, survey: Survey) -> Contents:
         header.format,
         tuple(notes),
         kernel=header.kernel if survey.has_softening else None,
-        universe=universe,
+        universe=header.universe,
+        may_overrule=header.may_overrule,
+        doubts=doubts,
     )
 
 

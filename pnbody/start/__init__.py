@@ -18,7 +18,7 @@ from pnbody.settings import Settings, Softening
 from pnbody.start import inputs
 from pnbody.start.composing import composed
 from pnbody.start.run_file import RunFile, own_softenings
-from pnbody.start.run_units import chosen_units
+from pnbody.start.run_units import chosen_units, overruled
 from pnbody.start.run_units import converted as converted
 from pnbody.start.run_units import units as units
 from pnbody.units import SYSTEMS, Units
@@ -69,7 +69,7 @@ def _units_ahead(world: World, run: RunFile) -> Units:
         return SYSTEMS[run.settings.units]
     if run.input is None:
         return inputs.stored(world, run)[1]
-    return units(run.settings, inputs.read(world, run.input, run.settings.columns))
+    return units(run.settings, inputs.read(world, run.input, run.settings.columns, run.settings))
 
 
 def _without_softening(part: Any) -> Any:
@@ -78,8 +78,9 @@ def _without_softening(part: Any) -> Any:
 
 def contents(world: World, run: RunFile) -> Contents:
     """This rank's share of the bodies of a `completed` run. Collective."""
-    found = inputs.read(world, run.input, run.settings.columns) if run.input else composed(world, run)
-    return _adjusted(world, found, run.settings)
+    settings = run.settings
+    found = inputs.read(world, run.input, settings.columns, settings) if run.input else composed(world, run)
+    return _adjusted(world, found, settings)
 
 
 def prepared(world: World, source: Contents, keys: Mapping[str, Any]) -> tuple[Contents, Settings]:
@@ -95,12 +96,14 @@ def prepared(world: World, source: Contents, keys: Mapping[str, Any]) -> tuple[C
         settings = replace(settings, seed=DEFAULT_SEED)
     settings = in_numbers(settings, chosen_units(settings, found.units), place)
     inputs.refuse_cosmology(found, place)
+    inputs.refuse_doubts(found, settings, place)
     return _adjusted(world, found, settings), settings
 
 
 def _adjusted(world: World, found: Contents, settings: Settings) -> Contents:
     if settings.units and found.units_declared and settings.units != found.units.name:
         found = converted(found, SYSTEMS[settings.units])
+    found = overruled(settings, found)
     if settings.perturbation:
         kicks.perturb(world, found.bodies, settings.perturbation, settings.seed or 0)
     if settings.nudge:

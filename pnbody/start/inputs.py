@@ -12,6 +12,7 @@ from pnbody.memory_limit import check_memory
 from pnbody.models import File, placing
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
+from pnbody.settings import Settings
 from pnbody.start import run_units
 from pnbody.start.run_file import RunFile, is_there
 from pnbody.units import SYSTEMS, Units
@@ -50,12 +51,21 @@ def _checksum(path: Path) -> str:
         ) from error
 
 
-def read(world: World, path: Path, columns: str | None) -> Contents:
+def read(world: World, path: Path, columns: str | None, settings: Settings) -> Contents:
     """Collective."""
-    found = formats.read(world, path, columns)
+    found = formats.read(world, path, columns, needs_units=False)
     check_memory(world, int(world.sum(len(found.bodies))))
     refuse_cosmology(found, str(path))
+    refuse_doubts(found, settings, str(path))
     return found
+
+
+def refuse_doubts(found: Contents, settings: Settings, place: str) -> None:
+    """Those that the settings do not settle."""
+    if not (settings.units or settings.G):
+        formats.refuse_doubt(found, "units", place)
+    if settings.softening is None and not found.has_softening:
+        formats.refuse_doubt(found, "softening", place)
 
 
 def refuse_cosmology(found: Contents, place: str) -> None:
@@ -69,7 +79,10 @@ def refuse_cosmology(found: Contents, place: str) -> None:
 
 def stored(world: World, run: RunFile) -> tuple[list[Contents], Units]:
     """The bodies of the [[file]] tables in the run's units, and those units. Collective."""
-    found = [read(world, Path(file.path), file.columns) for file in run.files]
+    found = []
+    for file in run.files:
+        settings = run.settings if file.softening is None else replace(run.settings, softening=file.softening)
+        found.append(read(world, Path(file.path), file.columns, settings))
     if not found:
         return found, run_units.chosen_units(run.settings, SYSTEMS["nbody"])
     leader = next((at for at, each in enumerate(found) if each.units_declared), 0)
@@ -86,6 +99,7 @@ def stored(world: World, run: RunFile) -> tuple[list[Contents], Units]:
         elif common.length and found[at].units != common:
             note = f"{file.path} declares no units, so its numbers are taken to be in {common.name} units."
             found[at] = replace(found[at], notes=(*found[at].notes, note))
+    found[leader] = run_units.overruled(run.settings, found[leader])
     return found, run_units.units(run.settings, found[leader])
 
 

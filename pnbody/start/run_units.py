@@ -9,9 +9,9 @@ from pnbody.units import SYSTEMS, Units, ratio
 
 
 def units(settings: Settings, contents: Contents) -> Units:
-    """The units of the run. A setting cannot overrule the file: `converted` comes first."""
+    """The units of the run. Only G can overrule a file, and only another code's: `converted` comes first."""
     own, chosen = contents.units, chosen_units(settings, contents.units)
-    if contents.units_declared and (chosen.name, chosen.mass_g) != (own.name, own.mass_g):
+    if _contradicts(settings, contents) and not (settings.G and contents.may_overrule):
         given = f"units = {settings.units}" if settings.units else f"G = {settings.G}"
         raise InputError(
             f"The file declares {own.name} units, with G = {own.G:.9g}, which {given} contradicts. "
@@ -20,15 +20,34 @@ def units(settings: Settings, contents: Contents) -> Units:
     return chosen
 
 
+def overruled(settings: Settings, contents: Contents) -> Contents:
+    """With a note, if the settings' G takes the place of the file's."""
+    if not (settings.G and contents.may_overrule and _contradicts(settings, contents)):
+        return contents
+    own = contents.units
+    note = (
+        f"The file declares {own.name} units, with G = {own.G:.9g}. G = {settings.G:.9g} is used instead, "
+        "and nothing is converted."
+    )
+    return replace(contents, notes=(*contents.notes, note))
+
+
+def _contradicts(settings: Settings, contents: Contents) -> bool:
+    own, chosen = contents.units, chosen_units(settings, contents.units)
+    return contents.units_declared and (chosen.name, chosen.mass_g) != (own.name, own.mass_g)
+
+
 def converted(contents: Contents, units: Units) -> Contents:
     """The same bodies, on the same orbits, in other units."""
     own, bodies = contents.units, contents.bodies
     if units == own:
         return contents
     if not (own.length and units.length):
+        other_way = f", or run its numbers as they are with --G {units.G:.11g}" * contents.may_overrule
         raise InputError(
             f"The file declares {own.name} units, which cannot be converted to {units.name} units: "
-            f"{units.name if own.length else own.name} units have no physical size. Leave --units out."
+            f"{units.name if own.length else own.name} units have no physical size. "
+            f"Leave --units out{other_way}."
         )
     factor = {name: ratio(size, units.sizes[name]) for name, size in own.sizes.items()}
     bodies = replace(

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from gadget_files import bits, refusal, sample, write_binary
+from gadget_files import bits, counts, grid, refusal, sample, write_binary, write_gizmo
 
 from pnbody import formats
+from pnbody.bodies import Bodies
 from pnbody.units import SYSTEMS
 
 
@@ -66,6 +67,126 @@ def test_a_file_cut_anywhere_is_refused(world, tmp_path, labels):
     for size in range(8, len(whole)):
         path.write_bytes(whole[:size])
         assert "cut short" in refusal(world, path)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("labels", [False, True])
+@pytest.mark.parametrize("layout", [*(("GADGET-4", n) for n in (5, 6, 7, 10)), ("AREPO", 7), ("AREPO", 8)])
+def test_the_headers_of_gadget_4_and_arepo_depend_on_their_count_of_types(
+    world, tmp_path, order, labels, layout
+):
+    contents = formats.read(
+        world, write_binary(tmp_path / "ic", sample(), order, labels=labels, layout=layout)
+    )
+    assert (bits(contents.bodies), contents.time) == (bits(sample()), 0.5)
+
+
+@pytest.mark.parametrize("real", ["f4", "f8"])
+@pytest.mark.parametrize("integer", ["u4", "u8"])
+@pytest.mark.parametrize("labels", [False, True])
+@pytest.mark.parametrize("has_table", [False, True])
+@pytest.mark.parametrize("children", [0, [1, 2**30, *[0] * 9], [2**30, *[0] * 10], np.arange(1, 12)])
+def test_gizmos_counters_are_not_taken_for_masses(
+    world, tmp_path, real, integer, labels, has_table, children
+):
+    bodies = sample()
+    if not has_table:  # so the masses are as many as the counters
+        bodies.type[bodies.type == 1] = 2
+    generations = np.minimum(children, 30)
+    path = write_gizmo(
+        tmp_path / "ic",
+        bodies,
+        integer,
+        children,
+        generations,
+        real=real,
+        labels=labels,
+        totals=counts(bodies),
+    )
+    assert bits(formats.read(world, path).bodies) == bits(bodies)
+
+
+def of_one_type(kind, mass, position=None):
+    return Bodies.of(np.eye(4, 3) if position is None else position, mass=mass, type=kind)
+
+
+def write_whole(write, path, bodies, **more):
+    return write(path, bodies, totals=counts(bodies), **more)
+
+
+def test_a_gas_with_no_energy_is_not_taken_for_gizmos(world, tmp_path):
+    after = {b"U   ": (np.zeros(4), "f4"), b"RHO ": (np.full(4, 7), "f4")}
+    path = write_whole(write_binary, tmp_path / "ic", of_one_type(0, 0.5), after=after)
+    assert formats.read(world, path).bodies.mass.tolist() == [0.5] * 4
+
+
+@pytest.mark.parametrize(
+    ("block", "cause"),
+    [
+        ((np.zeros(4), "u4"), "only zeros"),
+        ((np.arange(4), "u4"), "integers"),
+        ((np.ones(12), "f4"), "48 bytes"),
+    ],
+)
+def test_another_block_in_the_place_of_the_masses_is_named(world, tmp_path, block, cause):
+    path = write_whole(write_binary, tmp_path / "ic", of_one_type(2, 0.5), before={b"MORE": block})
+    message = refusal(world, path)
+    assert cause in message and "format 2" in message and "damaged" not in message
+
+
+@pytest.mark.parametrize("write", [write_binary, write_gizmo])
+@pytest.mark.parametrize("massive", [[], [1]])
+def test_tracers_keep_their_masses_of_zero_and_hide_no_other(world, tmp_path, write, massive):
+    bodies = of_one_type(2, 0, grid(16))
+    bodies.mass[massive] = 3
+    assert bits(formats.read(world, write_whole(write, tmp_path / "ic", bodies)).bodies) == bits(bodies)
+
+
+@pytest.mark.parametrize("labels", [False, True])
+def test_the_halves_of_a_body_that_gizmo_split_get_ids_of_their_own(world, tmp_path, labels):
+    bodies = sample()
+    bodies.id[1] = bodies.id[0]
+    contents = formats.read(world, write_gizmo(tmp_path / "ic", bodies, labels=labels))
+    assert contents.bodies.id.tolist() == list(range(1, 12))
+    assert "more than one body" in refusal(world, write_binary(tmp_path / "ic", bodies, labels=labels))
+
+
+def test_a_block_of_softenings_holds_the_radii_of_splines(world, tmp_path):
+    path = write_binary(tmp_path / "ic", sample(), labels=True, after={b"SOFT": (np.full(11, 5.6), "f4")})
+    contents = formats.read(world, path)
+    assert (contents.bodies.softening.tolist(), contents.has_softening, contents.kernel) == (
+        [2] * 11,
+        True,
+        "spline",
+    )
+
+
+def test_gadget_4s_half_precision_velocities_are_read(world, tmp_path):
+    bodies = sample()
+    path = write_binary(tmp_path / "ic", bodies, before={b"VEL ": (bodies.velocity, "f2")})
+    assert np.array_equal(formats.read(world, path).bodies.velocity, bodies.velocity.astype("f2"))
+
+
+def test_gadget_4s_integer_positions_are_not_read_as_reals(world, tmp_path):
+    integers = np.random.default_rng(0).integers(2**32, size=(64, 3))
+    bodies = of_one_type(2, 1, grid(4))
+    path = write_whole(write_binary, tmp_path / "ic", bodies, before={b"POS ": (integers, "u4")})
+    assert "positions are integers" in refusal(world, path)
+
+
+@pytest.mark.parametrize(
+    "write", [write_gizmo, lambda *given, **more: write_binary(*given, layout=("GADGET-4", 6), **more)]
+)
+@pytest.mark.parametrize(("width", "time", "expands"), [(50, 1, True), (5, 1, False), (50, 0.5, False)])
+def test_the_bodies_tell_redshift_0_where_the_header_cannot(world, tmp_path, write, width, time, expands):
+    bodies = of_one_type(2, 1, width * grid(8, corner=0))
+    contents = formats.read(world, write_whole(write, tmp_path / "ic", bodies, time=time, box=50, omega=1))
+    assert contents.cosmology == ("redshift 0, box 50" if expands else None)
+    assert any("box, of side 50, is ignored" in note for note in contents.notes) != expands
+
+
+def test_a_universe_that_ran_past_today_is_cosmological(world, tmp_path):
+    assert formats.read(world, write_binary(tmp_path / "ic", sample(), time=2, redshift=-0.5)).cosmology
 
 
 @pytest.mark.data

@@ -8,6 +8,7 @@ from gadget_files import bits
 from runs import pnbody, run, table
 
 from pnbody import formats, potentials
+from pnbody.formats import nemo_text
 
 pytestmark = pytest.mark.data
 
@@ -86,3 +87,63 @@ def test_a_file_comes_back_from_hdf5_with_the_same_bits(world, data, tmp_path, n
     order = np.lexsort((first.bodies.id, first.bodies.type))
     assert bits(back.bodies) == bits(first.bodies.map(lambda column: column[order]))
     assert (back.time, back.universe, back.units) == (first.time, first.universe, first.units)
+
+
+@pytest.fixture
+def faults(data):
+    return data.parent / "faults/files"
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "mass", "kinetic"),
+    [
+        ("gizmo_format1.dat", 20, 9.324999988, 76460.36253),
+        ("gadget4_format1.dat", 20, 9.324999988, 68361.27384),
+        ("one_element_attribute.hdf5", 16, 1, 0.25),
+        ("nemo_ascii.txt", 2, 1, 0.125),
+    ],
+)
+def test_each_codes_own_layout_gives_its_bodies(faults, name, count, mass, kinetic):
+    found = json.loads(pnbody("info", faults / name, "--json").stdout)
+    assert [found[key] for key in ("bodies", "mass", "kinetic")] == pytest.approx(
+        [count, mass, kinetic], 1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "G", "softening"),
+    [
+        ("gizmo_pc_msun_ms.hdf5", 4300.71, 0.1),
+        ("swift_G_1.hdf5", 1, 0.05),
+        ("arepo_softenings.hdf5", 43007.1, 1),
+    ],
+)
+def test_each_codes_g_and_softening_are_used(faults, name, G, softening):
+    found = json.loads(pnbody("info", faults / name, "--json").stdout)
+    assert [found["G"], *found["softening"]] == pytest.approx([G, softening, softening], 1e-6)
+    assert found["kernel"] == "spline"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "energy"),
+    [
+        ("gizmo_pc_msun_ms.hdf5", "--softening 0", pytest.approx(-816800.33, abs=0.01)),
+        ("swift_G_1.hdf5", "", pytest.approx(-0.30945, abs=1e-5)),
+        ("swift_G_1.hdf5", "--G 1", pytest.approx(-0.30945, abs=1e-5)),
+        ("swift_G_1.hdf5", "--G 2", pytest.approx(-0.6189, abs=2e-5)),
+    ],
+)
+def test_a_run_has_the_potential_energy_of_the_files_g(faults, tmp_path, name, options, energy):
+    run(faults / name, tmp_path / "run", f"--steps 0 {options}")
+    assert table(tmp_path / "run" / "diagnostics.csv")["potential"][0] == energy
+
+
+def test_a_coarse_tipsy_box_is_not_run_as_an_isolated_cube(faults, tmp_path):
+    done = pnbody("run", faults / "tipsy_box_8.std", "--out", tmp_path / "run")
+    assert done.returncode == 2 and "cosmological snapshot (redshift 49, box 1)" in done.stderr
+
+
+def test_nemos_text_and_petars_start_are_told_apart(faults):
+    assert [path.name for path in faults.iterdir() if nemo_text.recognises(path.read_bytes())] == [
+        "nemo_ascii.txt"
+    ]

@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 import pytest
-from gadget_files import bits, refusal, sample, write_binary, write_hdf5, write_swift, write_tipsy
+from gadget_files import bits, refusal, sample, write_binary, write_hdf5, write_nemo, write_swift, write_tipsy
 from hypothesis import given
 from hypothesis import strategies as st
 from ranks import on_ranks
@@ -29,7 +29,12 @@ def write_bonsai(path, bodies):
     return write_tipsy(path, bodies, "<", "ids")
 
 
+def write_gadget_4(path, bodies):
+    return write_binary(path, bodies, layout=("GADGET-4", 6))
+
+
 WRITERS = [write_binary, write_labelled, write_hdf5, write_swift, write_ours, write_tipsy, write_bonsai]
+WRITERS += [write_gadget_4, write_nemo]
 
 
 def outcome(world, path):
