@@ -136,7 +136,8 @@ def _header(raw: np.void, format: str) -> Header:
     if not all(1e-100 < number < 1e100 for number in ([G, *sizes] if any(sizes) else [G])):
         raise damaged("its units are not positive numbers")
     units = Units.from_cgs(*sizes) if any(sizes) else SYSTEMS["nbody"]
-    return replace(header, units=units.with_G(G), units_declared=True)
+    # AREPO copies the padding from its start into its snapshots, whatever G it ran with.
+    return replace(header, units=units.with_G(G), units_declared=True, may_overrule=True)
 
 
 def _with_universe(header: Header, raw: np.void, is_gizmo: bool) -> Header:

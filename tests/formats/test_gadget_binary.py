@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from gadget_files import bits, counts, grid, refusal, sample, write_binary, write_gizmo
+from runs import pnbody, succeed
 
 from pnbody import formats
 from pnbody.bodies import Bodies
@@ -204,3 +205,11 @@ def test_gadgets_galaxies_are_read_in_either_byte_order(world, data):
 def test_gadgets_gas_sphere_is_read_with_its_mass_block(world, data):
     bodies = formats.read(world, data / "gassphere_littleendian.dat").bodies
     assert (len(bodies), bodies.mass.sum()) == (1472, pytest.approx(1))
+
+
+def test_a_given_g_overrules_the_units_that_another_code_may_have_copied(world, tmp_path):
+    succeed("convert", write_binary(tmp_path / "ic", sample()), tmp_path / "ic.dat", "--units", "cluster")
+    assert (
+        pnbody("run", tmp_path / "ic.dat", "--out", tmp_path / "out", "--steps", 0, "--G", 2).returncode == 0
+    )
+    assert formats.read(world, tmp_path / "out/snapshot_0000.hdf5").units.G == 2
