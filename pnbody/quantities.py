@@ -1,7 +1,5 @@
 """Numbers with a unit, such as 100pc, and what they come to in a run's units. Light enough for `--help`."""
 
-import math
-import re
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import partial
@@ -9,45 +7,12 @@ from typing import Any, TypeVar
 
 from pnbody.errors import InputError
 from pnbody.keys import Reader, number, vector
-from pnbody.units import AU, CODATA_G, GIGAYEAR, PARSEC, SOLAR_MASS, YEAR, Units, ratio
+from pnbody.unit_names import parse, split
+from pnbody.units import CODATA_G, SOLAR_MASS, SUN, Units, ratio
 
 Keys = TypeVar("Keys", bound=Any)  # a dataclass of keys
 
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 TIME_DIGITS = 11  # so few that 2Gyr is exactly 40 times 50Myr in any units, and no sliver of a step is left
-SUN = 1.32712440018e26 / CODATA_G  # in g. Only the products GM of the Sun and planets are known well.
-
-# In cgs, under each spelling. Case does not matter, so there is no prefix for milli.
-SIZES = {
-    "length": {
-        "cm": 1.0,
-        "m meter metre": 1e2,
-        "km": 1e5,
-        "rsun": 6.957e10,
-        "au": AU,
-        "ly lyr": 2.99792458e10 * YEAR,
-        "pc parsec": PARSEC,
-        "kpc": 1e3 * PARSEC,
-        "mpc": 1e6 * PARSEC,
-    },
-    "mass": {
-        "g": 1.0,
-        "kg": 1e3,
-        "mearth earthmass earthmasses": 3.986004e20 / CODATA_G,  # IAU 2015
-        "mjup mjupiter": 1.2668653e23 / CODATA_G,
-        "msun msol msolar m☉ m⊙ solmass solarmass solarmasses": SUN,
-    },
-    "time": {
-        "s sec": 1.0,
-        "min": 60.0,
-        "h hr hour": 3600.0,
-        "d day": 86400.0,
-        "yr year": YEAR,
-        "kyr": 1e3 * YEAR,
-        "myr": 1e6 * YEAR,
-        "gyr": GIGAYEAR,
-    },
-}
 EXAMPLES = {
     "length": "m, km, AU, pc or kpc",
     "mass": "kg, Mearth or Msun",
@@ -64,31 +29,19 @@ class Unit:
 
     @classmethod
     def named(cls, text: str, dimension: str) -> "Unit | None":
-        """From a name such as km/s, km s^-1, M_sun or 1e10 Msun; None if that is no such unit."""
-        text = re.sub(r"^10(\^|\*\*)", "1e", text.strip().lower())
-        match = re.fullmatch(rf"(?:({NUMBER})[\s*×]*)?(.*)", text, re.DOTALL)
-        assert match
-        factor, name = float(match[1] or 1), match[2]
-        if dimension != "velocity":
-            size = _size(name, dimension)
-        elif parts := re.fullmatch(r"(\w+?)(?:\s*(?:/|_per_| per |_)\s*(\w+)|[ .*·](\w+)(?:\^?-1|⁻¹))", name):
-            size = _size(parts[1], "length") / _size(parts[2] or parts[3], "time")
-        else:
-            return None
-        return cls(dimension, factor * size, size == SUN) if 0 < factor * size < math.inf else None
+        """From a text such as km s^-1 or 1e10 M_sun; None if it is no such unit. An ambiguous one raises."""
+        found = parse(text, dimension)
+        return cls(dimension, *found) if found else None
 
     def within(self, units: Units) -> float:
         """How many of the system's unit this is."""
         if self.in_suns and units.mass.endswith("Msun"):  # then it is that system's Sun
             return ratio(self.size / SUN, units.mass_g / SOLAR_MASS)
+        if self.dimension == "acceleration":
+            return self.size * units.time_s / units.velocity_cm_per_s
+        if self.dimension == "gravitational constant":
+            return self.size / CODATA_G * units.G
         return ratio(self.size, units.sizes[self.dimension])
-
-
-def _size(name: str, dimension: str) -> float:
-    name = re.sub(r"[\s_]", "", name)
-    spellings = {each: size for names, size in SIZES[dimension].items() for each in names.split()}
-    singular = name.removesuffix("s") if len(name) > 2 else name  # "ms" is not metres
-    return spellings.get(name, spellings.get(singular, math.nan))
 
 
 @dataclass(frozen=True)
@@ -98,6 +51,9 @@ class Quantity:
     text: str
     number: float
     unit: Unit
+
+    def __repr__(self) -> str:
+        return self.text
 
     def within(self, units: Units) -> float:
         if not units.length:
@@ -117,16 +73,25 @@ def measured(dimension: str, read: Reader) -> Reader:
     """Lets a key of one number take a unit too. `read` checks the number."""
 
     def read_quantity(value: Any) -> Any:
-        match = isinstance(value, str) and re.fullmatch(rf"\s*((?>{NUMBER}))\s*([^\W\d_].*)", value)
-        if not match:
+        if isinstance(value, str) and (parts := split(value)):
+            return Quantity(value, read(parts[0]), _unit(parts[1], dimension))
+        if not isinstance(value, Quantity):
             return read(value)
-        if not (unit := Unit.named(match[2], dimension)):
-            raise ValueError(
-                f'is a {dimension}, and "{match[2]}" is not a unit of that. Use {EXAMPLES[dimension]}.'
-            )
-        return Quantity(value, read(match[1]), unit)
+        if value.unit.dimension != dimension:
+            raise ValueError(f"is a {dimension}, and {value} is not. Use {EXAMPLES[dimension]}.")
+        return replace(value, number=read(value.number))
 
     return read_quantity
+
+
+def _unit(text: str, dimension: str) -> Unit:
+    try:
+        unit = Unit.named(text, dimension)
+    except ValueError as error:
+        raise ValueError(f"is in {text}, and {error}") from None
+    if not unit:
+        raise ValueError(f'is a {dimension}, and "{text}" is not a unit of that. Use {EXAMPLES[dimension]}.')
+    return unit
 
 
 def measured_vector(dimension: str) -> Reader:

@@ -38,13 +38,14 @@ def _softening(value: Any) -> Softening:
         pairs = [pair.split("=") for pair in str(value).split(",")]
     else:
         return _length(value)
+    by_type, cause = {}, ""
     try:
         by_type = {body_type(kind): _length(length) for kind, length in pairs}
-    except ValueError:
-        by_type = {}
+    except ValueError as error:
+        cause = f" One of them {error}" if str(error).startswith("is ") else ""  # a fault of its unit
     if not pairs or len(by_type) < len(pairs):
         raise ValueError(
-            f"must give each type (0 to 5) one length of 0 or more, as in 1=1.0,2=0.4, not {value!r}."
+            f"must give each type (0 to 5) one length of 0 or more, as in 1=1.0,2=0.4, not {value!r}.{cause}"
         )
     return dict(sorted(by_type.items()))
 

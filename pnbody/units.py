@@ -14,6 +14,17 @@ CODATA_G = 6.6743e-8  # 2018
 AU = 1.495978707e13  # IAU 2012
 YEAR = 365.25 * 86400  # Julian
 GIGAYEAR = 1e9 * YEAR
+SUN = 1.32712440018e26 / CODATA_G  # the mass that pulls as the Sun does. Only the product GM is known well.
+
+# The unit of each dimension, as astropy, unyt and pint spell it.
+CGS = {
+    "length": "cm",
+    "mass": "g",
+    "time": "s",
+    "velocity": "cm * s**-1",
+    "acceleration": "cm * s**-2",
+    "gravitational constant": "cm**3 * g**-1 * s**-2",
+}
 
 SAME_CONSTANT = 2e-3  # codes' values of G, of the parsec and of the Sun's mass differ by less than this
 
@@ -41,6 +52,12 @@ class Units:
         length, velocity = self.length_cm, self.velocity_cm_per_s
         mass = self.G * length * velocity**2 / CODATA_G
         return {"length": length, "mass": mass, "velocity": velocity, "time": self.time_s}
+
+    @staticmethod
+    def suiting(length: float) -> "Units":
+        """The named system for positions whose unit has this size in cm."""
+        least = {"galactic": 999 * PARSEC, "cluster": 1e4 * AU, "solar": AU / 1e3, "si": 0}
+        return SYSTEMS[next(name for name, size in least.items() if length >= size)]
 
     @staticmethod
     def from_cgs(length: float, mass: float, velocity: float) -> "Units":

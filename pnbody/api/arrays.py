@@ -1,5 +1,6 @@
 """From whatever a caller passes as arrays to checked `Bodies`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,49 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats.checks import check_numbers
 from pnbody.formats.gadget_header import TYPES
+from pnbody.unit_carriers import PURE, first_carrier, has_plain_numbers, in_units, measure
+from pnbody.units import Units
 
 WHOLE_UNDER = {"id": 2**64, "type": TYPES, "component": 2**16}
+DIMENSIONS = {
+    **dict.fromkeys(["position", "positions", "softening", "at"], "length"),
+    **dict.fromkeys(["mass", "masses"], "mass"),
+    "velocity": "velocity",
+    "time": "time",
+    "G": "gravitational constant",
+}
+
+
+def plain(name: str, values: Any, units: Units) -> Any:
+    """An argument or attribute of this name in the given units, if it carries one of its own."""
+    try:
+        return in_units(values, DIMENSIONS.get(name, PURE), units)
+    except ValueError as error:
+        raise InputError(f"pnbody: {name} has {error}") from None
+
+
+def units_carried(arguments: Mapping[str, Any], otherwise: str) -> Units | None:
+    """The system that suits the first argument, the positions; None if no argument carries a unit.
+
+    With no system named, a plain number among quantities could be in any unit, unless it is 0.
+    """
+    carriers = {name: first_carrier(values) for name, values in arguments.items()}
+    if not (carrying := [name for name, carrier in carriers.items() if carrier is not None]):
+        return None
+    leader = next(iter(arguments))
+    for name, values in arguments.items():
+        if (name == leader and name not in carrying) or has_plain_numbers(values):
+            raise InputError(
+                f"pnbody: {carrying[0]} carries a unit, but {name} has plain numbers, which could be in any. "
+                f"Give them a unit too, or {otherwise}."
+            )
+    try:
+        return Units.suiting(measure(carriers[leader], "length").size)
+    except ValueError as error:
+        raise InputError(f"pnbody: {leader} has {error}") from None
 
 
 def numbers(name: str, values: Any) -> np.ndarray:
-    if hasattr(values, "unit"):  # astropy's, whose number alone would be silently wrong
-        raise InputError(f"pnbody: {name} carries a unit. Convert it, and pass plain numbers.")
-    if np.ma.is_masked(values):
-        raise InputError(f"pnbody: {name} has masked values. Leave those rows out, or fill them in.")
     try:
         array = np.asarray(values)
     except ValueError:

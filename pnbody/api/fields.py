@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from pnbody.errors import InputError
 from pnbody.fields import Field
-from pnbody.fields.functions import Function, unit_of
+from pnbody.fields.functions import Function
+from pnbody.parallel.root import on_root
+from pnbody.parallel.world import World
 from pnbody.quantities import in_numbers
 from pnbody.start import run_file
+from pnbody.unit_carriers import as_keys
 from pnbody.units import Units
 
 # Their potentials can be called, but not as a(position, time). Each has the body of a function that can.
@@ -33,7 +34,8 @@ WRAPPERS = {
 }
 
 
-def fields_of(given: Any, units: Units) -> Iterator[Field | Function]:
+def fields_of(world: World, given: Any, units: Units) -> Iterator[Field | Function]:
+    """Collective."""
     if given is None:
         return
     for number, field in enumerate(given if isinstance(given, list | tuple) else [given], 1):
@@ -44,7 +46,7 @@ def fields_of(given: Any, units: Units) -> Iterator[Field | Function]:
                 f"accelerations. Wrap the potential in one, and pass fields=pull:\n\n"
                 f"def pull(position, time):\n{WRAPPERS[library]}"
             )
-        yield _function(field, place) if callable(field) else _declared(field, units, place)
+        yield _function(field, place) if callable(field) else on_root(world, _declared, field, units, place)
 
 
 def _library_of(field: Any) -> str | None:
@@ -76,11 +78,4 @@ def _function(function: Function, place: str) -> Function:
 
 def _declared(field: Any, units: Units, place: str) -> Field:
     table = field if isinstance(field, dict) else {"model": field}
-    for name, value in table.items():
-        if any(unit_of(each) is not None for each in (value if isinstance(value, list | tuple) else [value])):
-            raise InputError(
-                f'{place}: {name} carries another library\'s unit. Write it as text, as in "3 kpc", '
-                "or as plain numbers in the run's units."
-            )
-    table = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in table.items()}
-    return in_numbers(run_file.field_of(table, place), units, place)
+    return in_numbers(run_file.field_of(as_keys(table, place), place), units, place)

@@ -1,11 +1,12 @@
-"""Gravity for plain arrays. Each call is on its own, also under mpirun: it sees just the bodies given."""
+"""Gravity for arrays. Each call is on its own, also under mpirun: it sees just the bodies given."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pnbody.api.arrays import bodies_of, column, vectors
+from pnbody.api.arrays import bodies_of, column, plain, units_carried, vectors
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity
@@ -13,8 +14,16 @@ from pnbody.gravity.points import field_at
 from pnbody.kernels import threaded
 from pnbody.parallel.world import World, cores_of_process
 from pnbody.settings import Settings
+from pnbody.unit_carriers import as_keys, carrying, first_carrier
+from pnbody.units import SYSTEMS
 
 FEW_POINTS = 500  # exact sums for so few cost no more than a tree does
+RESULTS = {
+    "galactic": {"acceleration": "km**2 * s**-2 * kpc**-1", "potential": "km**2 * s**-2"},
+    "cluster": {"acceleration": "km**2 * s**-2 * pc**-1", "potential": "km**2 * s**-2"},
+    "solar": {"acceleration": "au * yr**-2", "potential": "au**2 * yr**-2"},
+    "si": {"acceleration": "m * s**-2", "potential": "m**2 * s**-2"},
+}
 
 
 def accelerations(
@@ -24,7 +33,7 @@ def accelerations(
     *,
     at: ArrayLike | None = None,
     tolerance: float = 1e-3,
-    G: float = 1.0,
+    G: Any = None,
     gravity: str = "auto",
     theta: float | None = None,
     kernel: str = "plummer",
@@ -37,9 +46,12 @@ def accelerations(
     "auto". With the tree, 99% of any clump's bodies have a relative error under `tolerance`, and none over
     ten times that. `theta` is the opening angle of barnes-hut, 0.5 by default, and chooses that method.
     `threads` changes no bits, and by default is all this process's cores.
+
+    `G` is 1 for plain numbers. With quantities of astropy, unyt or pynbody it is the physical constant,
+    and the result is a quantity of the positions' library.
     """
     keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}
-    return _field(_bodies(positions, masses, softening), at, threads, keys)[0]
+    return _measured("acceleration", positions, masses, softening, at, threads, keys)
 
 
 def potentials(
@@ -49,7 +61,7 @@ def potentials(
     *,
     at: ArrayLike | None = None,
     tolerance: float = 1e-3,
-    G: float = 1.0,
+    G: Any = None,
     gravity: str = "auto",
     theta: float | None = None,
     kernel: str = "plummer",
@@ -57,7 +69,22 @@ def potentials(
 ) -> np.ndarray:
     """The potential at each body, (N,), from all the others. The arguments are those of `accelerations`."""
     keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}
-    return _field(_bodies(positions, masses, softening), at, threads, keys)[1]
+    return _measured("potential", positions, masses, softening, at, threads, keys)
+
+
+def _measured(
+    wanted: str, positions: Any, masses: Any, softening: Any, at: Any, threads: Any, keys: dict[str, Any]
+) -> np.ndarray:
+    """The acceleration or the potential, with a unit if the arguments have theirs."""
+    given = {"positions": positions, "masses": masses, "softening": softening, "at": at, "G": keys["G"]}
+    system = units_carried(given, "pass only plain numbers")
+    # Without its label the unit of mass is no Sun of GADGET's, so that each mass pulls as it does in nature.
+    units = replace(system, mass="") if system else SYSTEMS["nbody"]
+    *columns, points, G = (plain(name, values, units) for name, values in given.items())
+    keys = keys | {"G": units.G if G is None else G}
+    acceleration, potential = _field(_bodies(*columns), points, threads, keys)
+    result = acceleration if wanted == "acceleration" else potential
+    return carrying(result, RESULTS[system.name][wanted], first_carrier(positions)) if system else result
 
 
 @np.errstate(all="ignore")
@@ -67,7 +94,7 @@ def _field(
     if threads is None:  # under mpirun the other ranks have the other cores
         threads = cores_of_process() if World().size == 1 else 1
     given = {name: value for name, value in keys.items() if value is not None}
-    settings = Settings().updated(given | {"threads": threads}, "pnbody")
+    settings = Settings().updated(as_keys(given | {"threads": threads}, "pnbody"), "pnbody")
     threaded.TEAM.resize(settings.threads or 1)
     points = None if at is None else vectors("at", at)
     count = 0 if points is not None and len(points) <= FEW_POINTS else len(bodies)

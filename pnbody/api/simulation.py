@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
+from math import isclose
 from os import PathLike, fspath
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from pnbody import run_warnings, start
 from pnbody import simulation as engine
+from pnbody.api.arrays import plain
 from pnbody.api.fields import fields_of
 from pnbody.api.system import COLUMNS, System
 from pnbody.clock import exact
@@ -22,15 +24,20 @@ from pnbody.errors import InputError, RunError
 from pnbody.fields import Field
 from pnbody.formats import Contents
 from pnbody.formats.checksums import checksums
-from pnbody.keys import not_negative
+from pnbody.keys import keys_of, not_negative, positive, read_table, read_value, respell
 from pnbody.parallel import launcher
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
 from pnbody.quantities import Quantity, measured
 from pnbody.settings import FOLDER_KEYS, Settings
 from pnbody.start import run_file
+from pnbody.unit_carriers import as_keys, first_carrier
+from pnbody.units import Units
+
+Start = tuple[Contents, Settings, tuple[Field, ...]]
 
 MOST_SHARED = 2_000_000  # bodies of which every rank keeps a copy: 150 MB
+SAME_G = 1e-4  # the systems' own values of G·Msun differ by half of this
 USERS_FRAME = 4  # above a warning lie `_warn`, a method of Simulation, and that method's errstate
 
 
@@ -40,6 +47,7 @@ class Simulation:
     `source` is a `System`, a scenario's name, or the path of a run file or of a file of bodies. `keys` are
     those of a run file, such as softening, dt, integrator and tolerance. `fields` lists outside fields, each
     a dict like a [[field]] table, a model's name, or a function from positions and the time to accelerations.
+    A number may be a quantity of astropy, unyt or pynbody.
     """
 
     @np.errstate(all="ignore")
@@ -50,7 +58,7 @@ class Simulation:
         contents, settings, declared = _start(
             world, source, {name: v for name, v in keys.items() if v is not None}
         )
-        outside = [*declared, *fields_of(fields, start.units(settings, contents))]
+        outside = [*declared, *fields_of(world, fields, start.units(settings, contents))]
         self._has_end = settings.t_end is not None or settings.steps is not None
         self._engine = engine.Simulation(
             world, contents, settings if self._has_end else replace(settings, steps=0), fields=outside
@@ -64,9 +72,7 @@ class Simulation:
         _warn(world, run_warnings.at_start(self._engine, run_warnings.as_keyword))
 
     @np.errstate(all="ignore")
-    def advance(
-        self, duration: float | str | None = None, callback: Callable[[Self], Any] | None = None
-    ) -> None:
+    def advance(self, duration: Any = None, callback: Callable[[Self], Any] | None = None) -> None:
         """Go on for exactly this long, or else to the `t_end` or `steps` in the keys.
 
         `callback(simulation)` is called on every rank after each step. It may return True to stop.
@@ -136,15 +142,11 @@ class Simulation:
         is_shared = self._world.size > 1 and self._engine.totals.bodies <= MOST_SHARED
         self._bodies = self.gather() if is_shared else None
 
-    def _goal(self, duration: float | str | None) -> tuple[Fraction | None, int]:
-        """The time and the count of steps at which to stop."""
+    def _goal(self, duration: Any) -> tuple[Fraction | None, int]:
+        """The time and the count of steps at which to stop. Collective."""
         settings = self._engine.settings
         if duration is not None:
-            try:
-                span = measured("time", not_negative)(duration)
-                span = span.within(self._engine.units) if isinstance(span, Quantity) else span
-            except ValueError as error:
-                raise InputError(f"pnbody: the duration {error}") from None
+            span = on_root(self._world, _span, duration, self._engine.units)
             return self._engine.clock.now + exact(span), sys.maxsize
         if not self._has_end:
             raise InputError("pnbody: say for how long, as in advance(1.0), or give the Simulation a t_end.")
@@ -164,9 +166,32 @@ class Simulation:
         return bool(stops)
 
 
-def _start(
-    world: World, source: Any, keys: Mapping[str, Any]
-) -> tuple[Contents, Settings, tuple[Field, ...]]:
+def _span(duration: Any, units: Units) -> float:
+    (duration,) = as_keys({"the duration": duration}, "pnbody").values()
+    try:
+        span = measured("time", not_negative)(duration)
+        return span.within(units) if isinstance(span, Quantity) else span
+    except ValueError as error:
+        raise InputError(f"pnbody: the duration {error}") from None
+
+
+def _start(world: World, source: Any, keys: Mapping[str, Any]) -> Start:
+    """Collective."""
+    keys = respell(keys, keys_of(Settings), "pnbody")
+    if first_carrier(keys.get("G")) is None:
+        return _start_with_plain_G(world, source, keys)
+    constant = keys.pop("G")  # it has no number until the other keys and the source have settled the units
+    contents, settings, _ = usual = _start_with_plain_G(world, source, keys)
+    units = start.units(settings, contents)
+    G = read_value(positive, plain("G", constant, units), "pnbody: G")
+    return (
+        usual if isclose(G, units.G, rel_tol=SAME_G) else _start_with_plain_G(world, source, keys | {"G": G})
+    )
+
+
+def _start_with_plain_G(world: World, source: Any, table: Mapping[str, Any]) -> Start:
+    # Only one rank needs astropy to read a unit's text.
+    keys = on_root(world, lambda: read_table(Settings, as_keys(table, "pnbody"), "pnbody"))
     given = Settings().updated(keys, "pnbody")
     if stray := [name for name in FOLDER_KEYS if getattr(given, name) != getattr(Settings(), name)]:
         raise InputError(

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pnbody import formats
-from pnbody.api.arrays import bodies_of
+from pnbody.api.arrays import bodies_of, numbers, plain, units_carried
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import Contents
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
+from pnbody.unit_carriers import first_carrier
 from pnbody.units import SYSTEMS, Units
 
 COLUMNS = ("position", "velocity", "mass", "id", "type", "component", "softening")
@@ -26,6 +27,8 @@ class System:
 
     A single number stands for all rows. Ids default to 1, 2, …. Without `softening`, a simulation derives
     one. `units` names the system that the numbers are in; without it, a simulation's own setting does.
+    Quantities of astropy, unyt or pynbody are converted to `units`, or else to the system that suits the
+    positions' unit. So are those assigned to an attribute later.
     """
 
     position: np.ndarray
@@ -35,6 +38,8 @@ class System:
     type: np.ndarray
     component: np.ndarray
     softening: np.ndarray
+    time: float
+    _origin: Contents
 
     def __init__(
         self,
@@ -46,13 +51,26 @@ class System:
         type: ArrayLike = 1,
         softening: ArrayLike | None = None,
         units: str | None = None,
-        time: float = 0.0,
+        time: Any = 0.0,
     ) -> None:
-        bodies = bodies_of(
-            position=position, velocity=velocity, mass=mass, id=id, type=type, softening=softening
+        given = {"position": position, "velocity": velocity, "mass": mass, "softening": softening}
+        declared = (
+            SYSTEMS[str(Settings().updated({"units": units}, "pnbody").units)]
+            if units
+            else units_carried(given | {"time": time}, 'name their system, as in units="solar"')
         )
-        own = SYSTEMS[str(Settings().updated({"units": units or "nbody"}, "pnbody").units)]
-        self._take(Contents(bodies, float(time), own, bool(units), softening is not None, ["bodies"], ""))
+        own = declared or SYSTEMS["nbody"]
+        given |= {"id": id, "type": type}
+        bodies = bodies_of(**{name: plain(name, values, own) for name, values in given.items()})
+        time = float(plain("time", time, own))
+        self._take(Contents(bodies, time, own, bool(declared), softening is not None, ["bodies"], ""))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in (*COLUMNS, "time") and first_carrier(value) is not None:
+            value = plain(name, value, self.units)
+            value = float(value) if name == "time" else numbers(name, value)
+            self._origin = replace(self._origin, units_declared=True)  # or a setting could redefine them
+        super().__setattr__(name, value)
 
     @classmethod
     def of(cls, contents: Contents) -> Self:
@@ -77,7 +95,7 @@ class System:
 
     def contents(self) -> Contents:
         """A checked copy of the arrays as they are now."""
-        bodies = bodies_of(**{name: getattr(self, name) for name in COLUMNS})
+        bodies = bodies_of(**{name: plain(name, getattr(self, name), self.units) for name in COLUMNS})
         if (bodies.component >= len(self.components)).any():
             raise InputError(
                 f"pnbody: component must be under {len(self.components)}, the count of their names."

@@ -21,7 +21,7 @@ def read_start(world: World, source: str, options: Mapping[str, Any]) -> RunFile
     """The run that SOURCE and the options describe, less its own folder and snapshots. Collective."""
     run = on_root(world, run_file.find, source)
     settings = replace(run.settings, out=None, resume=False, snapshot_every=None, check_forces=None)
-    settings = settings.updated(options, "command line")
+    settings = on_root(world, settings.updated, options, "command line")  # a unit may need astropy
     return start.completed(world, replace(run, settings=settings))
 
 

@@ -38,7 +38,8 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
     terminal = Terminal(silent=not world.is_root)
     is_blind = source is None and options.get("resume")
     source, run = on_root(world, _find, source, options)
-    run = start.completed(world, replace(run, settings=run.settings.updated(options, "command line")))
+    settings = on_root(world, run.settings.updated, options, "command line")  # a unit may need astropy
+    run = start.completed(world, replace(run, settings=settings))
     with FolderLock() as lock:
         recorder, notes = _prepare(world, run, lock, terminal)
         simulation, folder = recorder.simulation, recorder.folder

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pnbody.errors import InputError
+from pnbody.unit_carriers import in_units
 from pnbody.units import Units
 
 Function = Callable[[np.ndarray, float], Any]  # from (N, 3) positions and the time to (N, 3) accelerations
@@ -40,41 +41,10 @@ class CheckedFunction:
 
 
 def _plain(value: Any, units: Units) -> Any:
-    """Without masks and units, at any depth of lists. numpy would drop both in silence."""
-    if isinstance(value, list | tuple):
-        return [_plain(each, units) for each in value]
-    if np.ma.is_masked(value):
-        raise ValueError("returned masked values. Fill them in, with 0 where nothing pulls.")
-    if isinstance(value, np.ma.MaskedArray) and unit_of(value) is None:
-        value = value.data  # which may have one
-    if (unit := unit_of(value)) is None:
-        return value
-    if not units.length:
-        raise ValueError(
-            f'returned values in "{unit}", but the run\'s units ({units.name}) have no physical size. '
-            'Return plain numbers, or give the bodies units, such as units="galactic".'
-        )
-    factor = _in_cgs(unit) * units.time_s / units.velocity_cm_per_s
-    return np.asarray(getattr(value, "magnitude", value)) * np.float64(factor)
-
-
-def unit_of(value: Any) -> Any:
-    """That of astropy, or of unyt, pynbody or pint; None for plain numbers. No library is imported."""
-    unit = getattr(value, "unit", getattr(value, "units", None))
-    return None if type(unit).__name__ == "NoUnit" else unit  # pynbody's
-
-
-def _in_cgs(unit: Any) -> float:
     try:
-        if hasattr(unit, "ratio"):  # pynbody's
-            return float(unit.ratio("cm s^-2"))
-        one = (1.0 * unit).to("cm / s**2")
-        return float(one.magnitude if hasattr(one, "magnitude") else one.value)
-    except Exception:  # each library has errors of its own
-        raise ValueError(
-            f'returned values in "{unit}", which cannot be converted to an acceleration. '
-            "Return a length over a time squared, or plain numbers in the run's units."
-        ) from None
+        return in_units(value, "acceleration", units)
+    except ValueError as error:
+        raise ValueError(f"returned {error}") from None
 
 
 def _accelerations(value: Any, count: int) -> np.ndarray:

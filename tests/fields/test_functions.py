@@ -110,11 +110,15 @@ def test_an_array_of_pynbody_with_no_unit_is_plain():
     pnbody.Simulation(bodies(2), fields=lambda x, _: with_unit("pynbody", -x, None))
 
 
-@pytest.mark.parametrize("kind", ["astropy", "unyt"])
+@pytest.mark.parametrize("kind", ["astropy", "rows", "unyt", "pynbody"])
 def test_a_declared_field_does_not_drop_a_unit(kind):
-    field = {"model": "point-mass", "mass": 1, "position": with_unit(kind, np.ones(3), "pc")}
-    with pytest.raises(ValueError, match="position carries another library's unit"):
-        pnbody.Simulation(bodies(1, "galactic"), fields=field)
+    def fallen(position):
+        field = {"model": "point-mass", "mass": 1, "position": position}
+        simulation = pnbody.Simulation(bodies(1, "galactic"), fields=field)
+        simulation.advance("1Myr")
+        return simulation.bodies.position.tolist()
+
+    assert fallen(with_unit(kind, np.full(3, 700.0), "pc")) == fallen([0.7] * 3)
 
 
 def test_no_library_of_units_or_potentials_is_imported():

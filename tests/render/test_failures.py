@@ -136,6 +136,8 @@ def test_new_frames_replace_all_the_old_ones_and_nothing_else(tmp_path):
         ("--size big", "1280x720"),
         ("--zoom nan", "must be from"),
         ("--time 9", "from 0.0 to 1.0"),
+        ("--time 1kpc", "a unit such as"),
+        ("--time 1Myr", "no physical size"),
         ("--time 1 -o a.mp4", ".png"),
         ("--follow 3", "from 1 to 2"),
         ("--follow 1 --centre 0,0,0", "Give one"),

@@ -16,7 +16,7 @@ from pnbody_render.errors import InputError
 from pnbody_render.scene import Scene
 from pnbody_render.settings import Settings
 from pnbody_render.snapshots import Run, open_run
-from pnbody_render.units import TIMES
+from pnbody_render.units import size_of
 from pnbody_render.writers import WRITERS
 
 FPS = 30
@@ -99,7 +99,7 @@ def _in_run_units(run: Run, time: float, name: str) -> float:
         return time
     if not own.name:
         raise InputError(f"{run.folder}: its units have no physical size. Give --time without {name}.")
-    time *= TIMES[name] / TIMES[own.name] / own.factor
+    time *= size_of(name) / size_of(own.name) / own.factor
     return next((end for end in run.times[[0, -1]].tolist() if isclose(time, end, rel_tol=1e-6)), time)
 
 

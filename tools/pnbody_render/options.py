@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from math import isfinite
+from string import ascii_letters
 
 from pnbody_render.settings import DENSEST, Group
-from pnbody_render.units import TIMES
+from pnbody_render.units import TIMES, time_named
 
 SMALLEST_SIDE, LARGEST_SIDE = 16, 8192
 LARGEST_ID = 2**64 - 1
@@ -22,15 +24,12 @@ def number(low: float, high: float) -> Callable[[str], float]:
 
 def time(text: str) -> tuple[float, str]:
     """A number, and the name of its unit if it has one."""
-    name = next(
-        (name for name in sorted(TIMES, key=len, reverse=True) if text.lower().endswith(name.lower())), ""
-    )
-    try:
-        return float(text[: len(text) - len(name)]), name
-    except ValueError:
-        raise ValueError(
-            f"must be a number, alone or before one of {', '.join(TIMES)}; not {text}."
-        ) from None
+    number = text.strip().rstrip(ascii_letters)
+    word = text.strip()[len(number) :]
+    with suppress(ValueError):
+        if (name := word and time_named(word)) is not None:
+            return float(number), name
+    raise ValueError(f"must be a number, alone or before a unit such as {', '.join(TIMES)}; not {text}.")
 
 
 def size(text: str) -> tuple[int, int]:

@@ -1,22 +1,34 @@
-"""Labels for a run's lengths and times."""
+"""Labels for a run's lengths and times. Their sizes are astropy's, which is imported when one is needed."""
 
 from collections.abc import Mapping
+from functools import cache
 from math import isclose, log
 from typing import Any, NamedTuple
 
-PARSEC = 3.085678e18  # in cm, as in GADGET
-YEAR = 365.25 * 86400
-LENGTHS = {
-    "m": 100.0,
-    "km": 1e5,
-    "AU": 1.495978707e13,
-    "pc": PARSEC,
-    "kpc": 1e3 * PARSEC,
-    "Mpc": 1e6 * PARSEC,
-}
-TIMES = {"s": 1.0, "days": 86400.0, "yr": YEAR, "Myr": 1e6 * YEAR, "Gyr": 1e9 * YEAR}
+LENGTHS = ("m", "km", "AU", "pc", "kpc", "Mpc")
+TIMES = ("s", "days", "yr", "Myr", "Gyr")
 SAME_SIZE = 2e-3  # codes' values of the parsec and the year differ by less than this
 LEAST, MOST = 0.1, 1e4  # numbers that read well
+
+
+@cache
+def size_of(name: str) -> float:
+    """Of a length in cm, or of a time in seconds."""
+    from astropy import units
+
+    return float(units.Unit("day" if name == "days" else name).cgs.scale)
+
+
+def time_named(text: str) -> str | None:
+    """The name that `size_of` takes, if this is a unit of time. The usual ones may be in any case."""
+    from astropy import units
+
+    usual = {
+        name.lower(): name for name in ("s", "min", "h", "hour", "day", "yr", "year", "kyr", "Myr", "Gyr")
+    }
+    singular = text.lower().removesuffix("s") if len(text) > 2 else text.lower()  # ms is no plural
+    name = usual.get(singular, text)
+    return name if units.Unit(name, parse_strict="silent").is_equivalent("s") else None
 
 
 class Unit(NamedTuple):
@@ -31,9 +43,9 @@ class Unit(NamedTuple):
     def suiting(self, value: float) -> "Unit":
         """Another of its kind, if this would give that many of the run's units an awkward number."""
         if self.name and not LEAST <= value * self.factor < MOST:
-            known = TIMES if self.name in TIMES else LENGTHS
-            for name, size in reversed(known.items()):
-                if 1 <= value * (factor := self.factor * known[self.name] / size) * (1 + SAME_SIZE) < MOST:
+            for name in reversed(TIMES if self.name in TIMES else LENGTHS):
+                factor = self.factor * size_of(self.name) / size_of(name)
+                if 1 <= value * factor * (1 + SAME_SIZE) < MOST:
                     return Unit(factor, name)
         return self
 
@@ -56,7 +68,7 @@ def declared(attributes: Mapping[str, Any]) -> Units:
     return Units(_named(length, LENGTHS), _named(length / speed, TIMES))
 
 
-def _named(size: float, known: Mapping[str, float]) -> Unit:
-    name = min(known, key=lambda name: abs(log(size / known[name])))
-    factor = size / known[name]
+def _named(size: float, known: tuple[str, ...]) -> Unit:
+    name = min(known, key=lambda name: abs(log(size / size_of(name))))
+    factor = size / size_of(name)
     return Unit(1.0 if isclose(factor, 1, rel_tol=SAME_SIZE) else factor, name)
