@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from math import inf, isclose, log10
 from typing import Any
 
@@ -114,7 +115,11 @@ def carrying(values: np.ndarray, unit: str, like: Any) -> Any:
 
 
 def _is_plain(row: list | tuple) -> bool:
-    return PLAIN_TYPES.issuperset(map(type, row))
+    """A short cut past a long list of numbers, or of rows of them."""
+    kinds = set(map(type, row))
+    if kinds <= {list, tuple}:
+        kinds = set(map(type, chain.from_iterable(row)))
+    return kinds <= PLAIN_TYPES
 
 
 def _parts(value: Any, depth: int = DEEPEST) -> Iterator[Any]:

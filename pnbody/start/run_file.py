@@ -1,6 +1,7 @@
 """Run files: settings, and either an input file or the bodies to make. Written ones read back equal."""
 
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Mapping
@@ -33,6 +34,7 @@ from pnbody.scenarios import SCENARIOS
 from pnbody.settings import NOT_RECORDED, Settings
 from pnbody.units import Units
 
+LONGEST_QUOTED = 120  # characters of a line in a message
 # The arrays of tables, and where a `RunFile` holds each.
 PARTS = {
     "body": "listed",
@@ -226,15 +228,24 @@ def _file(table: dict[str, Any], place: str, run_file: Path) -> File:
 
 def _toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        content = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(content)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: this is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {abridged(str(error))}.") from error
+        raise InputError(f"{path}: not valid TOML: {abridged(str(error))}.{_line(content, error)}") from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path}: {excess(error)}. Correct that value.") from error
+
+
+def _line(content: str, error: tomllib.TOMLDecodeError) -> str:
+    """The one at fault, spelling out what an editor hides, such as a no-break space."""
+    if not (place := re.search(r"\(at line (\d+), column \d+\)$", str(error))):
+        return ""
+    line = content.split("\n")[int(place[1]) - 1]
+    return f" The line is {line!r}." if len(line) <= LONGEST_QUOTED else ""
 
 
 def excess(error: RecursionError | ValueError) -> str:

@@ -126,3 +126,9 @@ def test_so_does_one_on_the_command_line(option):
 
 def test_leading_zeros_do_not_make_a_number_long():
     assert Settings().updated({"seed": "0" * 5000 + str(2**63 - 1)}, "").seed == 2**63 - 1
+
+
+def test_a_hidden_character_that_breaks_toml_is_shown(tmp_path):
+    (tmp_path / "pasted.toml").write_text("seed = 1\nbodies =\u00a020\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 2.*The line is 'bodies =\\xa020'"):
+        run_file.find(str(tmp_path / "pasted.toml"))
