@@ -38,7 +38,7 @@ def in_units(value: Any, dimension: str, units: Units, depth: int = DEEPEST) -> 
         return value
     # In a field's result, units that have cancelled are a mistake.
     if dimension != "acceleration" and _size(value, PURE) == 1:
-        return _numbers(value)
+        return bare_numbers(value)
     unit = measure(value, dimension)
     if dimension != PURE and not units.length:
         raise ValueError(
@@ -46,7 +46,7 @@ def in_units(value: Any, dimension: str, units: Units, depth: int = DEEPEST) -> 
             'Use plain numbers, or give the bodies units, such as units="galactic".'
         )
     factor = unit.size if dimension == PURE else Quantity(f"1 {_unit(value)}", 1.0, unit).within(units)
-    numbers = _numbers(value)
+    numbers = bare_numbers(value)
     return numbers * np.float64(factor) if numbers.dtype.kind in "iuf" else numbers
 
 
@@ -72,11 +72,11 @@ def _as_key(value: Any, depth: int, whole: float) -> Any:
     if _unit(value) is None:
         return value.tolist() if isinstance(value, np.ndarray) else value
     if size := _size(value, PURE):
-        return (_numbers(value) if size == 1 else _numbers(value) * (size / whole)).tolist()
+        return (bare_numbers(value) if size == 1 else bare_numbers(value) * (size / whole)).tolist()
     dimension = next((each for each in EXAMPLES if _size(value, each)), "length, mass, time or velocity")
     unit, name = measure(value, dimension), _unit(value)
     quantity = np.frompyfunc(lambda number: Quantity(f"{number} {name}", number, unit), 1, 1)
-    return np.asarray(quantity(_numbers(value))).tolist()
+    return np.asarray(quantity(bare_numbers(value))).tolist()
 
 
 def first_carrier(value: Any) -> Any:
@@ -86,7 +86,7 @@ def first_carrier(value: Any) -> Any:
 
 def has_plain_numbers(value: Any) -> bool:
     """Other than 0, which is the same in any unit."""
-    return any(not _is_carrier(part) and np.any(_numbers(part)) for part in _parts(value))
+    return any(not _is_carrier(part) and np.any(bare_numbers(part)) for part in _parts(value))
 
 
 def measure(carrier: Any, dimension: str) -> Unit:
@@ -145,7 +145,7 @@ def _unit(value: Any) -> Any:
     return None if type(unit).__name__ == "NoUnit" else unit
 
 
-def _numbers(value: Any) -> np.ndarray:
+def bare_numbers(value: Any) -> np.ndarray:
     if _is_pynbodys(value):  # its 3 * kpc is itself a unit
         return np.array(1.0)
     return np.asarray(getattr(value, "magnitude", value))
@@ -177,6 +177,6 @@ def _size(carrier: Any, dimension: str) -> float | None:
 def _linear_size(unit: Any, target: str) -> float:
     """0 for a unit of another dimension, or a logarithmic one."""
     with suppress(Exception):
-        one, two = (float(_numbers((number * unit).to(target))) for number in (1.0, 2.0))
+        one, two = (float(bare_numbers((number * unit).to(target))) for number in (1.0, 2.0))
         return one if two == 2 * one else 0
     return 0

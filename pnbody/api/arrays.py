@@ -9,7 +9,7 @@ from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats.checks import check_numbers
 from pnbody.formats.gadget_header import TYPES
-from pnbody.unit_carriers import PURE, first_carrier, has_plain_numbers, in_units, measure
+from pnbody.unit_carriers import PURE, bare_numbers, first_carrier, has_plain_numbers, in_units, measure
 from pnbody.units import Units
 
 WHOLE_UNDER = {"id": 2**64, "type": TYPES, "component": 2**16}
@@ -49,6 +49,25 @@ def units_carried(arguments: Mapping[str, Any], otherwise: str) -> Units | None:
         return Units.suiting(measure(carriers[leader], "length").size)
     except ValueError as error:
         raise InputError(f"pnbody: {leader} has {error}") from None
+
+
+def in_their_own_units(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Each as its plain numbers, for a G that the caller worked out for them. Their lengths must agree."""
+    bare, sizes = dict(arguments), {}
+    for name, values in arguments.items():
+        if (carrier := first_carrier(values)) is None:
+            continue
+        try:
+            size = measure(carrier, DIMENSIONS[name]).size
+        except ValueError as error:
+            raise InputError(f"pnbody: {name} has {error}") from None
+        if carrier is not values or sizes.setdefault(DIMENSIONS[name], size) != size:
+            raise InputError(
+                f"pnbody: G is a plain number, so {name} must be one array in the units that G is for. "
+                "Convert it, or leave G out."
+            )
+        bare[name] = bare_numbers(values)
+    return bare
 
 
 def numbers(name: str, values: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pnbody.api.arrays import bodies_of, column, plain, units_carried, vectors
+from pnbody.api.arrays import bodies_of, column, in_their_own_units, plain, units_carried, vectors
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.gravity import Gravity
@@ -48,7 +48,7 @@ def accelerations(
     `threads` changes no bits, and by default is all this process's cores.
 
     `G` is 1 for plain numbers. With quantities of astropy, unyt or pynbody it is the physical constant,
-    and the result is a quantity of the positions' library.
+    and the result is a quantity of the positions' library. A plain `G` is in the arrays' own units instead.
     """
     keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}
     return _measured("acceleration", positions, masses, softening, at, threads, keys)
@@ -77,6 +77,8 @@ def _measured(
 ) -> np.ndarray:
     """The acceleration or the potential, with a unit if the arguments have theirs."""
     given = {"positions": positions, "masses": masses, "softening": softening, "at": at, "G": keys["G"]}
+    if keys["G"] is not None and first_carrier(keys["G"]) is None:
+        given = in_their_own_units(given)
     system = units_carried(given, "pass only plain numbers")
     # Without its label the unit of mass is no Sun of GADGET's, so that each mass pulls as it does in nature.
     units = replace(system, mass="") if system else SYSTEMS["nbody"]

@@ -130,4 +130,4 @@ def read(path: str | PathLike, columns: str | None = None) -> System:
 
     `columns` names those of a table with no header, as in "id,m,x,y,z,vx,vy,vz".
     """
-    return System.of(formats.read(World.alone(), Path(path).expanduser(), columns))
+    return System.of(formats.read(World.alone(), Path(path).expanduser(), columns, needs_units=False))

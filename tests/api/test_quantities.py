@@ -148,7 +148,7 @@ def test_forces_come_as_quantities_with_the_physical_constant(q, unit, metres):
     assert np.asarray(doubled) == pytest.approx(2 * np.asarray(pull), rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize("keys", [{"masses": 1}, {"softening": 0.1}, {"at": [[1, 1, 1]]}, {"G": 1}])
+@pytest.mark.parametrize("keys", [{"masses": 1}, {"softening": 0.1}, {"at": [[1, 1, 1]]}])
 def test_forces_take_no_plain_numbers_among_quantities(q, keys):
     with pytest.raises(ValueError, match=f"but {next(iter(keys))} has plain numbers"):
         pnbody.accelerations(**{"positions": q(PLACES, "pc"), "masses": q(1, "Msun")} | keys)
@@ -199,3 +199,11 @@ def fallen(world):
 @pytest.mark.mpi
 def test_quantities_give_the_same_bits_on_any_ranks(world):
     assert on_ranks(3, fallen) == [fallen(world)] * 3
+
+
+def test_a_plain_G_is_in_the_units_of_the_arrays():
+    positions, masses = of_pynbody([[0, 0, 0], [2, 0, 0]], "kpc"), of_pynbody([1e9, 1e9], "Msol")
+    found = pnbody.accelerations(positions, masses, softening=1.5, G=4.3e-6)
+    assert type(found) is np.ndarray and found[0, 0] == pytest.approx(4.3e3 * 2 / 2.5**3)
+    with pytest.raises(ValueError, match="softening must be one array in the units that G is for"):
+        pnbody.accelerations(positions, masses, softening=of_pynbody(1500, "pc"), G=4.3e-6)
