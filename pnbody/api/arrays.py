@@ -53,7 +53,7 @@ def units_carried(arguments: Mapping[str, Any], otherwise: str) -> Units | None:
 
 def in_their_own_units(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Each as its plain numbers, for a G that the caller worked out for them. Their lengths must agree."""
-    bare, sizes = dict(arguments), {}
+    bare, sizes = dict(arguments), dict[str, float]()
     for name, values in arguments.items():
         if (carrier := first_carrier(values)) is None:
             continue
