@@ -12,6 +12,7 @@ import numpy as np
 from pnbody import formats, start
 from pnbody.errors import InputError
 from pnbody.formats import Contents, writers
+from pnbody.formats.swift_writing import write_swift
 from pnbody.formats.table_writing import write_csv
 from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
@@ -19,7 +20,8 @@ from pnbody.units import SYSTEMS
 
 Writer = Callable[[World, Path, Contents], list[str]]
 
-WRITERS: dict[tuple[str, ...], tuple[str, Writer]] = {
+WRITERS: dict[tuple[str, ...], tuple[str, Writer]] = {  # the first that fits is taken
+    (".swift.hdf5", ".swift.h5"): ("SWIFT HDF5", write_swift),
     (".hdf5", ".h5"): ("HDF5", writers.write_hdf5),
     (".gadget", ".dat"): ("GADGET format 1", writers.write_gadget),
     (".tipsy", ".std"): ("TIPSY", writers.write_tipsy),
@@ -59,7 +61,7 @@ def convert(
 
 
 def _writer(target: Path, double: bool) -> tuple[str, Writer]:
-    found = next((entry for endings, entry in WRITERS.items() if target.suffix.lower() in endings), None)
+    found = next((entry for endings, entry in WRITERS.items() if target.name.lower().endswith(endings)), None)
     if found is None:
         known = ", ".join(f"{' or '.join(endings)} ({name})" for endings, (name, _) in WRITERS.items())
         raise InputError(f"{target}: its extension names no format. End it in {known}.")

@@ -81,6 +81,11 @@ def check_single(world: World, columns: dict[str, np.ndarray], mend: str) -> boo
     return rounds
 
 
+def largest_id(world: World, bodies: Bodies) -> int:
+    """Collective."""
+    return max(world.collect(int(bodies.id.max(initial=0))))
+
+
 def lost(world: World, contents: Contents, *held: str) -> list[str]:
     """A sentence on what the bodies have, and a format that holds only `held` does not. Collective."""
     bodies = contents.bodies

@@ -5,7 +5,7 @@ in id order, so the file is the same on any rank count. A file that has a snapsh
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,19 +16,22 @@ from pnbody import disk
 from pnbody.bodies import Bodies
 from pnbody.formats.checksums import seal
 from pnbody.formats.contents import Contents, Memory
-from pnbody.formats.gadget_header import TYPES
+from pnbody.formats.gadget_header import GAS, TYPES
 from pnbody.formats.layout import DATASETS, GROUP, UNIT_ATTRIBUTES, VERSION, Dataset
 from pnbody.formats.slabs import Piece, Slabs, whole_or_absent
 from pnbody.parallel.world import World
-from pnbody.units import GIGAYEAR, Units
+from pnbody.units import GIGAYEAR, SYSTEMS, Units
 
 if TYPE_CHECKING:
     import h5py
 
 METADATA_BYTES = 1 << 18  # more than the groups and attributes of all six types take
-LEAST_METADATA_BYTES = 14_000  # a little less than those of one type take
+LEAST_METADATA_BYTES = 15_000  # a little less than those of one type take
+# AREPO opens each of these, and stops if one is missing.
+FLAGS = {"Sfr": 0, "Cooling": 0, "StellarAge": 0, "Metals": 0, "Feedback": 0, "DoublePrecision": 1}
 
 Groups = dict[str, dict[str, Any]]  # their attributes
+Describer = Callable[[Dataset, Units], dict[str, Any]]  # gives the attributes that state a dataset's unit
 Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
 
 
@@ -67,13 +70,30 @@ def least_size(bodies: int) -> int:
 
 
 def write_contents(
-    world: World, path: Path, contents: Contents, more: dict[str, np.ndarray], more_groups: Groups
+    world: World,
+    path: Path,
+    contents: Contents,
+    more: dict[str, np.ndarray],
+    more_groups: Groups,
 ) -> None:
-    """The bodies, with more columns and attributes. Collective."""
+    """The bodies in GADGET's dialect, with more columns and attributes. Collective."""
+    write_dialect(world, path, contents, more, _for_yt(world, contents) | more_groups, _unit_attributes)
+
+
+def write_dialect(
+    world: World,
+    path: Path,
+    contents: Contents,
+    more: dict[str, np.ndarray],
+    more_groups: Groups,
+    describe: Describer,
+) -> None:
+    """The attributes of `more_groups` take the place of those with the same names. Collective."""
     columns, slabs = vars(contents.bodies) | more, Slabs(world, contents.bodies)
     if not contents.has_softening:
         del columns["softening"]
     datasets = {name: dataset for name, dataset in DATASETS.items() if name in columns}
+    described = {name: (dataset, describe(dataset, contents.units)) for name, dataset in datasets.items()}
     totals = np.array(slabs.totals)
     groups = _groups(contents, totals)
     groups |= {name: groups.get(name, {}) | attributes for name, attributes in more_groups.items()}
@@ -85,8 +105,20 @@ def write_contents(
 
     with whole_or_absent(world, path) as partial:
         with world.together(), disk.writing(path):
-            offsets = _lay_out(partial, groups, datasets, totals, contents.units) if world.is_root else {}
+            offsets = _lay_out(partial, groups, described, totals) if world.is_root else {}
         world.write_at(partial, pieces(world.broadcast(offsets)))
+
+
+def _for_yt(world: World, contents: Contents) -> Groups:
+    """yt heeds a header's units only in a file that it takes for AREPO's. Collective.
+
+    Either of VORONOI and AMR tells it so, and only the first would change how pynbody reads the file. It then
+    fails on gas that has no densities, so gas goes unmarked where yt's own guess at the units is right.
+    """
+    guesses_right = contents.units == SYSTEMS["galactic"]
+    if guesses_right and world.sum(np.count_nonzero(contents.bodies.type == GAS)):
+        return {}
+    return {"Config": {"AMR": 0}}
 
 
 def _groups(contents: Contents, totals: np.ndarray) -> Groups:
@@ -118,17 +150,14 @@ def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
         "Omega0": 0.0,
         "OmegaLambda": 0.0,
         "HubbleParam": 1.0,
+        **{f"Flag_{name}": np.int32(value) for name, value in FLAGS.items()},
         "UnitTime_in_s": units.time_s,
         **dict(zip(UNIT_ATTRIBUTES, (units.length_cm, units.mass_g, units.velocity_cm_per_s), strict=True)),
     }
 
 
 def _lay_out(
-    path: Path,
-    groups: Groups,
-    datasets: dict[str, Dataset],
-    totals: np.ndarray,
-    units: Units,
+    path: Path, groups: Groups, datasets: dict[str, tuple[Dataset, dict[str, Any]]], totals: np.ndarray
 ) -> Offsets:
     """Write all of the file but its rows, and reserve the space for those."""
     import h5py
@@ -141,13 +170,13 @@ def _lay_out(
             file.create_group(name).attrs.update(attributes)
         for kind in np.flatnonzero(totals).tolist():
             group = file.create_group(f"PartType{kind}")
-            for name, dataset in datasets.items():
-                offsets[kind, name] = _allocate(group, dataset, totals[kind], units)
+            for name, (dataset, attributes) in datasets.items():
+                offsets[kind, name] = _allocate(group, dataset, totals[kind], attributes)
     disk.reserve(path, path.stat().st_size)
     return offsets
 
 
-def _allocate(group: "h5py.Group", dataset: Dataset, count: int, units: Units) -> int:
+def _allocate(group: "h5py.Group", dataset: Dataset, count: int, attributes: dict[str, Any]) -> int:
     """Create a dataset without filling it, and return the byte at which it starts."""
     import h5py
 
@@ -155,7 +184,7 @@ def _allocate(group: "h5py.Group", dataset: Dataset, count: int, units: Units) -
     storage.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     storage.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
     created = group.create_dataset(dataset.name, (count, *dataset.row), dataset.dtype, dcpl=storage)
-    created.attrs.update(_unit_attributes(dataset, units))
+    created.attrs.update(attributes)
     return created.id.get_offset()
 
 

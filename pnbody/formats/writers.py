@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from pnbody.errors import InputError
-from pnbody.formats import gadget_binary, snapshot, tipsy
+from pnbody.formats import gadget_binary, parameters, snapshot, tipsy
 from pnbody.formats.contents import Contents, Universe
 from pnbody.formats.gadget_header import GAS, TYPES
-from pnbody.formats.slabs import Piece, Slabs, check_single, lost, write_file
+from pnbody.formats.slabs import Piece, Slabs, check_single, largest_id, lost, write_file
 from pnbody.parallel.world import World
 from pnbody.units import SOLAR_MASS, SYSTEMS
 
@@ -24,13 +24,14 @@ UNMARKED = (
     "this format could not say that the snapshot is cosmological, so a run would take its comoving numbers "
     "for physical ones. Convert to .hdf5 or .csv."
 )
+DOUBLE_FLAG = 196  # the byte of the header at which GADGET-4 and AREPO have flag_doubleprecision
 FAMILIES = np.array([0, 1, 1, 1, 4, 4], np.uint8)  # for each type: TIPSY's gas, dark matter or stars
 
 
 def write_hdf5(world: World, path: Path, contents: Contents) -> list[str]:
     """A snapshot with no forces and no state. Collective."""
     snapshot.write_contents(world, path, contents, {}, {})
-    return []
+    return parameters.for_gadget(world, path, contents, is_hdf5=True, double=True)
 
 
 def write_gadget(world: World, path: Path, contents: Contents, double: bool = False) -> list[str]:
@@ -45,15 +46,14 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
     columns["mass"] = bodies.mass[np.isin(bodies.type, own_mass)]
     if not double and check_single(world, columns, "Add --double, or choose other --units."):
         notes.append(f"{ROUNDED} --double keeps them all.")
-    if wide := max(world.collect(int(bodies.id.max(initial=0)))) >= 2**32:
-        notes.append("The ids are 64-bit, which GADGET must be built to read.")
+    wide = largest_id(world, bodies) >= 2**32
     blocks = [(bodies.position, real, slabs.types), (bodies.velocity, real, slabs.types)]
     blocks += [(bodies.id, "<u8" if wide else "<u4", slabs.types), (bodies.mass, real, own_mass)]
     if slabs.totals[GAS]:  # GADGET needs the gas's internal energy, and takes zeros for "not given"
         blocks.append((np.zeros(len(bodies)), real, [GAS]))
 
     frame = _markers(0, gadget_binary.HEADER.itemsize)
-    frame.append((gadget_binary.MARKER, _gadget_header(contents, slabs.totals, table)))
+    frame.append((gadget_binary.MARKER, _gadget_header(contents, slabs.totals, table, double)))
     end, placed = gadget_binary.HEADER.itemsize + 2 * gadget_binary.MARKER, []
     for column, dtype, types in (block for block in blocks if block[2]):
         sizes = [slabs.totals[kind] * prod(column.shape[1:]) * np.dtype(dtype).itemsize for kind in types]
@@ -72,16 +72,8 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
 
     write_file(world, path, end, frame, pieces())
     if (units := contents.units) != SYSTEMS["galactic"]:
-        told = f"GravityConstantInternal {units.G:.9g}"
-        if units.length:
-            told = (
-                f"UnitLength_in_cm {units.length_cm:.9g}, UnitMass_in_g {units.mass_g:.9g} and "
-                f"UnitVelocity_in_cm_per_s {units.velocity_cm_per_s:.9g}"
-            )
-        notes.append(
-            f"It is in {units.name} units, which only pnbody finds in its header. Give GADGET {told}."
-        )
-    return notes
+        notes.append(f"It is in {units.name} units, which only pnbody finds in its header.")
+    return notes + parameters.for_gadget(world, path, contents, is_hdf5=False, double=double)
 
 
 def _shared_mass(world: World, masses: np.ndarray) -> float:
@@ -95,7 +87,7 @@ def _markers(start: int, length: int) -> list[Piece]:
     return [(start, marker), (start + marker.nbytes + length, marker)]
 
 
-def _gadget_header(contents: Contents, totals: list[int], masses: list[float]) -> np.ndarray:
+def _gadget_header(contents: Contents, totals: list[int], masses: list[float], double: bool) -> np.ndarray:
     values: dict[str, Any] = {"counts": totals, "totals": totals, "masses": masses, "files": 1}
     values |= {"time": contents.time, **(contents.universe or Universe())._asdict()}
     if (units := contents.units) != SYSTEMS["galactic"] or contents.units_declared:
@@ -104,6 +96,7 @@ def _gadget_header(contents: Contents, totals: list[int], masses: list[float]) -
     header = np.zeros(1, gadget_binary.HEADER.newbyteorder("<"))
     for name, value in values.items():
         header[name] = value
+    header.view(np.uint8)[DOUBLE_FLAG] = double
     return header
 
 
