@@ -12,6 +12,7 @@ from pnbody.formats.gadget_header import GAS, TYPES
 from pnbody.formats.layout import UNIT_ATTRIBUTES
 from pnbody.formats.slabs import largest_id
 from pnbody.parallel.world import World
+from pnbody.units import PARSEC, SOLAR_MASS, Units
 
 
 def for_gadget(world: World, path: Path, contents: Contents, *, is_hdf5: bool, double: bool) -> list[str]:
@@ -30,17 +31,19 @@ def for_gadget(world: World, path: Path, contents: Contents, *, is_hdf5: bool, d
     lines = [f"To start GADGET-4 or AREPO from it, {renamed}set:"]
     lines += [f"  {name} {value}" for name, value in values.items()]
 
+    if contents.universe:
+        lines.append("Take the cosmology, the box and the mesh from the run that made the bodies.")
     wide = largest_id(world, contents.bodies) >= 2**32
-    gadget = {"SELFGRAVITY": True, "GADGET2_HEADER": not is_hdf5, "IDS_64BIT": wide}
+    gadget = {"GADGET2_HEADER": not is_hdf5, "IDS_64BIT": wide}
     arepo = {
-        "SELFGRAVITY": True,
         "GRAVITY_NOT_PERIODIC": not contents.universe,
         "HAVE_HDF5": is_hdf5,
         "INPUT_IN_DOUBLEPRECISION": double,
         "LONGIDS": wide,
     }
     for code, options in (("GADGET-4", gadget), ("AREPO", arepo)):
-        lines.append(f"Build {code} with {', '.join(name for name, needed in options.items() if needed)}.")
+        needed = ["SELFGRAVITY", "DOUBLEPRECISION=1", *(name for name, is_on in options.items() if is_on)]
+        lines.append(f"Build {code} with {', '.join(needed)}.")
     if contents.has_softening:
         by_type = (f"{_span(*span)} for type {kind}" for kind, span in _softenings(world, contents).items())
         lines.append(f"They need a softening above 0 for each type. Here it is {', '.join(by_type)}.")
@@ -67,6 +70,15 @@ def for_swift(world: World, path: Path, contents: Contents) -> list[str]:
         here = _span(min(least), max(most))
         lines.append(f"It needs one softening above 0, max_physical_DM_softening. Here it is {here}.")
     return lines
+
+
+def for_tipsy(units: Units) -> list[str]:
+    return [
+        "For pynbody and yt to find its units, put these in a .param file beside it:",
+        f"  dKpcUnit = {_number(units.length_cm / (1e3 * PARSEC))}",
+        f"  dMsolUnit = {_number(units.mass_g / units.G / SOLAR_MASS)}",
+        "  bComove = 0",
+    ]
 
 
 def _softenings(world: World, contents: Contents) -> dict[int, tuple[float, float]]:

@@ -40,10 +40,14 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
         raise InputError(UNMARKED)
     bodies, slabs, real = contents.bodies, Slabs(world, contents.bodies), "<f8" if double else "<f4"
     table = [_shared_mass(world, bodies.mass[bodies.type == kind]) for kind in range(TYPES)]
-    own_mass = [kind for kind in slabs.types if not table[kind]]
+    # pynbody guesses the types in a block from its length, so all masses are in the table or none is.
+    own_mass = [] if all(table[kind] for kind in slabs.types) else slabs.types
+    if own_mass:
+        table = [0.0] * TYPES
     notes = lost(world, contents, "ids")
     columns = {"position": bodies.position, "velocity": bodies.velocity}
-    columns["mass"] = bodies.mass[np.isin(bodies.type, own_mass)]
+    if own_mass:
+        columns["mass"] = bodies.mass
     if not double and check_single(world, columns, "Add --double, or choose other --units."):
         notes.append(f"{ROUNDED} --double keeps them all.")
     wide = largest_id(world, bodies) >= 2**32
@@ -66,9 +70,7 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
 
     def pieces() -> Iterator[Piece]:
         for column, dtype, starts in placed:
-            with np.errstate(over="ignore"):  # in a mass that only the table holds
-                narrow = column.astype(dtype)
-            yield from slabs.placed(slabs.of(narrow), starts)
+            yield from slabs.placed(slabs.of(column.astype(dtype)), starts)
 
     write_file(world, path, end, frame, pieces())
     if (units := contents.units) != SYSTEMS["galactic"]:
@@ -139,4 +141,6 @@ def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
                 f"{units.mass_g / units.G / SOLAR_MASS:.6g} Msun."
             )
         notes.append(note + " pnbody reads the masses back as they were." * bool(mark))
+    if units.length:
+        notes += parameters.for_tipsy(units)
     return notes

@@ -146,7 +146,7 @@ def test_a_snapshot_at_0_14_gyr_opens_in_pynbody_at_0_14_gyr(tmp_path):
 
 
 def convert_to_all(world, source):
-    for ending in ENDINGS:
+    for ending in [*ENDINGS, "swift.hdf5"]:
         convert(world, source, source.with_name(f"{world.size}.{ending}"), None, None, False, False)
 
 
@@ -155,5 +155,5 @@ def test_a_converted_file_does_not_depend_on_rank_count(world, tmp_path):
     source = write_binary(tmp_path / "ic", sample())
     convert_to_all(world, source)
     on_ranks(3, convert_to_all, source)
-    for ending in ENDINGS:
+    for ending in [*ENDINGS, "swift.hdf5"]:
         assert (tmp_path / f"3.{ending}").read_bytes() == (tmp_path / f"1.{ending}").read_bytes()

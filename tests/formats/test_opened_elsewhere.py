@@ -82,6 +82,54 @@ def test_pynbody_opens_both_forms(tmp_path, units, name, shift, recwarn):
     assert [str(warning.message) for warning in recwarn] == []
 
 
+@pytest.mark.filterwarnings("ignore")  # that the formats have no units
+@pytest.mark.parametrize("name", ["out.gadget", "out.tipsy"])
+@pytest.mark.parametrize("units", [each for each in SYSTEMS.values() if each.length], ids=lambda u: u.name)
+def test_pynbody_can_be_told_the_units_of_the_older_formats(tmp_path, name, units):
+    import pynbody
+
+    path, said = convert(snapshot(tmp_path, units.name, type=1), name)
+    (tmp_path / "out.param").write_text("".join(re.findall(r"    (\w+ = .*\n)", said)))
+    data = pynbody.load(str(path))
+    if name == "out.gadget":
+        size = told(said)
+        data.set_units_system(
+            velocity=f"{size['UnitVelocity_in_cm_per_s']} cm s^-1",
+            distance=f"{size['UnitLength_in_cm']} cm",
+            mass=f"{size['UnitMass_in_g']} g",
+        )
+    for found, unit, true in [
+        (data["mass"], "Msol", COLUMNS["mass"] * units.mass_g / 1.989e33),
+        (data["pos"], "cm", POSITION * units.length_cm),
+        (data["vel"], "cm s^-1", COLUMNS["velocity"] * units.velocity_cm_per_s),
+        (data.properties["time"], "s", TIME * units.time_s),
+    ]:
+        np.testing.assert_allclose(found.in_units(unit), true, 5e-4)  # it has its own G and Sun
+
+
+@pytest.mark.filterwarnings("ignore")  # that the format has no units
+@pytest.mark.parametrize("options", [[], ["--double"]], ids=["float32", "float64"])
+@pytest.mark.parametrize(
+    ("types", "masses"),
+    [
+        ([1, 1, 2, 2], [1, 1, 2, 3]),
+        ([1, 1, 2, 2], [2, 3, 1, 1]),
+        ([1, 1, 2, 2], [1, 1, 2, 2]),
+        ([1, 2, 3, 3], [1, 2, 3, 4]),
+        ([0, 0, 1, 1], [1, 1, 2, 3]),
+        ([0, 0, 1, 1], [1, 1, 2, 2]),
+        ([1, 1, 4, 4], [1, 1, 0, 0]),
+    ],
+)
+def test_pynbody_finds_each_mass_in_format_1(tmp_path, types, masses, options):
+    import pynbody
+
+    data = pynbody.load(convert(snapshot(tmp_path, type=types, mass=masses), "out.gadget", *options)[0])
+    order = np.argsort(data["iord"])
+    assert data["mass"][order].tolist() == masses
+    assert np.array_equal(data["pos"][order], POSITION)
+
+
 @pytest.mark.parametrize("units", SYSTEMS)
 @pytest.mark.parametrize("kind", [0, 1])
 def test_yt_never_guesses_wrong_units(tmp_path, units, kind):
@@ -147,6 +195,12 @@ def test_gadget_is_told_what_only_some_files_need(tmp_path):
     assert built_with(said, "AREPO") - built_with(usual, "AREPO") == {"LONGIDS"}
     for words in ("rename it to b.hdf5", "for gas"):
         assert words in said and words not in usual
+
+
+def test_gadget_is_not_told_to_isolate_a_cosmological_box(tmp_path):
+    _, said = convert(write_binary(tmp_path / "ic", sample(), redshift=1, box=100), "a.hdf5")
+    assert told(said)["ComovingIntegrationOn"] == "1"
+    assert "GRAVITY_NOT_PERIODIC" not in built_with(said, "AREPO")
 
 
 @pytest.mark.parametrize("position", [POSITION, 0 * POSITION, 1e-9 * POSITION, POSITION - 1e4])
