@@ -76,6 +76,7 @@ def _groups(contents: Contents, middle: float) -> snapshot.Groups:
         "Cosmology": {"Cosmological run": [0]},
         "Policy": {"cosmological integration": 0},
         "Parameters": {"InitialConditions:periodic": np.bytes_("0")},
+        "RuntimePars": {"PeriodicBoundariesOn": 0},  # where yt 4.1 looks for that
         "HydroScheme": {},  # yt opens these two
         "SubgridScheme": {},
     }

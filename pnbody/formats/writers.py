@@ -141,6 +141,4 @@ def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
                 f"{units.mass_g / units.G / SOLAR_MASS:.6g} Msun."
             )
         notes.append(note + " pnbody reads the masses back as they were." * bool(mark))
-    if units.length:
-        notes += parameters.for_tipsy(units)
-    return notes
+    return notes + parameters.for_tipsy(units)

@@ -84,7 +84,7 @@ def test_pynbody_opens_both_forms(tmp_path, units, name, shift, recwarn):
 
 @pytest.mark.filterwarnings("ignore")  # that the formats have no units
 @pytest.mark.parametrize("name", ["out.gadget", "out.tipsy"])
-@pytest.mark.parametrize("units", [each for each in SYSTEMS.values() if each.length], ids=lambda u: u.name)
+@pytest.mark.parametrize("units", SYSTEMS.values(), ids=SYSTEMS)
 def test_pynbody_can_be_told_the_units_of_the_older_formats(tmp_path, name, units):
     import pynbody
 
@@ -144,6 +144,7 @@ def test_the_swift_form_has_what_yt_opens(tmp_path):
         assert {"Policy", "Parameters", "HydroScheme", "SubgridScheme", "Units"} <= set(file)
         assert file["Header"].attrs["Code"].decode() == "SWIFT"
         assert int(file["Parameters"].attrs["InitialConditions:periodic"]) == 0
+        assert int(file["RuntimePars"].attrs["PeriodicBoundariesOn"]) == 0
         assert int(file["Policy"].attrs["cosmological integration"]) == 0
 
 
