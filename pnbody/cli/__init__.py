@@ -185,7 +185,8 @@ def info(path: str, as_json: bool, columns: str | None) -> None:
 def convert(source: str, target: str, **options: Any) -> None:
     """Change a file's format.
 
-    OUT's extension chooses it: .hdf5 or .h5; .gadget or .dat (GADGET format 1); .tipsy or .std; .csv.
+    OUT's extension chooses it: .hdf5 or .h5; .swift.hdf5; .gadget or .dat (GADGET format 1); .tipsy or
+    .std; .csv.
     """
     with _joined() as world:
         from pnbody.cli.converting import convert

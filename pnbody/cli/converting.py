@@ -41,7 +41,9 @@ def convert(
     """Collective."""
     name, write = _writer(target, double)
     on_root(world, _check_target, source, target, overwrite)
-    contents = formats.read(world, source, columns)
+    contents = formats.read(world, source, columns, needs_units=False)
+    if not units and (doubt := contents.doubts.get("units")):
+        raise InputError(f"{source}: {doubt}. Say what its numbers mean with --units, or correct the file.")
     was = contents.units.name if contents.units_declared else units or contents.units.name
     if units:
         contents = _in_units(world, contents, units, source)
