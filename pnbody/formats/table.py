@@ -1,150 +1,162 @@
-"""Reading text tables and CSV, with a row for each body. Every rank reads all rows, and keeps its share."""
+"""Tables, with a row for each body. Rank 0 reads and checks all rows, and deals out the shares."""
 
+import codecs
 import math
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.formats import table_layout
+from pnbody.formats import table_columns, table_formats
+from pnbody.formats.checks import check_bodies
 from pnbody.formats.contents import Contents, Universe
-from pnbody.formats.table_cells import Cells
-from pnbody.formats.table_columns import (
-    MEND,
-    POSITION,
-    UNIVERSE,
-    VELOCITY,
-    declared_units,
-)
-from pnbody.formats.table_layout import UTF_16, Layout, as_number
+from pnbody.formats.table_columns import DIMENSIONS, POSITION, UNIVERSE, VELOCITY, Table, as_number
+from pnbody.parallel.routing import Route
 from pnbody.parallel.world import World
-from pnbody.quantities import Unit
-from pnbody.units import SYSTEMS, Units
+from pnbody.units import SYSTEMS
 
 NAME = "text table"
-BATCH = 4096  # rows that are held as text at once
-TELLING = 20  # rows: so many do not all move upwards, or have the masses 1, 2, 3, …, by chance
+CONSTANTS = ("time", "date", "G", *UNIVERSE)  # the same in all rows
+FORMULA = ("=", "+", "-", "@", "'")  # a spreadsheet would run a cell that starts so, or drop the apostrophe
+MOST_NAMES, MOST_NAME_BYTES = 1000, 40_000  # a snapshot lists them in one HDF5 attribute, which holds 64 kB
 
 
 def recognises(head: bytes) -> bool:
-    controls = sum(byte < 32 for byte in head.translate(None, b"\t\n\r"))
-    return head.startswith(UTF_16) or controls <= len(head) / 40  # random bytes have 4 times as many
+    controls = sum(byte < 32 for byte in head.translate(None, b"\t\n\r"))  # random bytes have 1 in 9
+    starts = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, *table_formats.STARTS)
+    return head.startswith(starts) or controls <= len(head) / 40
 
 
 def read(world: World, path: Path, columns: str | None = None) -> Contents:
-    layout = table_layout.find(path, columns)
-    cells, count = Cells(layout), sum(1 for _ in layout.rows())
-    _check_count(layout, count)
-    share, rows, kept = world.share(count), layout.rows(), []
-    for first in range(0, count, BATCH):
-        batch = cells.convert(*zip(*islice(rows, BATCH), strict=True))
-        if layout.is_guessed and not first:
-            _check_guess(layout, batch)
-        own = slice(max(share.start - first, 0), max(share.stop - first, 0))
-        kept.append({role: values[own].copy() for role, values in batch.items()})
-    cells.finish()
-    found = {role: np.concatenate([part[role] for part in kept]) for role in cells.places if role in kept[0]}
+    """This rank's share. Collective."""
+    whole = None
+    with world.together():
+        if world.is_root:
+            with table_formats.opened(path, columns) as (table, kind):
+                whole = _contents(table, kind or NAME)
+    empty = world.broadcast(whole and replace(whole, bodies=whole.bodies.rows(slice(0))))
+    bodies = (whole or empty).bodies
+    counts = np.diff(len(bodies) * np.arange(world.size + 1) // world.size)
+    return replace(empty, bodies=bodies.map(Route.dealing(world, np.arange(len(bodies)), counts).send))
 
-    units, factors = declared_units(layout.columns, _G(cells))
+
+def from_frame(frame: Any, columns: str | None = None) -> Contents:
+    """All the bodies of an astropy table, a pandas frame or a structured array, checked."""
+    contents = _contents(table_formats.of_frame(frame, columns), "table")
+    check_bodies(World.alone(), contents.bodies, "the table")
+    return contents
+
+
+def _contents(table: Table, kind: str) -> Contents:
+    found = {role: _numbers(table, role) for role in table.values if role in DIMENSIONS}
+    labels, components = _labels(table)
+    if table.is_guessed:
+        table.check_guess()
+    constants = {role: _constant(table, role) for role in CONSTANTS if role in table.values}
+    units, factors = table_columns.declared_units(table.columns, constants.get("G"))
     for role, factor in factors.items():
         found[role] *= factor
-    zeros = np.zeros(len(share))
-    bodies = Bodies.of(
-        np.column_stack([found.get(role, zeros) for role in POSITION]),
-        velocity=np.column_stack([found.get(role, zeros) for role in VELOCITY]),
-        mass=found["mass"],
-        id=found.get("id", 1 + np.arange(share.start, share.stop)),
-        type=found.get("type", 1),
-        component=found.get("name", 0),
-        softening=found.get("softening", 0),
-    )
-    time = _time(cells, units)
-    notes = _notes(cells, units if any(factor != 1 for factor in factors.values()) else None, time)
-    return Contents(
-        bodies,
-        time or 0.0,
-        units or SYSTEMS["nbody"],
-        units_declared=units is not None,
-        has_softening="softening" in found,
-        components=list(cells.names) if "name" in found else ["bodies"],
-        format=NAME,
-        notes=tuple(notes),
-        universe=_universe(cells),
-    )
+    time = constants.get("time")
+    if time is not None and (column := table.columns[table.places["time"]]).unit:
+        unit = column.measure()  # otherwise it is a date
+        time = time * unit.within(units) if unit and units and units.length else None
+    zeros = np.zeros(len(found["mass"]))
+    position, velocity = (np.column_stack([found.get(x, zeros) for x in xs]) for xs in (POSITION, VELOCITY))
+    bodies = Bodies.of(position, velocity=velocity, mass=found["mass"], softening=found.get("softening", 0))
+    bodies.id[:], bodies.type[:] = labels.get("id", bodies.id), labels.get("type", 1)
+    bodies.component[:] = labels.get("name", 0)
+    universe = {role.removeprefix("universe_"): constants[role] for role in UNIVERSE if role in constants}
+    used = {*found, *labels, *constants} - {"date", "time" if time is None else ""}
+    notes = list(_notes(table, used))
+    if units and any(factor != 1 for factor in factors.values()):
+        notes.append(f"The header's units were converted to {units.name} units.")
+    system, has_softening = units or SYSTEMS["nbody"], "softening" in found
+    contents = Contents(bodies, time or 0.0, system, bool(units), has_softening, components, kind, (*notes,))
+    return replace(contents, universe=Universe(**universe)) if universe else contents
 
 
-def _check_count(layout: Layout, count: int) -> None:
-    """A lone number on top is the count of bodies, or else what is left of a row."""
-    lone = [(row, text) for row, text in layout.titles if as_number(text) is not None]
-    if lone and layout.is_guessed and all(as_number(text) != count for _, text in lone):
-        raise InputError(
-            f"row {lone[0][0]} has just the number {lone[0][1]}, which is not the count of the {count:,} "
-            "rows below. Complete the table, or start that row with #."
-        )
+def _numbers(table: Table, role: str) -> np.ndarray:
+    values = table.values[role]
+    if not (is_finite := np.isfinite(values)).all():
+        _, cell = table.cell(body := int(is_finite.argmin()), table.places[role])
+        cause = "is not a number" if as_number(cell) is None or "," in cell else "is not finite"
+        mend = "Leave out marks for thousands" if "," in cell else "Correct or remove that row"
+        table.refuse(body, role, f"{cause}. {mend}")
+    if role in ("mass", "softening") and values.min() < 0:
+        table.refuse(int((values < 0).argmax()), role, "is negative. Correct or remove that row")
+    return values
 
 
-def _check_guess(layout: Layout, batch: dict[str, np.ndarray]) -> None:
-    mass, last = batch["mass"], batch["vz"]
-    is_telling = len(mass) >= TELLING
-    if is_telling and (np.diff(mass) == 1).all():
-        cause = "the masses would count up like ids"
-    elif np.ptp(mass) and last.min() > 0 and (is_telling or not np.ptp(last)):
-        cause = "the last column, which is always above 0, looks more like a mass than like vz"
-    else:
-        return
-    reading = " ".join(column.heading for column in layout.columns)
-    raise InputError(f"with no header, its columns would be {reading}, but {cause}. {MEND}")
+def _labels(table: Table) -> tuple[dict[str, Any], list[str]]:
+    """The ids, types and components that can be used, and the components' names."""
+    values, labels, names = table.values, dict[str, Any](), dict[str, int]()
+    are_words = not table.is_guessed and all(c.strip() and as_number(c) is None for c in values.get("id", ()))
+    named = "name" if "name" in values else "id" if "id" in values and are_words else None
+    if "id" in values and not are_words:
+        labels["id"] = _ids(table)
+    kinds = {cell: as_number(cell) for cell in set(values.get("type", ()))}
+    if kinds and all(kind in range(6) for kind in kinds.values()):  # not "planet", or a stellar type
+        labels["type"] = [kinds[cell] for cell in values["type"]]
+    if not named:
+        return labels, ["bodies"]
+    index = {}
+    for cell in dict.fromkeys(cells := values[named].tolist()):
+        name = table_columns.printable(cell) or "bodies"
+        if name.lower() in ("total", "totals", "sum", "mean", "average"):
+            table.refuse(cells.index(cell), named, "looks like a summary, not a body. Remove or rename it")
+        is_guarded = name[0] == "'" and name[1:].startswith(FORMULA)
+        index[cell] = names.setdefault(name[is_guarded:], len(names))
+    if len(names) > MOST_NAMES or len(ascii(list(names))) > MOST_NAME_BYTES:
+        return labels, ["bodies"]
+    return labels | {"name": [index[cell] for cell in cells]}, list(names)
 
 
-def _G(cells: Cells) -> float | None:
-    if "G" not in cells.constants:
-        return None
-    row, cell = cells.constants["G"]
-    if not 0 < (G := as_number(cell) or 0) < math.inf:
-        cells.refuse(row, "G", cell, "is not a number above 0. Correct it")
-    return G
+def _ids(table: Table) -> np.ndarray:
+    """Never by way of a float, which has too few digits."""
+    cells, ids = table.values["id"], []
+    for body, cell in enumerate(cells[:1] if (cells == cells[0]).all() else cells):
+        try:
+            number = int(cell) if cell.isdecimal() else Decimal(cell.translate(table_columns.AS_PYTHON))
+            is_whole = -(2**64) < number < 2**64 and number == int(number)
+        except (ArithmeticError, ValueError):
+            is_whole = False
+        if not is_whole:
+            table.refuse(body, "id", "is not a whole number under 2^64. Correct it")
+        ids.append(int(number))
+    if min(ids) < 0 and min(ids) != max(ids):
+        table.refuse(ids.index(min(ids)), "id", "is negative. Number the bodies from 0 or 1")
+    return np.array(ids if min(ids) >= 0 else [ids[0] % 2**64], np.uint64)
 
 
-def _universe(cells: Cells) -> Universe | None:
-    found = {}
-    for role, name in zip(UNIVERSE, Universe._fields, strict=True):
-        if role in cells.constants:
-            row, cell = cells.constants[role]
-            if (number := as_number(cell)) is None or not math.isfinite(number):
-                cells.refuse(row, role, cell, "is not a number. Correct it")
-            found[name] = number
-    return Universe(**found) if found else None
+def _constant(table: Table, role: str) -> Any:
+    """The number that all rows have, or None for a time or date that is not one."""
+    cells, is_time = table.values[role].tolist(), role in ("time", "date")
+    first, value = cells[0].strip(), as_number(cells[0])
+    for cell in dict.fromkeys(cells):
+        if cell.strip() != first and (value is None or as_number(cell) != value):
+            cause = f", so the table repeats its bodies at several {role}s" * is_time
+            mend = f"Keep only the rows of one {role}"
+            table.refuse(cells.index(cell), role, f'differs from the first row\'s "{first}"{cause}. {mend}')
+    if not is_time and (value is None or not (0 if role == "G" else -math.inf) < value < math.inf):
+        table.refuse(0, role, f"is not a number{' above 0' * (role == 'G')}. Correct it")
+    return value
 
 
-def _time(cells: Cells, units: Units | None) -> float | None:
-    """None where there is no time, or it is a date."""
-    if "time" not in cells.constants or (time := as_number(cells.constants["time"][1])) is None:
-        return None
-    if not (name := cells.layout.columns[cells.places["time"]].unit):
-        return time
-    unit = Unit.named(name, "time")
-    return time * unit.within(units) if unit and units and units.length else None
-
-
-def _notes(cells: Cells, converted_to: Units | None, time: float | None) -> Iterator[str]:
-    layout, places = cells.layout, cells.places
-    used = {
-        place: role for role, place in places.items() if role != "date" and (role, time) != ("time", None)
-    }
+def _notes(table: Table, roles: set[str]) -> Iterator[str]:
+    places = {"name": table.places.get("id", 0)} | table.places
+    used = {place: role for role, place in places.items() if role in roles}
     reading = " ".join(used[place] for place in sorted(used))
-    if layout.is_guessed:
+    unused = [each.heading for at, each in enumerate(table.columns) if at not in used and each.heading]
+    if table.is_guessed:
         yield f"With no header, the columns were read as {reading}; --columns says otherwise."
     else:
-        unused = [each.heading for at, each in enumerate(layout.columns) if at not in used and each.heading]
         yield f"The columns were read as {reading}{'; not used: ' * bool(unused)}{', '.join(unused)}."
-    if layout.titles:
-        yield f"Row {', '.join(str(row) for row, _ in layout.titles[:10])}: passed over as a title."
+    yield from table.notes
     if "z" not in places:
         yield "There is no z, so the bodies lie in a plane."
     if "vx" not in places:
         yield "There are no velocities, so the bodies start at rest."
-    if converted_to:
-        yield f"The header's units were converted to {converted_to.name} units."

@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
+
+import numpy as np
 
 from pnbody.errors import InputError
 from pnbody.formats.contents import Universe
@@ -17,19 +20,20 @@ SPELLINGS = {
     **{f"v{x}": f"v{x} v{x}0 vel{x} {x}vel velocity{x} {x}velocity {x}dot" for x in POSITION},
     "softening": "softening eps epsilon",
     "id": "id ids particleid particleids bodyid",
-    "type": "type",
     "name": "name component body object",
     "time": "t time",
     "date": "date epoch jd mjd jdtdb",
     "G": "gravitationalconstant",
-    **{role: role.replace("_", "") for role in UNIVERSE},
+    **{role: role.replace("_", "") for role in ("type", *UNIVERSE)},
 }
 ROLES = {spelling: role for role, spellings in SPELLINGS.items() for spelling in spellings.split()}
-DIMENSIONS = {"mass": "mass", **dict.fromkeys((*POSITION, "softening"), "length")} | dict.fromkeys(
-    VELOCITY, "velocity"
-)
+DIMENSIONS = {"mass": "mass", "softening": "length"}
+DIMENSIONS |= dict.fromkeys(POSITION, "length") | dict.fromkeys(VELOCITY, "velocity")
 NO_UNIT = ("", "-", "1", "nbody", "n-body", "code", "code units")
-MEND = "Name the columns in a header, or with --columns, as in --columns m,x,y,z,vx,vy,vz"
+USUAL = {7: "m,x,y,z,vx,vy,vz", 8: "id,m,x,y,z,vx,vy,vz"}
+MEND = f"Name the columns in a header, or with --columns, as in --columns {USUAL[7]}"
+TELLING = 20  # rows: so many do not all move upwards, or have the masses 1, 2, 3, …, by chance
+AS_PYTHON = str.maketrans("dD,−", "ee.-")
 
 
 class Column(NamedTuple):
@@ -41,13 +45,46 @@ class Column(NamedTuple):
     def headed(cls, heading: str) -> "Column":
         """From a heading such as x, "X (AU)", "v_x [km/s]" or mass_kg."""
         heading = printable(unicodedata.normalize("NFKC", heading))
-        if bracketed := re.fullmatch(r"([^(\[]*)[(\[](.*)[)\]]", heading):
-            return cls(heading, _role(bracketed[1]), bracketed[2].strip())
-        for gap in re.finditer(r" in |[ _/]+", heading[:80]):
-            role, unit = _role(heading[: gap.start()]), heading[gap.end() :]
-            if role in DIMENSIONS and Unit.named(unit, DIMENSIONS[role]):
-                return cls(heading, role, unit)
+        if bracketed := re.fullmatch(r"([^\[]*?)(?:\(([^\[]*)\)|\[(.*)\])", heading[:200]):
+            return cls(heading, _role(bracketed[1]), (bracketed[2] or bracketed[3] or "").strip())
+        for gap in re.finditer(r" in |[ _/]+", "" if _role(heading) else heading[:80]):
+            column = cls(heading, _role(heading[: gap.start()]), heading[gap.end() :])
+            if column.role in DIMENSIONS and column.measure():
+                return column
         return cls(heading, _role(heading))
+
+    def measure(self) -> Unit | None:
+        """Its unit, if that is one of the right dimension. This imports astropy."""
+        try:
+            return Unit.named(self.unit, DIMENSIONS.get(str(self.role), "time"))
+        except ValueError as error:
+            raise InputError(f'in the column "{self.heading}", {error}') from None
+
+
+class Table(NamedTuple):
+    columns: list[Column]
+    values: dict[str, np.ndarray]  # by role: float64 for `DIMENSIONS` (NaN if no number), otherwise text
+    cell: Callable[[int, int], tuple[int, str]]  # from a body's and a column's place to its row and text
+    is_guessed: bool  # the columns have no names but those of `USUAL`
+    notes: tuple[str, ...] = ()
+
+    @property
+    def places(self) -> dict[str, int]:
+        return by_role(self.columns)
+
+    def refuse(self, body: int, role: str, cause: str) -> NoReturn:
+        row, cell = self.cell(body, place := self.places[role])
+        message = f'row {row}, column {place + 1} ({role}): "{printable(cell)[:40]}" {cause}.'
+        guess = f" With no header, the columns were taken as {' '.join(c.heading for c in self.columns)}"
+        raise InputError(message + f"{guess}; --columns says otherwise." * self.is_guessed)
+
+    def check_guess(self) -> None:
+        mass, last = self.values["mass"], self.values["vz"]
+        guess = f"with no header, its columns would be {' '.join(c.heading for c in self.columns)}, but"
+        if len(mass) >= TELLING and (np.diff(mass[:TELLING]) == 1).all():
+            raise InputError(f"{guess} the masses would count up like ids. {MEND}")
+        if np.ptp(mass) and last.min() > 0 and (len(mass) >= TELLING or not np.ptp(last)):
+            raise InputError(f"{guess} the last, always above 0, looks more like a mass than like vz. {MEND}")
 
 
 def printable(text: str) -> str:
@@ -55,19 +92,41 @@ def printable(text: str) -> str:
     return " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f]", "", text).split())
 
 
+def as_number(cell: str) -> float | None:
+    try:
+        return float(cell.translate(AS_PYTHON))
+    except ValueError:
+        return None
+
+
 def _role(name: str) -> str | None:
     return ROLES.get(re.sub(r"[\s_.-]", "", name.lower()))
 
 
+def named(names: str | None, header: list[Column], width: int) -> list[Column]:
+    """The columns that `names` lists, with the header's units unless they have any; or else the usual."""
+    if not names and width not in USUAL:
+        known = f"Seven would be {USUAL[7]}, and eight {USUAL[8]}"
+        raise InputError(f"it has {width} columns and no header names them. {known}. {MEND}")
+    listed = re.split("[,;]", (names or USUAL[width]).rstrip(", "))
+    columns = [Column.headed(name) for name in (listed if listed[1:] else words(listed[0]))]
+    old = header if names and len(header) == len(columns) else columns
+    return [each._replace(unit=each.unit or old[at].unit) for at, each in enumerate(columns)]
+
+
+def words(line: str) -> list[str]:
+    """Headings between spaces. A unit in brackets belongs to the word before it."""
+    return [word.strip('"') for word in re.findall(r'"[^"]*"|(?:[^\s(\[]|\s?[(\[][^)\]]{0,80}[)\]])+', line)]
+
+
 def by_role(columns: list[Column]) -> dict[str, int]:
-    """The place of each column that is read."""
+    """The place of each column that is read. Z after z (pc), with no unit, is another quantity."""
     places: dict[str, int] = {}
     for place, column in enumerate(columns):
-        if column.role and places.setdefault(column.role, place) != place and column.role in DIMENSIONS:
-            raise InputError(
-                f'the columns "{columns[places[column.role]].heading}" and "{column.heading}" both give '
-                f"{column.role}. Remove or rename one."
-            )
+        first = columns[places.setdefault(column.role, place)] if column.role else column
+        if column.role in DIMENSIONS and first is not column and (column.unit or not first.unit):
+            both = f'"{first.heading}" and "{column.heading}"'
+            raise InputError(f"the columns {both} both give {column.role}. Remove or rename one.")
     needed = ["mass", "x", "y"]
     # Bodies are at rest only if no column could be a velocity under a name that is not known here.
     if places.keys() & VELOCITY or any(column.heading and not column.role for column in columns):
@@ -80,36 +139,25 @@ def by_role(columns: list[Column]) -> dict[str, int]:
 
 def declared_units(columns: list[Column], G: float | None) -> tuple[Units | None, dict[str, float]]:
     """The system that suits the headings' units, and the factor that takes each column to it."""
-    measured = {column.role: column for column in columns if column.role in DIMENSIONS}
-    own = {role: _unit(column) for role, column in measured.items() if column.unit.lower() not in NO_UNIT}
-    if not own:
+    measured = {role: columns[place] for role, place in by_role(columns).items() if role in DIMENSIONS}
+    stated = {role: each.measure() for role, each in measured.items() if each.unit.lower() not in NO_UNIT}
+    if not stated:
         return (SYSTEMS["nbody"].with_G(G) if G else None), {}
-    for role in [role for role in measured if role not in own]:
-        alike = {unit for unit in own.values() if unit.dimension == DIMENSIONS[role]}
+    own = {}
+    for role, column in measured.items():
+        kind, place = DIMENSIONS[role], f'the column "{column.heading}"'
+        alike = {stated[role]} if role in stated else {stated[r] for r in stated if DIMENSIONS[r] == kind}
         if len(alike) != 1:
-            raise InputError(
-                f'the column "{measured[role].heading}" has no unit, but others have. '
-                f"Add it in brackets: {EXAMPLES[DIMENSIONS[role]]}."
-            )
-        own[role] = alike.pop()
-    length = own["x"].size
-    sizes = {"galactic": 1e3 * PARSEC, "cluster": AU * 1e4, "solar": AU / 1e3, "si": 0}  # the least of each
-    units = SYSTEMS[next(name for name, least in sizes.items() if length >= least)]
+            raise InputError(f"{place} has no unit, but others have. Add it in brackets: {EXAMPLES[kind]}.")
+        if not (unit := alike.pop()):
+            cause = f'in {place}, "{column.unit}" is not a unit of {kind} that pnbody knows'
+            raise InputError(f"{cause}. Use {EXAMPLES[kind]}; or remove all the units, and give --G.")
+        own[role] = unit
     if G and "vx" in own:  # a system of its own, as `write_csv` gives it
-        mass = own["mass"]
-        units = Units.from_cgs(length, mass.size, own["vx"].size).with_G(G)
-        if not units.length:
+        sizes = {DIMENSIONS[role]: own[role].size for role in ("x", "mass", "vx")}
+        if not (units := Units.from_cgs(**sizes).with_G(G)).length:
             raise InputError(f"its gravitational constant, {G:g}, contradicts its units. Remove that column.")
-        scales = {"length": length, "mass": mass.size, "velocity": own["vx"].size}
-        return units, {role: unit.size / scales[unit.dimension] for role, unit in own.items()}
+        return units, {role: unit.size / sizes[unit.dimension] for role, unit in own.items()}
+    least = {"galactic": 999 * PARSEC, "cluster": AU * 1e4, "solar": AU / 1e3, "si": 0}  # of the unit of x
+    units = SYSTEMS[next(name for name, size in least.items() if own["x"].size >= size)]
     return units, {role: unit.within(units) for role, unit in own.items()}
-
-
-def _unit(column: Column) -> Unit:
-    dimension = DIMENSIONS[str(column.role)]
-    if unit := Unit.named(column.unit, dimension):
-        return unit
-    raise InputError(
-        f'in the column "{column.heading}", "{column.unit}" is not a unit of {dimension} that pnbody knows. '
-        f"Use {EXAMPLES[dimension]}; or remove all the units, and give --G."
-    )

@@ -9,12 +9,13 @@ import numpy as np
 
 from pnbody.formats.contents import Contents
 from pnbody.formats.slabs import lost, write_file
-from pnbody.formats.table import BATCH
-from pnbody.formats.table_cells import FORMULA
+from pnbody.formats.table import FORMULA
 from pnbody.formats.table_columns import DIMENSIONS, POSITION, UNIVERSE, VELOCITY, printable
 from pnbody.parallel.pool import Pool
 from pnbody.parallel.world import World
 from pnbody.units import SYSTEMS, Units
+
+BATCH = 4096  # rows that are held as text at once
 
 
 def write_csv(world: World, path: Path, contents: Contents) -> list[str]:

@@ -13,8 +13,7 @@ from pnbody import formats
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
 from pnbody.formats import Contents
-from pnbody.formats.table import BATCH
-from pnbody.formats.table_writing import write_csv
+from pnbody.formats.table_writing import BATCH, write_csv
 from pnbody.parallel.world import World
 from pnbody.units import PARSEC, SOLAR_MASS, SYSTEMS, Units
 
@@ -69,6 +68,18 @@ FORMS = {
     "UTF-16": text("\t").encode("utf-16"),
     "Latin-1": ("Données\n" + text()).encode("latin-1"),
     "Fortran": BARE.replace("e", "D"),
+    "a title with tabs": "Three bodies" + "\t" * 6 + "\n" + text("\t", None),
+    "a count and a time": "3 0.0\n" + BARE,
+    "a header that tabs align": "#"
+    + "\t\t\t".join(HEADER[::-1])
+    + "\n"
+    + text("\t", None, lambda row: row[::-1]),
+    "rows that tabs align": text("\t").replace("\t2\t", "\t\t2\t\t"),
+    "numbered columns": text(header=list("0123456")),
+    "numbered columns and spaces": text(" ", list("0123456")),
+    "numbered columns and an index": "," + text(",", list("0123456")).replace("\n", "\n7,", 3),
+    "quotes after spaces": text(", ", change=lambda row: [f'"{cell}"' for cell in row]),
+    "a body in a comment": text() + "#1,0,0,0,0,0,0\n#TODO! add the Moon\n####\n",
     "minus signs": text().replace("-", "−"),
 }
 
@@ -131,11 +142,46 @@ def test_columns_overrule_the_usual_order_and_a_header(path):
         ("t,m,x,y\n0,1,0,0\n1,1,1,0\n", "several times"),
         ("name,m,x,y\na,1,0,0\nb,1,1,0\nTotal,2,1,0\n", "row 4.* summary"),
         ("m,x,y\n", "no rows"),
+        ("5 0.0\n" + BARE, "not the count"),
+        (text(header=list("1234567")), "row 1 may be a body, or number the columns"),
+        ("," + text(",", list("012345"), lambda row: row[:7]), "6 columns and no header"),
+        ('name,m,x,y\n"a,1,0,0\n"b,1,1,0\nc,1,2,0\n', "row 2 has a stray quotation mark"),
+        ('name,m,x,y\n"a\nb",1,0,0\n\n# c\nd,-1,1,0\n', r"row 6, column 2 \(mass\).* negative"),
+        ("m x y\n1 0 0\n1 1 1.#INF\n", r"row 3, column 3 \(y\).* not a number"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_file_row_column_and_cause(path, content, message):
     with pytest.raises(InputError, match=rf"bodies\.txt: .*({message})"):
         read(path, content)
+
+
+@pytest.mark.parametrize("between", [",", ";", "\t", " "])
+@pytest.mark.parametrize("error", ["#N/A", '"#N/A"', "#DIV/0!", "#NAME?", "#REF!", "#NV", "#¡VALOR!"])
+def test_a_spreadsheets_error_in_the_first_cell_is_no_comment(path, between, error):
+    with pytest.raises(InputError, match=r"row 3, column 1 \(mass\).* not a number"):
+        read(path, text(between).replace("2.5e-07", error))
+    with pytest.raises(InputError, match=r"row 1, column 1 \(mass\).* not a number"):
+        read(path, text(between, None).replace("1.5", error, 1))
+
+
+@pytest.mark.parametrize("header", ["m (Msun),x (mpc),y (mpc)", "m_Msun,x_mpc,y_mpc", "m,x,y\nMsun,mpc,mpc"])
+def test_an_ambiguous_unit_is_refused_with_its_column(path, header):
+    with pytest.raises(InputError, match=r'in the column "x(?=.*Mpc)(?=.*1e-3 pc)'):
+        read(path, f"{header}\n1,0,0\n")
+
+
+def test_a_stellar_tables_initial_mass_and_metallicity_are_not_mass_and_z(path):
+    header = (
+        "#Mass_[Msun]\tx_[pc]\t\ty_[pc]\t\tz_[pc]\tvx_[km/s]\tvy_[km/s]\tvz_[km/s]\t\tMass(t=0)_[Msun]\tZ\n"
+    )
+    contents = read(path, header + text("\t", None, lambda row: [*row, "9", "", "0.02"]))
+    assert (bits(contents.bodies), contents.units) == (bits(CLEAN), SYSTEMS["cluster"])
+
+
+def test_a_table_that_shows_no_units_needs_no_astropy(path, monkeypatch):
+    monkeypatch.delattr("pnbody.quantities.Unit.named")
+    for form in ("commas", "spaces", "no header", "comments", "a header in a comment", "other names"):
+        assert bits(read(path, FORMS[form]).bodies) == bits(CLEAN)
 
 
 def test_columns_keep_the_units_of_a_header(path):
