@@ -119,12 +119,9 @@ def _ids(table: Table) -> np.ndarray:
     """Never by way of a float, which has too few digits."""
     cells, ids = table.values["id"], []
     for body, cell in enumerate(cells[:1] if (cells == cells[0]).all() else cells):
-        try:
-            number = int(cell) if cell.isdecimal() else Decimal(cell.translate(table_columns.AS_PYTHON))
-            is_whole = -(2**64) < number < 2**64 and number == int(number)
-        except (ArithmeticError, ValueError):
-            is_whole = False
-        if not is_whole:
+        number = int(cell) if cell.isdecimal() and len(cell) < 30 else as_number(cell, Decimal)
+        is_whole = number is not None and "nan" not in cell.lower() and -(2**64) < number < 2**64
+        if not (is_whole and number == int(number)):
             table.refuse(body, "id", "is not a whole number under 2^64. Correct it")
         ids.append(int(number))
     if min(ids) < 0 and min(ids) != max(ids):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -33,7 +33,6 @@ NO_UNIT = ("", "-", "1", "nbody", "n-body", "code", "code units")
 USUAL = {7: "m,x,y,z,vx,vy,vz", 8: "id,m,x,y,z,vx,vy,vz"}
 MEND = f"Name the columns in a header, or with --columns, as in --columns {USUAL[7]}"
 TELLING = 20  # rows: so many do not all move upwards, or have the masses 1, 2, 3, …, by chance
-AS_PYTHON = str.maketrans("dD,−", "ee.-")
 
 
 class Column(NamedTuple):
@@ -78,10 +77,10 @@ class Table(NamedTuple):
         guess = f" With no header, the columns were taken as {' '.join(c.heading for c in self.columns)}"
         raise InputError(message + f"{guess}; --columns says otherwise." * self.is_guessed)
 
-    def check_guess(self) -> None:
+    def check_guess(self, telling: int = TELLING) -> None:
         mass, last = self.values["mass"], self.values["vz"]
         guess = f"with no header, its columns would be {' '.join(c.heading for c in self.columns)}, but"
-        if len(mass) >= TELLING and (np.diff(mass[:TELLING]) == 1).all():
+        if len(mass) >= telling and (np.diff(mass[:TELLING]) == 1).all():
             raise InputError(f"{guess} the masses would count up like ids. {MEND}")
         if np.ptp(mass) and last.min() > 0 and (len(mass) >= TELLING or not np.ptp(last)):
             raise InputError(f"{guess} the last, always above 0, looks more like a mass than like vz. {MEND}")
@@ -92,10 +91,11 @@ def printable(text: str) -> str:
     return " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f]", "", text).split())
 
 
-def as_number(cell: str) -> float | None:
+def as_number(cell: str, kind: Callable = float) -> Any:
+    """None if it is no number."""
     try:
-        return float(cell.translate(AS_PYTHON))
-    except ValueError:
+        return kind(cell.replace("D", "e").replace("d", "e").replace(",", ".").replace("−", "-"))
+    except (ArithmeticError, ValueError):
         return None
 
 
@@ -103,11 +103,11 @@ def _role(name: str) -> str | None:
     return ROLES.get(re.sub(r"[\s_.-]", "", name.lower()))
 
 
-def named(names: str | None, header: list[Column], width: int) -> list[Column]:
+def named(names: str | None, header: list[Column], width: int, place: str = "it") -> list[Column]:
     """The columns that `names` lists, with the header's units unless they have any; or else the usual."""
     if not names and width not in USUAL:
         known = f"Seven would be {USUAL[7]}, and eight {USUAL[8]}"
-        raise InputError(f"it has {width} columns and no header names them. {known}. {MEND}")
+        raise InputError(f"{place} has {width} columns and no header names them. {known}. {MEND}")
     listed = re.split("[,;]", (names or USUAL[width]).rstrip(", "))
     columns = [Column.headed(name) for name in (listed if listed[1:] else words(listed[0]))]
     old = header if names and len(header) == len(columns) else columns

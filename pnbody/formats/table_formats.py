@@ -1,4 +1,4 @@
-"""Tables that are more than plain text: gzip, ECSV, FITS, NumPy's files, PeTar's start, and Python's tables.
+"""Tables that are more than plain text: gzip, astropy's formats, NumPy's, PeTar's start, and Python's tables.
 
 Each becomes a `Table`, so the rules for columns, units and bodies are those of a text table. Where there
 are no lines, rows count from 1.
@@ -36,6 +36,10 @@ GZIP, NPY, NPZ, FITS = STARTS = (b"\x1f\x8b", b"\x93NUMPY", b"PK\x03\x04", b"SIM
 MOST_PACKING = 100  # tables of numbers pack 2 to 30 times, and a file that is made to fill the memory 1,000
 SMALL = 64 << 20  # bytes, to which any file may unpack
 VECTORS = {"positions?|pos|coordinates|coords|xyz|r|x": POSITION, "velocities|velocity|vel|v": VELOCITY}
+DESCRIBED = {  # text formats whose headers give units, each with what tells it
+    "MRT": r"(?m)^Byte-by-byte Description of file",
+    "IPAC": r"(?m)^(\| *(double|real|float|int|long|char|date) *){3,}\| *$",
+}
 PETAR_WIDTH = 20  # columns, without those of stellar evolution and of an outside potential
 PETAR_G = 0.00449830997959438  # in Msun, pc and Myr, as petar.init has it
 
@@ -54,12 +58,14 @@ def opened(path: Path, names: str | None) -> Iterator[tuple[Table, str | None]]:
                 with _reading("gzip"):
                     _check_size(file.seek(limit + 1), limit)
                     file.seek(0)
-            head = file.read(len(FITS))
+            head = file.read(100)
             file.seek(0)
             if head.startswith((NPY, NPZ)):
                 yield _numpy(file, names, limit), "NumPy table"
-            elif head == FITS:
+            elif head.startswith(FITS):
                 yield _fits(file, names), "FITS table"
+            elif isinstance(file, gzip.GzipFile) and b"\0\0" in head:
+                raise InputError("it is packed with gzip, and is not a table. Unpack it first.")
             else:
                 text = io.TextIOWrapper(file, json.detect_encoding(head), errors="replace")
                 yield _text(text, names)
@@ -107,6 +113,10 @@ def _text(text: IO[str], names: str | None) -> tuple[Table, str | None]:
     first, second = text.readline(), text.readline()
     if first.startswith("# %ECSV"):
         return _ecsv(text, names), "ECSV table"
+    top = first + second + text.read(4096)
+    for kind, sign in DESCRIBED.items():
+        if re.search(sign, top):
+            return _described(text, names, kind), f"{kind} table"
     header, width = first.split(), len(second.split())
     is_count = re.match(r"\s*\d+\s+\d+\s", first) and None not in map(as_number, header)
     if is_count and len(header) in (3, 9) and width >= PETAR_WIDTH:
@@ -136,17 +146,25 @@ def _petar(text: IO[str], names: str | None, header: list[float], width: int) ->
     return table._replace(columns=columns, notes=(*table.notes, *notes))
 
 
+def _described(text: IO[str], names: str | None, kind: str) -> Table:
+    from astropy.table import Table as AstropyTable
+
+    text.seek(0)
+    with _reading(kind):
+        return of_frame(AstropyTable.read(text.read().splitlines(), format=f"ascii.{kind.lower()}"), names)
+
+
 def _ecsv(text: IO[str], names: str | None) -> Table:
-    """astropy reads the header. It reads the rows too, slowly, only if cells hold vectors or masks."""
+    """astropy reads the header. It reads the rows too, slowly, only if a column is more than one number."""
     from astropy.table import Table as AstropyTable
 
     text.seek(0)
     comments = list(takewhile(lambda line: line.startswith("#") or line.isspace(), text))
     text.seek(0)
+    lines = [text.readline().rstrip("\n") for _ in range(len(comments) + 1)]
+    if "subtype:" in "".join(comments) or "." in lines[-1]:  # vectors; or parts, such as x.mask and sky.ra
+        return _described(text, names, "ECSV")
     with _reading("ECSV"):
-        if re.search(r"subtype:|\.mask\b", "".join(comments)):
-            return of_frame(AstropyTable.read(text.read().splitlines(), format="ascii.ecsv"), names)
-        lines = [text.readline().rstrip("\n") for _ in range(len(comments) + 1)]
         fields = _astropy_fields(AstropyTable.read(lines, format="ascii.ecsv"))
     columns, is_guessed = _columns(fields, names)
     delimiter = "," if re.search(r"(?m)^# delimiter: *['\"]?,", "".join(comments)) else None

@@ -14,9 +14,9 @@ from pnbody.formats.table_columns import DIMENSIONS, MEND, Column, Table, as_num
 
 DELIMITERS = (";", ",", "\t", "|", None)  # None is any run of spaces and tabs
 FILLER = ' \t\n\xa0\x1a,;|-=:+`"'  # a row of only these is blank, or a rule
-FAILED_CELL = r'(N/?[ABDV]|Н/Д|GETTING_DATA|[^\s,;a-z]+[!?])"?([,;|\t]| +[-\d#|])|##+[,;\t]-?\d'
+FAILED_CELL = r'(N/[ABD]|NV|Н/Д|GETTING_DATA|[^\s,;a-z]+[!?])"?([,;|\t]| +-?[\d.#|])|##+[,;\t]-?\d'
 COMMENT = re.compile(rf'\s*([%!]|//|"?#(?!{FAILED_CELL}))')  # but not a spreadsheet's #N/A or #DIV/0!
-REMARK = re.compile(r'((?<=\d)|(?<=\.)[ \t])[ \t]*#(?!\S*\t)[^"]*$')  # after a row's last number
+REMARK = re.compile(r'(?<=[\d.])[ \t]*#(?!INF|IND|[QS]NAN|\S*\t)[^"]*$')  # after a number, but not 1.#INF
 MARK = re.compile(r"(?P<point>.*\.)|(?P<thousands>\W*[1-9]\d{0,2}(,\d{3})+\s*$)|(?P<comma>.*,)")
 MOST_LINES = 10_000  # above the first row, or within a cell
 Line = tuple[int, str]
@@ -35,7 +35,8 @@ def read(text: IO[str], names: str | None, skip: int = 0) -> Table:
         titles[row], (row, body), following = body, following, None  # a count, with a time perhaps
     best = max(DELIMITERS, key=lambda delimiter: _numbers(_split(body, delimiter)))
     cells = [cell.strip() for cell in _split(body, best)]
-    width, labels = len(cells), sorted(filter(None, cells))
+    labels = sorted(filter(None, cells))
+    width = len(labels if best == "\t" and (len(cells) > 8 or not cells[0]) else cells)  # tabs may align
     is_numbered = not header and len(labels) > 4 and labels == sorted(map(str, range(len(labels))))
     if header:  # no body may pass for a title
         row = min([row, *(at for at in titles if at > header_rows[-1])])
@@ -48,11 +49,13 @@ def read(text: IO[str], names: str | None, skip: int = 0) -> Table:
     if is_guessed and best and (unknown := [t for t in titles.values() if len(_split(t, best)) == width]):
         raise InputError(f'its header, "{unknown[-1][:200]}", has names that pnbody does not know. {MEND}')
     if names or not header:
-        header = named(names, header or _headings(titles[max(titles)] if titles else "", body), width)
+        header = named(names, header or _headings(["", *titles.values()][-1], body), width, f"row {row}")
     if following and is_numbered and len(_split(body, best)) == len(header) + 1:
         header.insert(0, Column("", None))  # the index of pandas
     fitting = [each for each in (best, *DELIMITERS) if len(_split(body, each, len(header))) == len(header)]
     table = Rows(text, row, [*fitting, best][0], header).table(is_guessed)
+    if is_guessed and len(_split(body, best, 8)) > width:  # they may be eight columns, with the last empty
+        table.check_guess(telling=2)
     count = len(table.values["mass"])
     counts = {at: t.split() for at, t in titles.items() if t and _numbers(t.split()) == len(t.split())}
     numbers = [as_number(cell) for cells in counts.values() for cell in cells]
@@ -92,9 +95,10 @@ class Rows(NamedTuple):
         for body, line in enumerate(_lines(self.text, self.first)):
             cells: list = self.cells(*line)
             for role, place in measured.items():
-                if mark := MARK.match(cells[place]):
+                is_new = ("point" if "." in (cell := cells[place]) else "comma") not in marks
+                if is_new and (mark := MARK.match(cell)):
                     marks.setdefault(mark.lastgroup, (body, role))
-                cells[place] = as_number(cells[place])  # numpy stores None as NaN
+                cells[place] = as_number(cell)  # numpy stores None as NaN
             yield tuple(cells)
 
     def cells(self, row: int, line: str) -> list[str]:
@@ -174,7 +178,7 @@ def _headings(line: str, body: str) -> list[Column]:
     line = re.sub(r"(?i)^ *([#%!/\s]*(columns?|fields)\s*[:=]|[#%!/]+) *", "", line)
     splits = [cells for delimiter in DELIMITERS[:-1] if len(cells := _split(line, delimiter)) > 2]
     readings = ([Column.headed(cell) for cell in cells] for cells in [*splits, words(line)])
-    return max(readings, key=lambda each: (_score(each, body), sum(bool(c.unit) for c in each), -len(each)))
+    return max(readings, key=lambda each: (_score(each, body), sum(bool(c.unit) for c in each)))
 
 
 def _header(above: list[Line], body: str) -> tuple[list[Column], list[int]]:

@@ -75,6 +75,7 @@ FORMS = {
     + "\n"
     + text("\t", None, lambda row: row[::-1]),
     "rows that tabs align": text("\t").replace("\t2\t", "\t\t2\t\t"),
+    "aligned rows and no header": text("\t\t", None),
     "numbered columns": text(header=list("0123456")),
     "numbered columns and spaces": text(" ", list("0123456")),
     "numbered columns and an index": "," + text(",", list("0123456")).replace("\n", "\n7,", 3),
@@ -142,6 +143,8 @@ def test_columns_overrule_the_usual_order_and_a_header(path):
         ("t,m,x,y\n0,1,0,0\n1,1,1,0\n", "several times"),
         ("name,m,x,y\na,1,0,0\nb,1,1,0\nTotal,2,1,0\n", "row 4.* summary"),
         ("m,x,y\n", "no rows"),
+        ("1,5,0,0,0,0,0,\n2,5,1,0,0,0,0,\n", "count up like ids"),
+        ("id,m,x,y\n1,1,0,0\nNaN,1,1,0\n", r"row 3, column 1 \(id\).* not a whole number"),
         ("5 0.0\n" + BARE, "not the count"),
         (text(header=list("1234567")), "row 1 may be a body, or number the columns"),
         ("," + text(",", list("012345"), lambda row: row[:7]), "6 columns and no header"),

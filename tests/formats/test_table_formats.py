@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from astropy import units as u
+from astropy.coordinates import SkyCoord
 from astropy.table import MaskedColumn, QTable, Table
 from gadget_files import bits
 from ranks import on_ranks
@@ -74,6 +75,23 @@ def test_astropys_tables_keep_their_units_ids_and_names(tmp_path, kind, name):
     assert bits(contents.bodies) == bits(expected)
     assert (contents.units, contents.units_declared) == (SYSTEMS["cluster"], True)
     assert contents.components == ["a b", "c", "d"]
+
+
+@pytest.mark.parametrize("kind", ["ascii.mrt", "ascii.ipac", "ascii.ecsv", "fits"])
+def test_a_format_that_describes_its_columns_keeps_their_order_and_units(tmp_path, kind):
+    written = with_units(Table)[NAMES[::-1]]
+    if kind in ("ascii.ecsv", "fits"):
+        written["sky"] = SkyCoord(MASS * u.deg, MASS * u.deg)
+    written.write(tmp_path / "a", format=kind)
+    contents = read(tmp_path / "a")
+    assert contents.units == SYSTEMS["cluster"]
+    assert contents.bodies.position == pytest.approx(POSITION, rel=1e-12)
+
+
+def test_a_packed_snapshot_is_to_be_unpacked(tmp_path):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(np.array([256, 0, 5], "<i4").tobytes()))
+    with pytest.raises(InputError, match="Unpack it first"):
+        read(tmp_path / "a.gz")
 
 
 @pytest.mark.parametrize("name", ["a.ecsv", "a.fits"])
