@@ -14,7 +14,7 @@ import tomli_w
 from pnbody import formats
 from pnbody.errors import InputError
 from pnbody.fields import FIELDS, Field
-from pnbody.formats.table_cells import MOST_NAMES
+from pnbody.formats.table import MOST_NAMES
 from pnbody.keys import (
     abridged,
     key,
