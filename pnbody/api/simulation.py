@@ -18,7 +18,7 @@ from pnbody import run_warnings, start
 from pnbody import simulation as engine
 from pnbody.api.arrays import plain
 from pnbody.api.fields import fields_of
-from pnbody.api.system import COLUMNS, System
+from pnbody.api.system import COLUMNS, System, is_table, read
 from pnbody.clock import exact
 from pnbody.errors import InputError, RunError
 from pnbody.fields import Field
@@ -44,14 +44,14 @@ USERS_FRAME = 4  # above a warning lie `_warn`, a method of Simulation, and that
 class Simulation:
     """Bodies under their own gravity. Under mpirun, every rank makes it and calls its methods alike.
 
-    `source` is a `System`, a scenario's name, or the path of a run file or of a file of bodies. `keys` are
+    `source` is a `System`, a table, a scenario's name, or the path of a run file or of bodies. `keys` are
     those of a run file, such as softening, dt, integrator and tolerance. `fields` lists outside fields, each
     a dict like a [[field]] table, a model's name, or a function from positions and the time to accelerations.
     A number may be a quantity of astropy, unyt or pynbody.
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, source: System | str | PathLike, /, *, fields: Any = (), **keys: Any) -> None:
+    def __init__(self, source: Any, /, *, fields: Any = (), **keys: Any) -> None:
         self._world = world = launcher.join()
         if world.size > 1:
             _abort_on_uncaught_error(world)
@@ -201,10 +201,14 @@ def _start_with_plain_G(world: World, source: Any, table: Mapping[str, Any]) -> 
         run = on_root(world, run_file.find, fspath(source))
         run = start.completed(world, replace(run, settings=run.settings.updated(keys, "pnbody")))
         return start.contents(world, run), run.settings, run.fields
+    if is_table(source):
+        with world.together():
+            source = read(source, keys.pop("columns", None))
+        given = replace(given, columns=None)
     if not isinstance(source, System):
         raise InputError(
-            f"pnbody: a Simulation needs a System, a scenario's name or a path, not {type(source).__name__}. "
-            "For arrays, pass pnbody.System(position, velocity, mass)."
+            f"pnbody: a Simulation needs a System, a table, a scenario's name or a path, not "
+            f"{type(source).__name__}. For arrays, pass pnbody.System(position, velocity, mass)."
         )
     if given.bodies or given.columns:
         raise InputError("pnbody: bodies and columns are for scenarios and tables. Leave them out.")

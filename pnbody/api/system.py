@@ -13,7 +13,7 @@ from pnbody import formats
 from pnbody.api.arrays import bodies_of, numbers, plain, units_carried
 from pnbody.bodies import Bodies
 from pnbody.errors import InputError
-from pnbody.formats import Contents
+from pnbody.formats import Contents, table
 from pnbody.parallel.world import World
 from pnbody.settings import Settings
 from pnbody.unit_carriers import first_carrier
@@ -125,9 +125,22 @@ class System:
         return f"<pnbody.System of {len(self):,} bodies at t = {self.time:g}, in {self.units.name} units>"
 
 
-def read(path: str | PathLike, columns: str | None = None) -> System:
-    """All the bodies in a file of any format, in id order. Under mpirun, each rank that calls it gets all.
+def read(path: Any, columns: str | None = None) -> System:
+    """All the bodies in a file of any format, an astropy table or a pandas frame, in id order.
 
-    `columns` names those of a table with no header, as in "id,m,x,y,z,vx,vy,vz".
+    `columns` names those of a table with no header, as in "id,m,x,y,z,vx,vy,vz". Under mpirun, each rank that
+    calls it gets all.
     """
+    if is_table(path):
+        return System.of(table.from_frame(path, columns))
+    if not isinstance(path, str | PathLike):
+        raise InputError(
+            f"pnbody: read needs a path, an astropy table or a pandas frame, not {type(path).__name__}. "
+            "For arrays, use pnbody.System(position, velocity, mass)."
+        )
     return System.of(formats.read(World.alone(), Path(path).expanduser(), columns, needs_units=False))
+
+
+def is_table(source: Any) -> bool:
+    """Whether it is astropy's or pandas's, or a structured array. Neither library is imported."""
+    return hasattr(source, "columns") or (isinstance(source, np.ndarray) and bool(source.dtype.names))

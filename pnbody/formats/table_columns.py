@@ -10,7 +10,7 @@ import numpy as np
 from pnbody.errors import InputError
 from pnbody.formats.contents import Universe
 from pnbody.quantities import EXAMPLES, Unit
-from pnbody.units import AU, PARSEC, SYSTEMS, Units
+from pnbody.units import SYSTEMS, Units
 
 POSITION, VELOCITY = ("x", "y", "z"), ("vx", "vy", "vz")
 UNIVERSE = tuple(f"universe_{name}" for name in Universe._fields)
@@ -158,6 +158,5 @@ def declared_units(columns: list[Column], G: float | None) -> tuple[Units | None
         if not (units := Units.from_cgs(**sizes).with_G(G)).length:
             raise InputError(f"its gravitational constant, {G:g}, contradicts its units. Remove that column.")
         return units, {role: unit.size / sizes[unit.dimension] for role, unit in own.items()}
-    least = {"galactic": 999 * PARSEC, "cluster": AU * 1e4, "solar": AU / 1e3, "si": 0}  # of the unit of x
-    units = SYSTEMS[next(name for name, size in least.items() if own["x"].size >= size)]
+    units = Units.suiting(own["x"].size)
     return units, {role: unit.within(units) for role, unit in own.items()}

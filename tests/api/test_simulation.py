@@ -186,3 +186,29 @@ def test_only_rank_0_warns_but_all_raise_if_warnings_are_errors(world):
     *_, end = warned(world, "ignore")
     assert on_ranks(3, warned, "always") == [(2, 0, end), (0, 0, end), (0, 0, end)]
     assert on_ranks(3, warned, "error") == [(0, 2, end)] * 3
+
+
+@pytest.mark.parametrize("library", ["astropy", "pandas"])
+def test_a_table_is_a_source_with_its_units(library):
+    import pandas as pd
+    from astropy.table import Table
+
+    columns = {"m": [1, 3e-6], "x": [0.0, 1], "y": [0.0, 0], "vx": [0.0, 0], "vy": [0, 29.785]}
+    units = ["Msun", "AU", "AU", "km/s", "km/s"]
+    if library == "astropy":
+        source = Table(columns, units=units)
+    else:
+        source = pd.DataFrame(
+            {f"{name} ({unit})": columns[name] for name, unit in zip(columns, units, strict=True)}
+        )
+    assert pnbody.read(source).velocity[1, 1] == pytest.approx(2 * np.pi, rel=1e-4)
+    simulation = pnbody.Simulation(source)
+    simulation.advance("0.5yr")
+    assert simulation.bodies.position[1] == pytest.approx([-1, 0, 0], abs=1e-3)
+
+
+def test_a_frame_with_no_names_takes_its_columns():
+    import pandas as pd
+
+    simulation = pnbody.Simulation(pd.DataFrame([[0, 0, 2], [1, 0, 3]]), columns="x,y,m")
+    assert simulation.diagnostics["potential"] == -6

@@ -1,8 +1,9 @@
+import h5py
 import numpy as np
 import pytest
 from gadget_files import bits, sample, write_binary, write_tipsy
 from ranks import on_ranks
-from runs import file_of, pnbody
+from runs import file_of, pnbody, succeed
 
 from pnbody import formats
 from pnbody.cli.converting import convert
@@ -157,3 +158,19 @@ def test_a_converted_file_does_not_depend_on_rank_count(world, tmp_path):
     on_ranks(3, convert_to_all, source)
     for ending in [*ENDINGS, "swift.hdf5"]:
         assert (tmp_path / f"3.{ending}").read_bytes() == (tmp_path / f"1.{ending}").read_bytes()
+
+
+def test_units_that_cannot_be_made_out_are_settled_by_the_option(tmp_path):
+    source, target = tmp_path / "in.hdf5", tmp_path / "out.csv"
+    with h5py.File(source, "w") as file:
+        file.create_group("Header").attrs.update({"NumPart_ThisFile": [0, 2], "UnitLength_in_cm": 1.0})
+        for name, values in {
+            "Coordinates": np.eye(2, 3),
+            "Velocities": np.zeros((2, 3)),
+            "Masses": [1.0, 2],
+        }.items():
+            file[f"PartType1/{name}"] = values
+    refused = pnbody("convert", source, target)
+    assert refused.returncode == 2 and "--units" in refused.stderr and "--G" not in refused.stderr
+    succeed("convert", source, target, "--units", "cluster")
+    assert "x (pc)" in target.read_text()
