@@ -29,6 +29,7 @@ SHORT = ("mm", "Mm", "Gm", "mg", "ms", "ks", "wk", "Ma", "Ga")
 RESPELLINGS = {
     r"^10(?:\^|\*\*)(?=[-+]?\d)": "1e",
     r"(?<=[a-z])[\s_]+(?=sun|sol|earth|jup|mass|☉|⊙)": "",
+    r"(?<=\d)_": " ",
     r"_per_| per |_": "/",
     r"\s*[×·]\s*": " ",
 }

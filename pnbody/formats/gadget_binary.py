@@ -165,6 +165,11 @@ def _blocks(records: Records, header: Header) -> tuple[dict[str, np.ndarray], bo
     if not records.has_labels:
         _check_positions(blocks["position"])
         masses, is_gizmo = _unlabelled_masses(records, blocks["id"], weighed, header.count(0))
+        if masses is not None and weighed < count and masses.nbytes == blocks["position"].nbytes // 3:
+            raise InputError(
+                f"its block of masses may hold all {count:,} bodies', or in float64 those of the {weighed:,} "
+                f"that the header's table leaves out. {OTHER_FORMAT}"
+            )
         return blocks | ({} if masses is None else {"mass": masses}), is_gizmo
     if weighed:
         blocks["mass"] = records.take("mass", b"MASS", weighed, *REALS)

@@ -69,12 +69,22 @@ def may_be_ours(path: Path) -> bool:
             return SIGNATURE.startswith(raw.read(len(SIGNATURE)))
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator["h5py.File"]:
+def _unlocked(path: Path) -> "h5py.File":
+    """Unless this process has it open already, as a notebook may. HDF5 then insists on the same locking."""
     import h5py
 
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+    return h5py.File(path, "r")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["h5py.File"]:
+    try:
+        with _unlocked(path) as file:
             yield file
     except InputError:
         raise

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Settings = dict[str, Any]
 
-GROUPS = ("GravityScheme", "Cosmology", "Units", "RuntimePars", "Parameters", "Header")  # the last one wins
+GROUPS = ("/", "GravityScheme", "Cosmology", "Units", "RuntimePars", "Parameters", "Header")  # the last wins
 SWIFT_UNITS = ("Unit length in cgs (U_L)", "Unit mass in cgs (U_M)", "Unit time in cgs (U_t)")
 GIZMO_UNITS = ("UnitLength_In_CGS", "UnitMass_In_CGS", "UnitVelocity_In_CGS")
 # Scripts that copy a parameter file may leave these as text.

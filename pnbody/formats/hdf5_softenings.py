@@ -40,10 +40,11 @@ def dataset(file: "h5py.File", settings: Settings, kind: int) -> tuple[str, floa
     """The name of a type's dataset of softenings, and the number of Plummer lengths in each."""
     if f"PartType{kind}/{GIZMO_BY_BODY}" in file:
         return GIZMO_BY_BODY, _gizmo_radius(settings)
-    if (found := file.get(f"PartType{kind}/Softenings")) is None:
+    name = "Softening" if f"PartType{kind}/Softening" in file else "Softenings"
+    if (found := file.get(f"PartType{kind}/{name}")) is None:
         return None
     # Of the codes that mark datasets with to_cgs, only AREPO writes softenings.
-    return "Softenings", SPLINE_RADIUS if code(file) == "AREPO" or "to_cgs" in found.attrs else 1
+    return name, SPLINE_RADIUS if code(file) == "AREPO" or "to_cgs" in found.attrs else 1
 
 
 def of_type(file: "h5py.File", settings: Settings, kind: int, scale_factor: float | None) -> float | None:

@@ -19,7 +19,8 @@ Sizes = tuple[float, float, float]  # of length, mass and velocity, in cgs
 
 WITH_VELOCITY = (UNIT_ATTRIBUTES, GIZMO_UNITS)
 WITH_TIME = (SWIFT_UNITS, (*UNIT_ATTRIBUTES[:2], "UnitTime_in_s"))
-CONSTANTS = ("GravityConstantInternal", "Gravitational_Constant_In_Code_Inits")  # the second is GIZMO's own
+# GADGET's, GIZMO's, and those of users' scripts
+CONSTANTS = ("GravityConstantInternal", "Gravitational_Constant_In_Code_Inits", "GravitationalConstant", "G")
 DATASETS = ("Coordinates", "Masses", "Velocities")
 # A dataset's attribute that gives its unit in cgs: of GADGET-4 and AREPO, of EAGLE, and of SWIFT.
 FACTORS = (
@@ -86,6 +87,8 @@ def _sizes_of_datasets(file: "h5py.File", header: Header) -> Sizes | None:
             stated = attributes(file[path], "iuf") if path in file else {}
             for factor in filter(stated.__contains__, FACTORS):
                 found[name] = _positive(stated, factor)
+            if name not in found and path in file and (worded := {"unit", "units"} & set(file[path].attrs)):
+                raise _Doubt(f"its {name} name their unit in the attribute {min(worded)}, which is not read")
     if len(found) == len(DATASETS):
         return found["Coordinates"], found["Masses"], found["Velocities"]
     usual = SYSTEMS["galactic"]

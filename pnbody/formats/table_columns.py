@@ -32,6 +32,9 @@ DIMENSIONS |= dict.fromkeys(POSITION, "length") | dict.fromkeys(VELOCITY, "veloc
 NO_UNIT = ("", "-", "1", "nbody", "n-body", "code", "code units")
 USUAL = {7: "m,x,y,z,vx,vy,vz", 8: "id,m,x,y,z,vx,vy,vz"}
 MEND = f"Name the columns in a header, or with --columns, as in --columns {USUAL[7]}"
+OTHER_UNITS = (
+    "Or give others with --columns, as in m(Msun),x(kpc),…; m(-),x(-),… leaves them to --units or --G."
+)
 TELLING = 20  # rows: so many do not all move upwards, or have the masses 1, 2, 3, …, by chance
 
 
@@ -43,7 +46,8 @@ class Column(NamedTuple):
     @classmethod
     def headed(cls, heading: str) -> "Column":
         """From a heading such as x, "X (AU)", "v_x [km/s]" or mass_kg."""
-        heading = printable(unicodedata.normalize("NFKC", heading))
+        heading = re.sub("[⁺⁻]?[⁰¹²³⁴-⁹]+", r"^\g<0>", heading)  # or 10¹⁰ would become 1010
+        heading = printable(unicodedata.normalize("NFKC", heading)).replace("−", "-")
         if bracketed := re.fullmatch(r"([^\[]*?)(?:\(([^\[]*)\)|\[(.*)\])", heading[:200]):
             return cls(heading, _role(bracketed[1]), (bracketed[2] or bracketed[3] or "").strip())
         for gap in re.finditer(r" in |[ _/]+", "" if _role(heading) else heading[:80]):
@@ -148,10 +152,11 @@ def declared_units(columns: list[Column], G: float | None) -> tuple[Units | None
         kind, place = DIMENSIONS[role], f'the column "{column.heading}"'
         alike = {stated[role]} if role in stated else {stated[r] for r in stated if DIMENSIONS[r] == kind}
         if len(alike) != 1:
-            raise InputError(f"{place} has no unit, but others have. Add it in brackets: {EXAMPLES[kind]}.")
+            cause = f"{place} has no unit, but others have"
+            raise InputError(f"{cause}. Add it in brackets: {EXAMPLES[kind]}. {OTHER_UNITS}")
         if not (unit := alike.pop()):
             cause = f'in {place}, "{column.unit}" is not a unit of {kind} that pnbody knows'
-            raise InputError(f"{cause}. Use {EXAMPLES[kind]}; or remove all the units, and give --G.")
+            raise InputError(f"{cause}. Use {EXAMPLES[kind]}. {OTHER_UNITS}")
         own[role] = unit
     if G and "vx" in own:  # a system of its own, as `write_csv` gives it
         sizes = {DIMENSIONS[role]: own[role].size for role in ("x", "mass", "vx")}

@@ -9,7 +9,7 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import takewhile
 from pathlib import Path
@@ -75,7 +75,7 @@ def opened(path: Path, names: str | None) -> Iterator[tuple[Table, str | None]]:
 
 def of_frame(frame: Any, names: str | None) -> Table:
     if hasattr(frame, "colnames"):
-        return _of_fields(_astropy_fields(frame), names)
+        return _of_fields(_fields(frame, frame.colnames), names)
     if isinstance(frame, np.ndarray):
         return _of_fields(_array_fields(frame), names)
     fields = [(str(name), "", np.ma.array(each.to_numpy(), mask=each.isna())) for name, each in frame.items()]
@@ -155,7 +155,7 @@ def _described(text: IO[str], names: str | None, kind: str) -> Table:
 
 
 def _ecsv(text: IO[str], names: str | None) -> Table:
-    """astropy reads the header. It reads the rows too, slowly, only if a column is more than one number."""
+    """astropy reads the header. It reads the rows too, slowly, only if they are not plain numbers."""
     from astropy.table import Table as AstropyTable
 
     text.seek(0)
@@ -165,7 +165,10 @@ def _ecsv(text: IO[str], names: str | None) -> Table:
     if "subtype:" in "".join(comments) or "." in lines[-1]:  # vectors; or parts, such as x.mask and sky.ra
         return _described(text, names, "ECSV")
     with _reading("ECSV"):
-        fields = _astropy_fields(AstropyTable.read(lines, format="ascii.ecsv"))
+        empty = AstropyTable.read(lines, format="ascii.ecsv")
+    if empty.dtype[0].kind in "US":  # a name may start as another format's comments do
+        return _described(text, names, "ECSV")
+    fields = _fields(empty, empty.colnames)
     columns, is_guessed = _columns(fields, names)
     delimiter = "," if re.search(r"(?m)^# delimiter: *['\"]?,", "".join(comments)) else None
     if not any(line.strip() and not line.startswith("#") for line in text):
@@ -205,14 +208,14 @@ def _numpy(file: IO[bytes], names: str | None, limit: int) -> Table:
 
 def _array_fields(array: np.ndarray) -> list[Field]:
     if array.dtype.names:
-        return [(name, "", array[name]) for name in array.dtype.names]
+        return _fields(array, array.dtype.names)
     if array.ndim not in (1, 2) or array.shape[-1] > 1000:
         raise InputError(f"its array has the shape {array.shape}. Save one with a row for each body.")
     return [(str(place), "", values) for place, values in enumerate(np.atleast_2d(array).T)]
 
 
-def _astropy_fields(table: Any) -> list[Field]:
-    return [(name, str(getattr(table[name], "unit", None) or ""), table[name]) for name in table.colnames]
+def _fields(table: Any, names: Sequence[str]) -> list[Field]:
+    return [(name, str(getattr(table[name], "unit", None) or ""), table[name]) for name in names]
 
 
 def _columns(fields: list[Field], names: str | None) -> tuple[list[Column], bool]:
@@ -252,7 +255,7 @@ def _of_fields(fields: list[Field], names: str | None) -> Table:
     if not (count := arrays[places["x"]].size):
         raise InputError("there are no bodies. Give at least one.")
     for place, array in arrays.items():
-        if array.shape not in ((), (count,)):  # one value stands for all bodies
+        if array.shape not in ((), (1,), (count,)):  # one value stands for all bodies
             cause = f'"{fields[place][0]}" has the shape {array.shape}, but there are {count:,} values of x'
             raise InputError(f"{cause}. Give one value for each body.")
 

@@ -14,7 +14,8 @@ from pnbody.formats.table_columns import DIMENSIONS, MEND, Column, Table, as_num
 
 DELIMITERS = (";", ",", "\t", "|", None)  # None is any run of spaces and tabs
 FILLER = ' \t\n\xa0\x1a,;|-=:+`"'  # a row of only these is blank, or a rule
-FAILED_CELL = r'(N/[ABD]|NV|Н/Д|GETTING_DATA|[^\s,;a-z]+[!?])"?([,;|\t]| +-?[\d.#|])|##+[,;\t]-?\d'
+NOT_THERE = r"((?i:N/A)|N/[BD]|NV|Н/Д|YOK|SAKNAS|PUUTTUU|HIÁNYZIK|GETTING_DATA)"
+FAILED_CELL = rf'({NOT_THERE}|[^\s,;a-z]+[!?])"?([,;|\t]|( +(-?\.?\d\S*|[#|]\S*|N/A)){{2}})|##+[,;\t]-?\d'
 COMMENT = re.compile(rf'\s*([%!]|//|"?#(?!{FAILED_CELL}))')  # but not a spreadsheet's #N/A or #DIV/0!
 REMARK = re.compile(r'(?<=[\d.])[ \t]*#(?!INF|IND|[QS]NAN|\S*\t)[^"]*$')  # after a number, but not 1.#INF
 MARK = re.compile(r"(?P<point>.*\.)|(?P<thousands>\W*[1-9]\d{0,2}(,\d{3})+\s*$)|(?P<comma>.*,)")
@@ -37,20 +38,25 @@ def read(text: IO[str], names: str | None, skip: int = 0) -> Table:
     cells = [cell.strip() for cell in _split(body, best)]
     labels = sorted(filter(None, cells))
     width = len(labels if best == "\t" and (len(cells) > 8 or not cells[0]) else cells)  # tabs may align
-    is_numbered = not header and len(labels) > 4 and labels == sorted(map(str, range(len(labels))))
+    numbered = [label for label in labels if label != cells[0] or label.isdecimal()]  # not the index's name
+    is_numbered = not header and len(numbered) > 4 and numbered == sorted(map(str, range(len(numbered))))
     if header:  # no body may pass for a title
         row = min([row, *(at for at in titles if at > header_rows[-1])])
         titles = {at: line for at, line in titles.items() if at < header_rows[0]}
     elif following and is_numbered:  # as pandas heads columns that have no names
-        titles[row], width, (row, body) = "", len(labels), following
+        titles[row], width, (row, body) = "", len(numbered), following
     elif following and cells == [str(n + 1) for n in range(max(width, 5))] and "." in following[1]:
         raise InputError(f"row {row} may be a body, or number the columns. Write 1.0, or start it with #.")
     is_guessed = not (header or names)
-    if is_guessed and best and (unknown := [t for t in titles.values() if len(_split(t, best)) == width]):
+    alike = [title for title in titles.values() if len(_split(title, best)) == width]
+    if is_guessed and (unknown := [title for title in alike if best or _numbers(title.split()) > 2]):
         raise InputError(f'its header, "{unknown[-1][:200]}", has names that pnbody does not know. {MEND}')
     if names or not header:
         header = named(names, header or _headings(["", *titles.values()][-1], body), width, f"row {row}")
-    if following and is_numbered and len(_split(body, best)) == len(header) + 1:
+    is_indexed = following and (
+        is_numbered or [_split(t, best)[0] for t in (body, following[1])] == ["0", "1"]
+    )
+    if is_indexed and len(_split(body, best)) == len(header) + 1:
         header.insert(0, Column("", None))  # the index of pandas
     fitting = [each for each in (best, *DELIMITERS) if len(_split(body, each, len(header))) == len(header)]
     table = Rows(text, row, [*fitting, best][0], header).table(is_guessed)
@@ -189,10 +195,19 @@ def _header(above: list[Line], body: str) -> tuple[list[Column], list[int]]:
         if known >= (2 if (is_bare := not COMMENT.match(line)) and fits else 4):
             found.append(((is_bare and known >= 5, fits and known >= 5, is_bare, known), row, columns))
     _, row, columns = max(found)
-    below, line = next(((at, line.lstrip("#%!")) for at, line in above if at > row), (0, ""))
-    for cells in (_split(line, delimiter, len(columns)) for delimiter in DELIMITERS):
-        if len(cells) == len(columns) and not _numbers(cells):
-            units = [each._replace(unit=cells[at].strip(" ()[]")) for at, each in enumerate(columns)]
-            if any(each.role == "x" and each.measure() for each in units):
-                return [each if each.unit else units[at] for at, each in enumerate(columns)], [row, below]
+    below, line = next(((at, line) for at, line in above if at > row), (0, ""))
+    line = re.sub(r"(?i)^[#%!]* *(units?:)?", "", line)
+    measured = [at for at, each in enumerate(columns) if each.role in DIMENSIONS]
+    spaced = re.findall(r"[(\[][^)\]]*[)\]]|\S+", line)
+    for cells in [*(_split(line, delimiter, len(columns)) for delimiter in DELIMITERS), spaced]:
+        places = measured if len(cells) == len(measured) else range(len(columns))  # an id has no unit
+        if len(cells) == len(places) and not _numbers(cells):
+            units = {
+                at: columns[at]._replace(unit=t.strip(" ()[]")) for at, t in zip(places, cells, strict=True)
+            }
+            if sum(bool(units[at].measure()) for at in measured) > 1:
+                return [each if each.unit else units.get(at, each) for at, each in enumerate(columns)], [
+                    row,
+                    below,
+                ]
     return columns, [row]
