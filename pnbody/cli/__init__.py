@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -23,6 +24,8 @@ from pnbody.units import SYSTEMS
 
 if TYPE_CHECKING:
     from pnbody.parallel.world import World
+
+SPEAKERS_TIME = 3  # seconds by which the first rank may start later than the others
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -53,7 +56,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 @contextmanager
 def _joined() -> Iterator["World"]:
     """The ranks, all of which end if one fails. A command imports its work inside the block."""
-    world = launcher.join()
+    try:
+        world = launcher.join()
+    except RunError:
+        if not launcher.is_first():  # no MPI holds them back, and the first to exit has the speaker killed
+            time.sleep(SPEAKERS_TIME)
+        raise
 
     from pnbody.cli.failure import all_or_none
 

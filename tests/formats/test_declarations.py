@@ -85,7 +85,7 @@ def test_no_name_is_a_comment_in_ecsv(tmp_path):
 
 def test_a_structured_quantity_keeps_its_units():
     rows = np.array([(1.0, 1, 0, 0, 29.785)], [(name, float) for name in ("mass", "x", "y", "vx", "vy")])
-    bodies = pnbody.read(u.Quantity(rows, "Msun,AU,AU,km/s,km/s"))
+    bodies = pnbody.read(u.Quantity(rows, u.StructuredUnit((u.Msun, u.AU, u.AU, u.km / u.s, u.km / u.s))))
     assert bodies.velocity[0, 1] == pytest.approx(2 * np.pi, rel=1e-4)
 
 
