@@ -221,7 +221,7 @@ def _start_with_plain_G(world: World, source: Any, table: Mapping[str, Any]) -> 
                 "pnbody: the ranks were given different bodies. Give each all, and seed any random numbers."
             )
     rows = world.share(len(whole.bodies))
-    share = replace(whole, bodies=whole.bodies.map(lambda column: column[rows.start : rows.stop]))
+    share = replace(whole, bodies=whole.bodies.rows(slice(rows.start, rows.stop)))
     return *start.prepared(world, share, keys), ()
 
 

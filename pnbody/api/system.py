@@ -76,7 +76,7 @@ class System:
     def of(cls, contents: Contents) -> Self:
         """In id order."""
         system, order = cls.__new__(cls), np.argsort(contents.bodies.id, kind="stable")
-        system._take(replace(contents, bodies=contents.bodies.map(lambda column: column[order])))
+        system._take(replace(contents, bodies=contents.bodies.rows(order)))
         return system
 
     def _take(self, contents: Contents) -> None:

@@ -13,7 +13,7 @@ from pnbody.kernels.direct import as_sources
 def field_at(gravity: Gravity, bodies: Bodies, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The acceleration and the potential. The tree's promise holds among the points alone."""
     world, G, kernel = gravity.world, float(gravity.G), gravity.kernel
-    sources, probes = bodies.map(lambda column: column[bodies.mass > 0]), Bodies.of(points)
+    sources, probes = bodies.rows(bodies.mass > 0), Bodies.of(points)
     if gravity.method == "direct":
         table = as_sources(sources.position, sources.softening, G * sources.mass, kernel)
         acceleration, potential, _ = threaded.sum_pairs(

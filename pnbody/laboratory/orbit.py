@@ -37,7 +37,7 @@ class SmallSystem:
     @classmethod
     def of(cls, bodies: Bodies, G: float, kernel: str = "plummer") -> Self:
         order = np.lexsort((bodies.id, bodies.mass == 0))
-        bodies = bodies.map(lambda column: column[order])
+        bodies = bodies.rows(order)
         if not (bodies.mass.any() and np.ptp(bodies.position, axis=0).any()):
             raise InputError("Chaos needs bodies in at least two places, and one with mass. Add some.")
         for column in (bodies.position, bodies.velocity):

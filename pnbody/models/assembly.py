@@ -99,7 +99,7 @@ def make(
 
 def _rows(bodies: Bodies, start: int, stop: int) -> Bodies:
     """A view, so changes reach the bodies."""
-    return bodies.map(lambda column: column[start:stop])
+    return bodies.rows(slice(start, stop))
 
 
 def _list(world: World, bodies: Bodies, listed: Sequence[Body]) -> None:

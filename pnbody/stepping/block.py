@@ -120,7 +120,7 @@ class BlockSteps(Stepper):
     def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:
         """The fast part on its own, after its first kick from the slow part."""
         state, gravity, own = level.state, level.gravity, slice(None)
-        bodies = state.bodies.map(lambda column: column[rows])
+        bodies = state.bodies.rows(rows)
         columns = state.acceleration, np.broadcast_to(level.outer, state.position.shape), state.forces.pace
         pull, outer, pace = (np.asarray(column)[rows] for column in columns)
         if count <= MOST_FOR_DIRECT:
