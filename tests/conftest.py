@@ -18,9 +18,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def kernels():
     """The usual kernels are compiled first, so that no test's time limit has to cover that."""
+    from pnbody.config.settings import Settings
     from pnbody.parallel.world import World
-    from pnbody.settings import Settings
-    from pnbody.warm_up import warm_up
+    from pnbody.simulation.warm_up import warm_up
 
     warm_up(World.alone(), Settings(), lambda: None)
 

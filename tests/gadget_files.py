@@ -6,9 +6,9 @@ import h5py
 import numpy as np
 import pytest
 
-from pnbody import formats
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
+from pnbody import io
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
 
 COUNTS = [2, 5, 0, 0, 4, 0]
 MASS_TABLE = [0, 0.25, 0, 0, 0, 0]
@@ -196,7 +196,7 @@ def bits(bodies):
 def refusal(world, path):
     """The message with which a file is refused. It must name the file."""
     with pytest.raises(InputError) as raised:
-        formats.read(world, path)
+        io.read(world, path)
     message = str(raised.value)
     del raised  # its traceback holds this frame and the mapped file, in a cycle
     assert message.startswith(f"{path}: ")

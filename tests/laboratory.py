@@ -4,7 +4,7 @@ import numpy as np
 from benchmarks.few import EIGHT_PERIOD, figure_eight, pythagorean
 from benchmarks.timing import simulation
 
-from pnbody.bodies import Bodies
+from pnbody.core.bodies import Bodies
 
 __all__ = ["EIGHT_PERIOD", "figure_eight", "in_id_order", "kepler", "pair", "pythagorean", "simulation"]
 

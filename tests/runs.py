@@ -9,11 +9,11 @@ import h5py
 import numpy as np
 from ranks import BIN, mpirun, on_ranks
 
-from pnbody.bodies import Bodies
 from pnbody.cli import main
-from pnbody.formats.snapshot import write_snapshot
+from pnbody.core.bodies import Bodies
+from pnbody.core.units import SYSTEMS
+from pnbody.io.snapshot import write_snapshot
 from pnbody.parallel.world import World
-from pnbody.units import SYSTEMS
 
 
 def pnbody(*arguments, ranks=None):

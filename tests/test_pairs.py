@@ -16,14 +16,14 @@ import pytest
 from ranks import on_ranks
 from runs import Interrupter, bits, file_of, pnbody, snapshots, table
 
+from pnbody.backends import threads as team
 from pnbody.cli.running import simulate
-from pnbody.errors import StoppedEarly
-from pnbody.kernels import team
+from pnbody.core.errors import StoppedEarly
+from pnbody.integrators import INTEGRATORS
 from pnbody.parallel.world import World
-from pnbody.settings import INTEGRATORS
 
 FEATURES = {
-    "integrator": INTEGRATORS[1:],
+    "integrator": list(INTEGRATORS),
     "gravity": ("direct", "tree", "barnes-hut"),
     "kernel": ("plummer", "spline"),
     "collisions": (None, "merge", "bounce"),

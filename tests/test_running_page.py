@@ -4,9 +4,9 @@ import pytest
 from ranks import TESTS
 from runs import run, table
 
-from pnbody.keys import keys_of
-from pnbody.settings import Settings, option_name
-from pnbody.start.run_file import InputFile
+from pnbody.config.run_file import InputFile
+from pnbody.config.settings import Settings, option_name
+from pnbody.core.keys import keys_of
 
 PAGE = "".join((TESTS.parent / f"docs/{name}.md").read_text("utf-8") for name in ("running", "run-files"))
 

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from runs import by_id, pnbody, run, table
 
-from pnbody import formats
-from pnbody.clock import Clock
-from pnbody.folder.record import RunRecord
-from pnbody.formats.layout import GROUP, VERSION
-from pnbody.start.run_file import PARTS, read
+from pnbody import io
+from pnbody.config.run_file import PARTS, read
+from pnbody.core.clock import Clock
+from pnbody.io.layout import GROUP, VERSION
+from pnbody.simulation.folder.record import RunRecord
 
 STORED = Path(__file__).parent / "stored"
 # How far the end of a run may be from the stored one. Another processor changes the last bits, and the tree's
@@ -51,7 +51,7 @@ def test_the_present_format_is_stored():
 
 
 def test_a_snapshot_opens_whole(world, stored):
-    contents, true = formats.read(world, stored / "snapshot.hdf5"), expected(stored, "snapshot")
+    contents, true = io.read(world, stored / "snapshot.hdf5"), expected(stored, "snapshot")
     order = np.argsort(contents.bodies.id)
     for column, name in COLUMNS.items():
         np.testing.assert_array_equal(getattr(contents.bodies, column)[order], true[name])

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import click
 
-from pnbody.folder.lock import NAME as LOCK
+from pnbody.simulation.folder.lock import NAME as LOCK
 
 BIN = Path(sys.executable).parent
 TIME_PER_KILL, TIME_TO_SPARE = 0.25, 1.5  # about 8 and 45 steps, so that the run outlasts its kills

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.formats.checks import check_numbers
-from pnbody.formats.gadget_header import TYPES
-from pnbody.unit_carriers import PURE, bare_numbers, first_carrier, has_plain_numbers, in_units, measure
-from pnbody.units import Units
+from pnbody.core.bodies import BODY_COLUMNS, Bodies
+from pnbody.core.errors import InputError
+from pnbody.core.unit_carriers import PURE, bare_numbers, first_carrier, has_plain_numbers, in_units, measure
+from pnbody.core.units import Units
+from pnbody.io.checks import check_numbers
+from pnbody.io.gadget_header import TYPES
 
 WHOLE_UNDER = {"id": 2**64, "type": TYPES, "component": 2**16}
+SIMPLE = {(1, 0, 0): "length", (0, 1, 0): "mass", (0, 0, 1): "velocity", (1, 0, -1): "time"}
 DIMENSIONS = {
-    **dict.fromkeys(["position", "positions", "softening", "at"], "length"),
-    **dict.fromkeys(["mass", "masses"], "mass"),
-    "velocity": "velocity",
+    **{name: SIMPLE.get((c.length, c.mass, c.velocity), PURE) for name, c in BODY_COLUMNS.items()},
+    **{"positions": "length", "at": "length", "masses": "mass"},
     "time": "time",
     "G": "gravitational constant",
 }
@@ -108,7 +108,7 @@ def bodies_of(position: Any, **columns: Any) -> Bodies:
     """Columns that are None get their defaults."""
     position = vectors("position", position)
     checked = {
-        name: column(name, values, position.shape if name == "velocity" else position.shape[:1])
+        name: column(name, values, (len(position), *BODY_COLUMNS[name].row))
         for name, values in columns.items()
         if values is not None
     }

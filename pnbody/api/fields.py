@@ -4,15 +4,13 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from pnbody.errors import InputError
-from pnbody.fields import Field
-from pnbody.fields.functions import Function
-from pnbody.parallel.root import on_root
+from pnbody.config import run_file
+from pnbody.core.errors import InputError
+from pnbody.core.quantities import in_numbers
+from pnbody.core.unit_carriers import as_keys
+from pnbody.core.units import Units
+from pnbody.gravity.external.terms import Field, Function
 from pnbody.parallel.world import World
-from pnbody.quantities import in_numbers
-from pnbody.start import run_file
-from pnbody.unit_carriers import as_keys
-from pnbody.units import Units
 
 # Their potentials can be called, but not as a(position, time). Each has the body of a function that can.
 WRAPPERS = {
@@ -46,7 +44,7 @@ def fields_of(world: World, given: Any, units: Units) -> Iterator[Field | Functi
                 f"accelerations. Wrap the potential in one, and pass fields=pull:\n\n"
                 f"def pull(position, time):\n{WRAPPERS[library]}"
             )
-        yield _function(field, place) if callable(field) else on_root(world, _declared, field, units, place)
+        yield _function(field, place) if callable(field) else world.on_root(_declared, field, units, place)
 
 
 def _library_of(field: Any) -> str | None:

@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pnbody.api.arrays import bodies_of, column, in_their_own_units, plain, units_carried, vectors
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.gravity import Gravity
+from pnbody.backends.threads import THREADS
+from pnbody.config import defaults
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
+from pnbody.core.unit_carriers import as_keys, carrying, first_carrier
+from pnbody.core.units import SYSTEMS
 from pnbody.gravity.points import field_at
-from pnbody.kernels import threaded
 from pnbody.parallel.world import World, cores_of_process
-from pnbody.settings import Settings
-from pnbody.unit_carriers import as_keys, carrying, first_carrier
-from pnbody.units import SYSTEMS
 
-FEW_POINTS = 500  # exact sums for so few cost no more than a tree does
 RESULTS = {
     "galactic": {"acceleration": "km**2 * s**-2 * kpc**-1", "potential": "km**2 * s**-2"},
     "cluster": {"acceleration": "km**2 * s**-2 * pc**-1", "potential": "km**2 * s**-2"},
@@ -97,10 +96,10 @@ def _field(
         threads = cores_of_process() if World().size == 1 else 1
     given = {name: value for name, value in keys.items() if value is not None}
     settings = Settings().updated(as_keys(given | {"threads": threads}, "pnbody"), "pnbody")
-    threaded.TEAM.resize(settings.threads or 1)
+    THREADS.resize(settings.threads or 1)
     points = None if at is None else vectors("at", at)
-    count = 0 if points is not None and len(points) <= FEW_POINTS else len(bodies)
-    gravity = Gravity.of(World.alone(), settings.G or 1.0, settings, count)
+    count = 0 if points is not None and len(points) <= defaults.MOST_DIRECT_POINTS else len(bodies)
+    gravity = defaults.gravity(World.alone(), settings.G or 1.0, settings, count)
     if points is None:
         forces = gravity(bodies)
         return forces.acceleration, forces.potential

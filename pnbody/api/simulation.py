@@ -14,25 +14,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from pnbody import run_warnings, start
 from pnbody import simulation as engine
 from pnbody.api.arrays import plain
 from pnbody.api.fields import fields_of
-from pnbody.api.system import COLUMNS, System, is_table, read
-from pnbody.clock import exact
-from pnbody.errors import InputError, RunError
-from pnbody.fields import Field
-from pnbody.formats import Contents
-from pnbody.formats.checksums import checksums
-from pnbody.keys import keys_of, not_negative, positive, read_table, read_value, respell
+from pnbody.api.system import System, is_table, read
+from pnbody.config import run_file
+from pnbody.config.settings import FOLDER_KEYS, Settings
+from pnbody.core.bodies import BODY_COLUMNS
+from pnbody.core.clock import exact
+from pnbody.core.errors import InputError, RunError
+from pnbody.core.keys import keys_of, not_negative, positive, read_table, read_value, respell
+from pnbody.core.quantities import Quantity, measured
+from pnbody.core.unit_carriers import as_keys, first_carrier
+from pnbody.core.units import Units
+from pnbody.gravity.external.terms import Field
+from pnbody.io import Contents
+from pnbody.io.checksums import checksums
 from pnbody.parallel import launcher
-from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.quantities import Quantity, measured
-from pnbody.settings import FOLDER_KEYS, Settings
-from pnbody.start import run_file
-from pnbody.unit_carriers import as_keys, first_carrier
-from pnbody.units import Units
+from pnbody.simulation import run_warnings, start
 
 Start = tuple[Contents, Settings, tuple[Field, ...]]
 
@@ -45,7 +45,7 @@ class Simulation:
     """Bodies under their own gravity. Under mpirun, every rank makes it and calls its methods alike.
 
     `source` is a `System`, a table, a scenario's name, or the path of a run file or of bodies. `keys` are
-    those of a run file, such as softening, dt, integrator and tolerance. `fields` lists outside fields, each
+    those of a run file, such as softening, dt, integrator and tolerance. `fields` lists external fields, each
     a dict like a [[field]] table, a model's name, or a function from positions and the time to accelerations.
     A number may be a quantity of astropy, unyt or pynbody.
     """
@@ -58,10 +58,10 @@ class Simulation:
         contents, settings, declared = _start(
             world, source, {name: v for name, v in keys.items() if v is not None}
         )
-        outside = [*declared, *fields_of(world, fields, start.units(settings, contents))]
+        external = [*declared, *fields_of(world, fields, start.units(settings, contents))]
         self._has_end = settings.t_end is not None or settings.steps is not None
         self._engine = engine.Simulation(
-            world, contents, settings if self._has_end else replace(settings, steps=0), fields=outside
+            world, contents, settings if self._has_end else replace(settings, steps=0), fields=external
         )
         if not (self._has_end or settings.snapshot_every):
             self._engine.clock.interval = None  # no step need land on a snapshot
@@ -82,7 +82,9 @@ class Simulation:
         running, (end, last_step) = self._engine, self._goal(duration)
         with _deferred_interrupt() as interrupted:
             while (end is None or running.clock.now < end) and running.clock.steps < last_step:
-                most = 1 if callback else min(running.stepper.longest_stride, last_step - running.clock.steps)
+                most = (
+                    1 if callback else min(running.integrator.longest_stride, last_step - running.clock.steps)
+                )
                 self._is_whole, self._bodies = False, None
                 running.step_towards(end, most)
                 self._is_whole = True
@@ -129,7 +131,7 @@ class Simulation:
             bodies, self.time, running.units, not running.units_assumed, True, running.components, ""
         )
         system = System.of(replace(contents, kernel=running.settings.kernel))
-        for name in COLUMNS:
+        for name in BODY_COLUMNS:
             getattr(system, name).flags.writeable = False  # since a change would not reach the simulation
         return system
 
@@ -146,7 +148,7 @@ class Simulation:
         """The time and the count of steps at which to stop. Collective."""
         settings = self._engine.settings
         if duration is not None:
-            span = on_root(self._world, _span, duration, self._engine.units)
+            span = self._world.on_root(_span, duration, self._engine.units)
             return self._engine.clock.now + exact(span), sys.maxsize
         if not self._has_end:
             raise InputError("pnbody: say for how long, as in advance(1.0), or give the Simulation a t_end.")
@@ -191,14 +193,14 @@ def _start(world: World, source: Any, keys: Mapping[str, Any]) -> Start:
 
 def _start_with_plain_G(world: World, source: Any, table: Mapping[str, Any]) -> Start:
     # Only one rank needs astropy to read a unit's text.
-    keys = on_root(world, lambda: read_table(Settings, as_keys(table, "pnbody"), "pnbody"))
+    keys = world.on_root(lambda: read_table(Settings, as_keys(table, "pnbody"), "pnbody"))
     given = Settings().updated(keys, "pnbody")
     if stray := [name for name in FOLDER_KEYS if getattr(given, name) != getattr(Settings(), name)]:
         raise InputError(
             f"pnbody: {stray[0]} is for `pnbody run`; a Simulation writes no folder. Leave it out."
         )
     if isinstance(source, str | PathLike):
-        run = on_root(world, run_file.find, fspath(source))
+        run = world.on_root(run_file.find, fspath(source))
         run = start.completed(world, replace(run, settings=run.settings.updated(keys, "pnbody")))
         return start.contents(world, run), run.settings, run.fields
     if is_table(source):

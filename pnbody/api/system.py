@@ -9,17 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pnbody import formats
+from pnbody import io
 from pnbody.api.arrays import bodies_of, numbers, plain, units_carried
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.formats import Contents, table
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import BODY_COLUMNS, Bodies
+from pnbody.core.errors import InputError
+from pnbody.core.unit_carriers import first_carrier
+from pnbody.core.units import SYSTEMS, Units
+from pnbody.io import Contents, table
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
-from pnbody.unit_carriers import first_carrier
-from pnbody.units import SYSTEMS, Units
-
-COLUMNS = ("position", "velocity", "mass", "id", "type", "component", "softening")
 
 
 class System:
@@ -66,7 +64,7 @@ class System:
         self._take(Contents(bodies, time, own, bool(declared), softening is not None, ["bodies"], ""))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in (*COLUMNS, "time") and first_carrier(value) is not None:
+        if name in (*BODY_COLUMNS, "time") and first_carrier(value) is not None:
             value = plain(name, value, self.units)
             value = float(value) if name == "time" else numbers(name, value)
             self._origin = replace(self._origin, units_declared=True)  # or a setting could redefine them
@@ -95,7 +93,7 @@ class System:
 
     def contents(self) -> Contents:
         """A checked copy of the arrays as they are now."""
-        bodies = bodies_of(**{name: plain(name, getattr(self, name), self.units) for name in COLUMNS})
+        bodies = bodies_of(**{name: plain(name, getattr(self, name), self.units) for name in BODY_COLUMNS})
         if (bodies.component >= len(self.components)).any():
             raise InputError(
                 f"pnbody: component must be under {len(self.components)}, the count of their names."
@@ -113,7 +111,9 @@ class System:
         part, rows = copy.copy(self), np.atleast_1d(np.arange(len(self))[rows])
         part._take(
             replace(
-                self._origin, bodies=Bodies(*(getattr(self, name)[rows] for name in COLUMNS)), time=self.time
+                self._origin,
+                bodies=Bodies(*(getattr(self, name)[rows] for name in BODY_COLUMNS)),
+                time=self.time,
             )
         )
         return part
@@ -138,7 +138,7 @@ def read(path: Any, columns: str | None = None) -> System:
             f"pnbody: read needs a path, an astropy table or a pandas frame, not {type(path).__name__}. "
             "For arrays, use pnbody.System(position, velocity, mass)."
         )
-    return System.of(formats.read(World.alone(), Path(path).expanduser(), columns, needs_units=False))
+    return System.of(io.read(World.alone(), Path(path).expanduser(), columns, needs_units=False))
 
 
 def is_table(source: Any) -> bool:

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from pnbody.cli.stopping import StopWatch
-from pnbody.errors import InputError, RunError, StoppedEarly
-from pnbody.keys import keys_of, suggestion
+from pnbody.config.scenarios import DEFAULT, SCENARIOS, description
+from pnbody.config.settings import FOLDER_KEYS, Settings, option_name
+from pnbody.core.errors import InputError, RunError, StoppedEarly
+from pnbody.core.keys import keys_of, suggestion
+from pnbody.core.units import SYSTEMS
 from pnbody.parallel import launcher
-from pnbody.scenarios import DEFAULT, SCENARIOS, description
-from pnbody.settings import FOLDER_KEYS, Settings, option_name
-from pnbody.units import SYSTEMS
 
 if TYPE_CHECKING:
     from pnbody.parallel.world import World

@@ -1,9 +1,8 @@
 """Warnings and hints as the command prints them, each as a list of lines that is empty if all is well."""
 
-from pnbody import run_warnings
 from pnbody.cli.labels import facts
-from pnbody.simulation import Simulation
-from pnbody.stepping import levels
+from pnbody.integrators import levels
+from pnbody.simulation import Simulation, run_warnings
 
 LONG_RUN = 30  # steps, beside which one more force evaluation for some advice costs little
 MUCH_FASTER = 3
@@ -19,7 +18,7 @@ def on_block(simulation: Simulation, steps: float) -> list[str]:
     settings = simulation.settings
     if settings.integrator != "leapfrog" or settings.dt or settings.gravity == "direct" or steps < LONG_RUN:
         return []
-    gain = levels.gain_over(simulation.state, simulation.dynamics, simulation.clock)
+    gain = levels.gain_over(simulation.state, simulation.model, simulation.integrator.rule, simulation.clock)
     advice = (
         f"a few bodies set the step of all, so --integrator block would be about {gain:.0f} times as fast."
     )

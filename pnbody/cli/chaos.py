@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from pnbody import defaults, start
+from pnbody.analysis.chaos.experiment import Copy, Findings, Reference, investigate
+from pnbody.analysis.chaos.orbit import SmallSystem
 from pnbody.cli import experiment, summary
 from pnbody.cli.terminal import Terminal
-from pnbody.errors import InputError
-from pnbody.laboratory.chaos import Copy, Findings, Reference, investigate
-from pnbody.laboratory.orbit import SmallSystem
-from pnbody.parallel.root import on_root
+from pnbody.config import defaults
+from pnbody.config.run_file import RunFile
+from pnbody.config.settings import option_name
+from pnbody.core.errors import InputError
 from pnbody.parallel.world import World
-from pnbody.settings import option_name
-from pnbody.simulation import Simulation
-from pnbody.start.run_file import RunFile
-from pnbody.warm_up import warm_up
+from pnbody.simulation import Simulation, start
+from pnbody.simulation.warm_up import warm_up
 
 EIGHT_PERIOD = 6.32591398292621  # of the figure-eight with G = 1 and unit masses
 CROSSINGS = 200  # by default, at the least: a regular orbit's estimate is then well under a chaotic one's
@@ -42,11 +41,14 @@ def chaos(world: World, source: str, options: Mapping[str, Any], copies: int, sp
     run = experiment.read_start(world, source, options)
     simulation = _begin(world, source, run, terminal)
     system = SmallSystem.of(
-        world.broadcast(simulation.state.bodies), simulation.units.G, simulation.gravity.kernel
+        world.broadcast(simulation.state.bodies),
+        simulation.units.G,
+        simulation.gravity.kernel,
+        run.settings.step_accuracy,
     )
     begun, unit = float(simulation.clock.start), simulation.units.time
     duration = _duration(system, begun, run.settings.t_end, "t_end" in options)
-    folder = on_root(world, experiment.new_folder, run, "chaos")
+    folder = world.on_root(experiment.new_folder, run, "chaos")
     scales = f"size {system.size:.4g}, speed {system.speed:.4g}, crossing time {system.crossing_time:.4g}"
     opening = {
         "Source": source,
@@ -57,7 +59,7 @@ def chaos(world: World, source: str, options: Mapping[str, Any], copies: int, sp
     terminal.say(experiment.facts(opening))
     findings = investigate(world, system, duration, copies, spread)
     terminal.say(f"\n{_estimates(findings, begun)}\n\n{_results(findings, begun, spread, simulation)}")
-    on_root(world, _write, folder, findings, begun, f"{run.source.stem}: copies nudged by {spread:g}", unit)
+    world.on_root(_write, folder, findings, begun, f"{run.source.stem}: copies nudged by {spread:g}", unit)
     terminal.say(experiment.facts({"Wrote": f"chaos.png, lyapunov.csv and copies.csv in {folder}"}))
 
 
@@ -84,9 +86,9 @@ def _begin(world: World, source: str, run: RunFile, terminal: Terminal) -> Simul
     if run.fields:
         raise InputError(f"{source}: pnbody chaos is for isolated systems. Leave out the [[field]] tables.")
     contents = start.contents(world, run)
-    if (count := world.sum(len(contents.bodies))) > defaults.FEW_BODIES:
+    if (count := world.sum(len(contents.bodies))) > defaults.FEW:
         raise InputError(
-            f"{source}: pnbody chaos follows every close pass, so it takes {defaults.FEW_BODIES} bodies at "
+            f"{source}: pnbody chaos follows every close pass, so it takes {defaults.FEW} bodies at "
             f"most, and these are {count:,}. Choose a smaller system, or lower --bodies."
         )
     warm_up(world, run.settings, lambda: terminal.say(summary.COMPILING))
@@ -156,7 +158,7 @@ def _events(orbit: Reference | Copy, begun: float) -> tuple:
 
 
 def _write(folder: Path, findings: Findings, begun: float, title: str, time_unit: str) -> None:
-    from pnbody.laboratory.charts import chaos_chart
+    from pnbody.cli.charts import chaos_chart
 
     reference, distances = findings.reference, np.array([copy.distance for copy in findings.copies])
     series = begun + findings.times, findings.exponents, reference.growth, np.median(distances, axis=0)

@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from pnbody import start
 from pnbody.cli import experiment, summary
 from pnbody.cli.terminal import Terminal
-from pnbody.clock import exact
-from pnbody.errors import InputError
-from pnbody.integrators.schemes import SCHEMES
-from pnbody.keys import suggestion
-from pnbody.laboratory.comparison import Trial, angular_momentum_scale, fixed_step, try_out
-from pnbody.parallel.root import on_root
+from pnbody.config import defaults
+from pnbody.config.settings import Settings
+from pnbody.core.clock import exact
+from pnbody.core.errors import InputError
+from pnbody.core.keys import suggestion
+from pnbody.integrators import INTEGRATORS
 from pnbody.parallel.world import World
-from pnbody.settings import INTEGRATORS, Settings
-from pnbody.simulation import Simulation
-from pnbody.stepping import choose_integrator
-from pnbody.warm_up import warm_up
+from pnbody.simulation import Simulation, start
+from pnbody.simulation.comparison import Trial, angular_momentum_scale, fixed_step, try_out
+from pnbody.simulation.warm_up import warm_up
 
 BY_ORDER = ("euler", "symplectic-euler", "leapfrog", "rk4")
 MOST_STEPS = 10**10  # more is a slip of the keyboard
@@ -45,17 +43,17 @@ def compare(
 
     probe = begin(replace(run.settings, integrator="leapfrog"))
     plans = _plans(probe, names, equal_cost)
-    folder = on_root(world, experiment.new_folder, run, "compare")
+    folder = world.on_root(experiment.new_folder, run, "compare")
     terminal.say(_opening(probe, source, plans[0], equal_cost))
     trials = [try_out(partial(begin, settings)) for settings in plans]
     terminal.say(f"\n{_table(trials)}\n")
     title = f"{run.source.stem}: integrators at equal {'cost' if equal_cost else 'step'}"
-    on_root(world, _write, folder, trials, title, probe.units.time)
+    world.on_root(_write, folder, trials, title, probe.units.time)
     terminal.say(experiment.facts({"Wrote": f"compare.png, compare.csv and errors.csv in {folder}"}))
 
 
 def _names(listed: str) -> list[str]:
-    names, known = [name.strip().lower() for name in listed.split(",")], INTEGRATORS[1:]
+    names, known = [name.strip().lower() for name in listed.split(",")], INTEGRATORS
     for name in names:
         if name not in known:
             raise InputError(f'--integrators: there is no integrator "{name}". {suggestion(name, known)}')
@@ -76,17 +74,16 @@ def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool) -> list
     common = replace(settings, t_end=end, steps=None, dt=None, snapshot_every=duration)
 
     def chosen(name: str) -> str:
-        return choose_integrator(probe.world, probe.state.bodies, replace(common, integrator=name))
+        return defaults.integrator(probe.world, probe.state.bodies, replace(common, integrator=name))
 
-    def step(name: str) -> float | None:
-        return (
-            None
-            if name == "adaptive"
-            else dt * (SCHEMES[name].evaluations if equal_cost and name in SCHEMES else 1)
-        )
+    def plan(name: str) -> Settings:
+        """A fixed step already has the step accuracy in it."""
+        kind, own = INTEGRATORS[name], replace(common, integrator=chosen(name))
+        if kind.takes_dt:
+            own = replace(own, dt=dt * (kind.evaluations_per_step if equal_cost else 1))
+        return replace(own, step_accuracy=1.0) if own.dt and not kind.has_individual_steps else own
 
-    names = names or list(dict.fromkeys([*BY_ORDER, chosen("auto")]))
-    return [replace(common, integrator=chosen(name), dt=step(name)) for name in names]
+    return list(map(plan, names or dict.fromkeys([*BY_ORDER, chosen("auto")])))
 
 
 def _opening(probe: Simulation, source: str, plan: Settings, equal_cost: bool) -> str:
@@ -121,7 +118,7 @@ def _table(trials: list[Trial]) -> str:
 
 
 def _write(folder: Path, trials: list[Trial], title: str, time_unit: str) -> None:
-    from pnbody.laboratory.charts import comparison_chart
+    from pnbody.cli.charts import comparison_chart
 
     experiment.write_table(folder / "compare.csv", HEADER, map(_row, trials))
     experiment.write_table(

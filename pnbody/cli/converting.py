@@ -9,14 +9,14 @@ from pathlib import Path
 import click
 import numpy as np
 
-from pnbody import formats, start
-from pnbody.errors import InputError
-from pnbody.formats import Contents, writers
-from pnbody.formats.swift_writing import write_swift
-from pnbody.formats.table_writing import write_csv
-from pnbody.parallel.root import on_root
+from pnbody import io
+from pnbody.core.errors import InputError
+from pnbody.core.units import SYSTEMS
+from pnbody.io import Contents, writers
+from pnbody.io.swift_writing import write_swift
+from pnbody.io.table_writing import write_csv
 from pnbody.parallel.world import World
-from pnbody.units import SYSTEMS
+from pnbody.simulation import start
 
 Writer = Callable[[World, Path, Contents], list[str]]
 
@@ -40,8 +40,8 @@ def convert(
 ) -> None:
     """Collective."""
     name, write = _writer(target, double)
-    on_root(world, _check_target, source, target, overwrite)
-    contents = formats.read(world, source, columns, needs_units=False)
+    world.on_root(_check_target, source, target, overwrite)
+    contents = io.read(world, source, columns, needs_units=False)
     if not units and (doubt := contents.doubts.get("units")):
         raise InputError(f"{source}: {doubt}. Say what its numbers mean with --units, or correct the file.")
     was = contents.units.name if contents.units_declared else units or contents.units.name
@@ -78,7 +78,7 @@ def _check_target(source: Path, target: Path, overwrite: bool) -> None:
         return
     if not os.path.isfile(target):  # noqa: PTH113, since Path.is_file can raise
         raise InputError(f"{target}: this is a folder, a device or a broken link. Choose another name.")
-    if os.path.realpath(target) in map(os.path.realpath, (source, *formats.pieces(source))):
+    if os.path.realpath(target) in map(os.path.realpath, (source, *io.pieces(source))):
         raise InputError(f"{target}: this is the input. Choose another name.")
     if not overwrite:
         raise InputError(f"{target}: it exists already. Choose another name, or add --overwrite.")
@@ -97,5 +97,5 @@ def _in_units(world: World, contents: Contents, name: str, source: Path) -> Cont
         return contents
     with np.errstate(over="ignore"):
         contents = start.converted(contents, SYSTEMS[name])
-    formats.check_bodies(world, contents.bodies, f"{source}, in {name} units")
+    io.check_bodies(world, contents.bodies, f"{source}, in {name} units")
     return contents

@@ -8,10 +8,11 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
+from pnbody.backends import compiling
+from pnbody.backends.numba_internals import FEATURES, PROCESSOR
+from pnbody.backends.threads import THREADS
 from pnbody.cli.trials import TRIALS
-from pnbody.errors import RunError
-from pnbody.kernel_cache import FEATURES, PROCESSOR
-from pnbody.kernels import compiling, threaded
+from pnbody.core.errors import RunError
 from pnbody.parallel import launcher
 from pnbody.parallel.world import CORES, World, library
 
@@ -48,7 +49,7 @@ def examine(world: World) -> None:
     for text in advice(ranks, is_in_job="SLURM_JOB_ID" in os.environ):
         say("Advice", text)
 
-    threaded.TEAM.resize(here.threads)
+    THREADS.resize(here.threads)
     failed = []
     for name, trial in TRIALS.items():
         try:

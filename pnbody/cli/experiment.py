@@ -7,21 +7,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pnbody import disk, start
 from pnbody.cli import labels
-from pnbody.errors import InputError
-from pnbody.folder import claiming
-from pnbody.parallel.root import on_root
+from pnbody.config import run_file
+from pnbody.config.run_file import RunFile
+from pnbody.core import disk
+from pnbody.core.errors import InputError
 from pnbody.parallel.world import World
-from pnbody.start import run_file
-from pnbody.start.run_file import RunFile
+from pnbody.simulation import start
+from pnbody.simulation.folder import claiming
 
 
 def read_start(world: World, source: str, options: Mapping[str, Any]) -> RunFile:
     """The run that SOURCE and the options describe, less its own folder and snapshots. Collective."""
-    run = on_root(world, run_file.find, source)
+    run = world.on_root(run_file.find, source)
     settings = replace(run.settings, out=None, resume=False, snapshot_every=None, check_forces=None)
-    settings = on_root(world, settings.updated, options, "command line")  # a unit may need astropy
+    settings = world.on_root(settings.updated, options, "command line")  # a unit may need astropy
     return start.completed(world, replace(run, settings=settings))
 
 

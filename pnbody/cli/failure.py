@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pnbody.errors import RunError
+from pnbody.core.errors import RunError
 from pnbody.parallel.world import World
 
 

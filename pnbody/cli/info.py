@@ -8,17 +8,16 @@ from typing import Any
 import click
 import numpy as np
 
-from pnbody import formats
+from pnbody import io
 from pnbody.cli.labels import as_time
-from pnbody.errors import InputError
-from pnbody.folder.files import RECORD, RunFolder
-from pnbody.folder.record import RunRecord
-from pnbody.formats import Contents, gadget_hdf5
-from pnbody.formats.gadget_header import TYPES
-from pnbody.formats.states import read_state
+from pnbody.core.errors import InputError
+from pnbody.io import Contents, gadget_hdf5
+from pnbody.io.gadget_header import TYPES
+from pnbody.io.restart import read_state
 from pnbody.parallel.reductions import exact_sum
-from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
+from pnbody.simulation.folder.files import RECORD, RunFolder
+from pnbody.simulation.folder.record import RunRecord
 
 Facts = dict[str, Any]
 
@@ -28,8 +27,8 @@ CHECKSUMS = {True: "match", False: "do not match: the file was edited or damaged
 @np.errstate(over="ignore", invalid="ignore")
 def info(world: World, path: Path, columns: str | None, as_json: bool) -> None:
     """Collective."""
-    path, of_run = on_root(world, _newest, path)
-    contents = formats.read(world, path, columns, needs_units=False)
+    path, of_run = world.on_root(_newest, path)
+    contents = io.read(world, path, columns, needs_units=False)
     facts = {"file": str(path)} | _facts(world, contents) | of_run
     facts["checksums_match"] = _is_intact(world, path) if contents.format == gadget_hdf5.OURS else None
     click.echo(json.dumps(facts, indent=1) if as_json else _text(facts, contents))

@@ -1,6 +1,6 @@
 """Numbers and lines as the commands print them. Numbers are in the run's units, as plain options are."""
 
-from pnbody.units import GIGAYEAR, YEAR, Units
+from pnbody.core.units import GIGAYEAR, YEAR, Units
 
 FAMILIAR_TIMES = {"Gyr": GIGAYEAR, "Myr": 1e6 * YEAR, "kyr": 1e3 * YEAR, "yr": YEAR, "days": 86400}  # seconds
 

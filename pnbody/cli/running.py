@@ -9,27 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from pnbody import start
 from pnbody.cli import summary
 from pnbody.cli.stopping import StopWatch
 from pnbody.cli.terminal import Terminal
-from pnbody.errors import InputError, StoppedEarly
-from pnbody.folder import claiming, room
-from pnbody.folder.files import RECORD, RunFolder
-from pnbody.folder.lock import FolderLock
-from pnbody.folder.record import RunRecord
-from pnbody.folder.recording import Recorder
-from pnbody.folder.resuming import newest_state
+from pnbody.config import run_file
+from pnbody.config.run_file import RunFile
+from pnbody.config.scenarios import DEFAULT
+from pnbody.core.errors import InputError, StoppedEarly
 from pnbody.gravity.checking import ForceErrors, force_errors
 from pnbody.integrators.state import State
-from pnbody.parallel.root import on_root
 from pnbody.parallel.world import World
-from pnbody.provenance import changes_since
-from pnbody.scenarios import DEFAULT
-from pnbody.simulation import Simulation
-from pnbody.start import run_file
-from pnbody.start.run_file import RunFile
-from pnbody.warm_up import warm_up
+from pnbody.simulation import Simulation, start
+from pnbody.simulation.folder import claiming, room
+from pnbody.simulation.folder.files import RECORD, RunFolder
+from pnbody.simulation.folder.lock import FolderLock
+from pnbody.simulation.folder.record import RunRecord
+from pnbody.simulation.folder.recording import Recorder
+from pnbody.simulation.folder.resuming import newest_state
+from pnbody.simulation.provenance import changes_since
+from pnbody.simulation.warm_up import warm_up
 
 
 @np.errstate(all="ignore")  # the run checks its own state, and says once what numpy would say on every rank
@@ -37,8 +35,8 @@ def simulate(world: World, source: str | None, options: Mapping[str, Any], stop_
     """Collective."""
     terminal = Terminal(silent=not world.is_root)
     is_blind = source is None and options.get("resume")
-    source, run = on_root(world, _find, source, options)
-    settings = on_root(world, run.settings.updated, options, "command line")  # a unit may need astropy
+    source, run = world.on_root(_find, source, options)
+    settings = world.on_root(run.settings.updated, options, "command line")  # a unit may need astropy
     run = start.completed(world, replace(run, settings=settings))
     with FolderLock() as lock:
         recorder, notes = _prepare(world, run, lock, terminal)
@@ -71,9 +69,7 @@ def _check_forces(recorder: Recorder, terminal: Terminal) -> list[ForceErrors]:
     if count := simulation.settings.check_forces:
 
         def check(state: State, at: float) -> None:
-            outside = simulation.outside
-            field = (lambda position: outside.at(position, at).acceleration) if outside else None
-            checks.append(force_errors(simulation.gravity, state.bodies, state.forces, count, field))
+            checks.append(force_errors(simulation.gravity, state.bodies, state.forces, count))
             terminal.say(summary.force_check(simulation, at, checks[-1]))
 
         recorder.on_snapshot = check
@@ -97,7 +93,7 @@ def _prepare(
     world: World, run: RunFile, lock: FolderLock, terminal: Terminal
 ) -> tuple[Recorder, tuple[str, ...]]:
     """The run at its start or at its newest state, with its folder claimed, and the notes on its input."""
-    folder, record = on_root(world, claiming.earlier, run, lock) or (None, None)
+    folder, record = world.on_root(claiming.earlier, run, lock) or (None, None)
     announce = cache(lambda: terminal.say(summary.COMPILING))  # said once
     warm_up(world, (record.resolved if record else run).settings, announce)
     if not (folder and record and (saved := newest_state(world, folder, terminal.say))):
@@ -106,14 +102,14 @@ def _prepare(
         simulation = Simulation(world, contents, run.settings, fields=run.fields)
         room.check(simulation, folder or RunFolder(Path(run.settings.out or claiming.RUNS)))
         record = RunRecord(run, run).with_settings(simulation.settings)
-        return Recorder(simulation, on_root(world, claiming.claim, record, lock, folder)), contents.notes
+        return Recorder(simulation, world.on_root(claiming.claim, record, lock, folder)), contents.notes
 
     record = record.continued(run)
-    simulation = Simulation(world, saved.contents, record.resolved.settings, saved.memory, run.fields)
+    simulation = Simulation(world, saved.contents, record.resolved.settings, saved.restart, run.fields)
     recorder = Recorder(simulation, folder, saved)
     if not recorder.is_finished:
         room.check(simulation, folder, saved.path, recorder.reached)
-        on_root(world, claiming.note, folder, record.with_settings(simulation.settings))
-        if changes := changes_since(saved.memory.values["provenance"]):
+        world.on_root(claiming.note, folder, record.with_settings(simulation.settings))
+        if changes := changes_since(saved.restart.values["provenance"]):
             terminal.say(summary.other_bits(changes))
     return recorder, ()

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import time
 
-from pnbody.durations import seconds
+from pnbody.core.durations import seconds
 
 SPARE_SHARE, MOST_SPARE = 0.05, 60  # of the time allowed, and in seconds: for a slow disk, and to exit
 REQUESTS = (signal.SIGUSR1, signal.SIGTERM)

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from pnbody import defaults
+from pnbody.backends.threads import THREADS
 from pnbody.cli import advice
 from pnbody.cli.labels import as_time, counted, facts, with_unit
-from pnbody.folder.files import RunFolder
-from pnbody.formats.table_columns import printable
+from pnbody.config import defaults
+from pnbody.config.settings import Settings
 from pnbody.gravity.checking import ForceErrors
-from pnbody.kernels import threaded
-from pnbody.run_warnings import virial_of
-from pnbody.settings import Settings
+from pnbody.integrators import levels
+from pnbody.io.table_columns import printable
 from pnbody.simulation import Simulation
-from pnbody.stepping import levels
+from pnbody.simulation.folder.files import RunFolder
+from pnbody.simulation.run_warnings import virial_of
 
 COMPILING = "Compiling the kernels for these settings. This happens once on each machine."
 NOTHING_TO_RESUME = (
@@ -52,14 +52,16 @@ def opening(
     else:
         softening = with_unit(settings.softening, units.length) + derived("softening")
 
-    if settings.integrator == "adaptive":
+    if not simulation.integrator.takes_dt:
         step = "follows the closest pair"
     elif settings.dt:
-        kind = "at the longest" if settings.integrator == "block" else "fixed"
+        kind = "at the longest" if simulation.integrator.has_individual_steps else "fixed"
         step = f"{as_time(settings.dt, units)}, {kind}"
     else:
         when = "now" if resumed else "at first"
         step = f"{as_time(float(clock.dt), units)} {when}, then follows the system (derived)"
+    if settings.step_accuracy != 1:
+        step += f"; step accuracy {settings.step_accuracy:g}"
 
     if settings.t_end is None:
         end = f"for {counted(settings.steps or 0, 'step')}"
@@ -77,14 +79,14 @@ def opening(
     accuracy = f", tolerance {settings.tolerance:g}" if settings.gravity == "tree" else ""
     if settings.theta is not None:
         accuracy = f", theta {settings.theta:g}"
-    threads = f" of {threaded.TEAM.size} threads" if threaded.TEAM.size > 1 else ""
+    threads = f" of {THREADS.size} threads" if THREADS.size > 1 else ""
     table = facts(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {with_unit(totals.mass, units.mass)}",
         **_components(simulation),
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
         gravity=f"{settings.gravity}{accuracy}, on {counted(simulation.world.size, 'rank')}{threads}",
-        softening=f"{softening}; {settings.kernel or 'plummer'} kernel",
+        softening=f"{softening}; {settings.kernel} kernel",
         **_influences(simulation),
         step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
@@ -106,7 +108,7 @@ def _virial_ratio(simulation: Simulation) -> str:
     """Collective."""
     if not (sides := virial_of(simulation)):
         return ""
-    if simulation.outside:
+    if simulation.external:
         return f", virial ratio with the fields = {sides.ratio:.3g} about the centre of mass"
     is_moving = 2 * simulation.totals.kinetic > 1.01 * sides.motion
     return f", virial ratio 2K/|W| = {sides.ratio:.3g}{' about the centre of mass' * is_moving}"
@@ -128,7 +130,7 @@ def _influences(simulation: Simulation) -> dict[str, str]:
     settings, length = simulation.settings, simulation.units.length
     distances = {"merge": settings.merge_distance, "bounce": settings.bounce_distance}
     rows = {
-        "fields": ", ".join(simulation.outside.names) if simulation.outside else "",
+        "fields": ", ".join(simulation.external.names) if simulation.external else "",
         "collisions": ", ".join(
             f"{what} within {with_unit(d, length)}" for what, d in distances.items() if d
         ),
@@ -171,7 +173,7 @@ def closing(
 
 
 def _levels(simulation: Simulation) -> dict[str, str]:
-    if simulation.settings.integrator != "block":
+    if not simulation.integrator.has_individual_steps:
         return {}
     dt = float(simulation.clock.dt)
     counts = levels.census(simulation.world, simulation.state, dt)

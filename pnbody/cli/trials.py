@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.errors import RunError
-from pnbody.gravity import Gravity
-from pnbody.kernels.compiling import CACHE
-from pnbody.parallel.root import on_root
+from pnbody.backends.compiling import CACHE
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import RunError
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
-from pnbody.warm_up import warm_up
+from pnbody.simulation.warm_up import warm_up
 
 BLOCK = 4_000_000  # bytes that each rank sends or writes: enough to hide the latency
 SLOW_LATENCY = 1e-3  # seconds; a step makes about a hundred collective calls
@@ -87,7 +86,7 @@ def kernels(world: World) -> str:
 
 
 def forces(world: World) -> str:
-    bodies, expected = on_root(world, _sphere_and_its_field)
+    bodies, expected = world.on_root(_sphere_and_its_field)
     mine = world.share(BODIES)
     field = _field(world, bodies.map(lambda column: column[mine].copy()))
     if differing := world.sum((field.view(np.int64) != expected[mine].view(np.int64)).any(axis=1).sum()):

@@ -1,24 +1,19 @@
 """The true error of a run's forces, from float64 direct sums for a sample of its bodies."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from pnbody.bodies import Bodies, lengths
+from pnbody.core.bodies import Bodies, lengths, scrambled
+from pnbody.gravity.direct import as_sources, sum_directly
 from pnbody.gravity.forces import Forces
 from pnbody.gravity.solver import Gravity
-from pnbody.kernels import threaded
-from pnbody.kernels.direct import as_sources
 from pnbody.parallel.pool import Pool
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
-from pnbody.scrambling import scrambled
 
 BATCH = 4096  # bodies at a time, since an exact sum takes 500 bytes a number
 ROUNDING = 1e-6  # of about a body's strongest pull: an acceleration under this is 0, by symmetry
-
-Field = Callable[[np.ndarray], np.ndarray]  # from positions to accelerations
 
 
 class ForceErrors(NamedTuple):
@@ -29,29 +24,24 @@ class ForceErrors(NamedTuple):
     worst: float
 
 
-def force_errors(
-    gravity: Gravity, bodies: Bodies, forces: Forces, count: int, field: Field | None = None
-) -> ForceErrors:
-    """Over `count` bodies, or all if there are fewer. The sample travels, and not the sources. Collective.
-
-    `field` gives the outside pull that the `forces` include.
-    """
+def force_errors(gravity: Gravity, bodies: Bodies, forces: Forces, count: int) -> ForceErrors:
+    """Over `count` bodies, or all if there are fewer. The sample travels, and not the sources. Collective."""
     world = gravity.world
     rows = sample(world, bodies.id, count)
     pool = Pool(world, len(rows))
     position, softening, found = (
         pool.joined(column[rows]) for column in (bodies.position, bodies.softening, forces.acceleration)
     )
-    sources = as_sources(bodies.position, bodies.softening, gravity.G * bodies.mass, gravity.kernel)
+    sources = as_sources(bodies.position, bodies.softening, gravity.G * bodies.mass, gravity.law)
     sources.softening2[: len(bodies)][bodies.mass == 0] = np.inf  # two tracers may share a point
-    pull, _, tide = threaded.sum_pairs(position, softening, pool.origins(rows), sources)
+    pull, _, gm_over_r3 = sum_directly(position, softening, pool.origins(rows), sources)
     exact = np.concatenate([exact_sum(world, pull[None, k : k + BATCH]) for k in range(0, len(pull), BATCH)])
-    if field:
-        exact += field(position)
+    if forces.external is not None:
+        exact += pool.joined(forces.external[rows])
 
-    floor = ROUNDING * np.sqrt(world.maximum(tide)) * np.sqrt(abs(pool.joined(forces.potential[rows])))
-    if gravity.method == "tree" and forces.guide:
-        floor = np.maximum(floor, pool.joined(forces.guide.strength[rows]))
+    floor = ROUNDING * np.sqrt(world.maximum(gm_over_r3)) * np.sqrt(abs(pool.joined(forces.potential[rows])))
+    if gravity.method == "tree" and forces.hints:
+        floor = np.maximum(floor, pool.joined(forces.hints.old_acceleration[rows]))
     errors = lengths(found - exact) / np.maximum(np.maximum(lengths(exact), floor), np.finfo(float).tiny)
     return ForceErrors(*np.percentile(errors, [50, 99, 100]).tolist())
 

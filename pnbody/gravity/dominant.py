@@ -5,11 +5,11 @@ Inside it, a sun would set every acceleration, and the error allowed would swamp
 
 import numpy as np
 
-from pnbody.bodies import Bodies, lengths
+from pnbody.core.bodies import Bodies, lengths
 from pnbody.gravity.direct import direct_forces
+from pnbody.gravity.floor import FLOOR
 from pnbody.gravity.forces import Forces
-from pnbody.gravity.law import pair_field
-from pnbody.kernels.floor import FLOOR
+from pnbody.gravity.laws.law import ForceLaw
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
@@ -36,7 +36,7 @@ def dominant_bodies(world: World, mass: np.ndarray) -> np.ndarray | None:
 
 
 def add_dominant(
-    world: World, bodies: Bodies, mass: np.ndarray, dominant: np.ndarray, kernel: str, forces: Forces
+    world: World, bodies: Bodies, mass: np.ndarray, dominant: np.ndarray, law: ForceLaw, forces: Forces
 ) -> None:
     """Add their pull to `forces`, and replace the tree's pull on them with its exact reaction. Collective."""
     light, rows = np.flatnonzero(~dominant & (mass > 0)), np.flatnonzero(dominant)
@@ -46,20 +46,20 @@ def add_dominant(
         for k, (*centre, own_softening) in enumerate(listed):
             x, y, z = (position[:, axis] - centre[axis] for axis in range(3))
             distance2 = x * x + y * y + z * z
-            depth, tide = pair_field(kernel, light_mass, distance2, np.maximum(softening, own_softening))
+            psi, f = law.array_pair(light_mass, distance2, np.maximum(softening, own_softening))
             with np.errstate(all="ignore"):  # coincident bodies are named by the caller
-                terms = np.column_stack([tide * x, tide * y, tide * z, -depth])
+                terms = np.column_stack([f * x, f * y, f * z, -psi])
             *pull, potential = exact_sum(world, terms)
             if rank == world.rank:
                 forces.acceleration[rows[k]] = pull
                 forces.potential[rows[k]] = potential
-    exact = direct_forces(world, bodies, mass * dominant, kernel)
+    exact = direct_forces(world, bodies, mass * dominant, law)
     forces.acceleration += exact.acceleration
     forces.potential += exact.potential
-    if forces.guide:  # where their pull cancels the tree's, the errors must suit what is left
-        strength = forces.guide.strength
-        np.clip(lengths(forces.acceleration), FLOOR * strength, strength, out=strength)
-    forces.tide = max(forces.tide, exact.tide)
+    if forces.hints:  # where their pull cancels the tree's, the errors must suit what is left
+        old = forces.hints.old_acceleration
+        np.clip(lengths(forces.acceleration), FLOOR * old, old, out=old)
+    forces.max_gm_over_r3 = max(forces.max_gm_over_r3, exact.max_gm_over_r3)
     heavy, pulling, count = world.sum([len(rows), len(light), len(bodies)]).tolist()
     census = forces.effort.census
     forces.effort.census = census._replace(interactions=census.interactions + heavy * (pulling + count - 1))

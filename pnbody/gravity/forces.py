@@ -3,15 +3,20 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.bodies import Bodies
+from pnbody.core.bodies import BODY_COLUMNS, Bodies, Column
 from pnbody.parallel.routing import Route
+from pnbody.tree.domains import Hints
 
 PHASES = ("domains", "build", "exchange", "walk", "return")
+
+ACCELERATION = Column("Acceleration", row=(3,), velocity=2, length=-1)
+POTENTIAL = Column("Potential", velocity=2)
+OLD_ACCELERATION = Column("GuideAcceleration", velocity=2, length=-1)
 
 
 class Census(NamedTuple):
@@ -44,31 +49,34 @@ class Effort:
         self.seconds[phase] += time.perf_counter() - start
 
 
-class Guide(NamedTuple):
-    """What one evaluation of the tree tells the next about each body."""
-
-    strength: np.ndarray  # sets the error allowed: |acceleration|, or the tree's part if less, or a floor
-    cost: np.ndarray  # which balances the domains
-
-
 @dataclass
 class Forces:
     """The columns have one row for each body given, in the same order."""
 
     acceleration: np.ndarray
     potential: np.ndarray
-    tide: float  # the largest G m / r³ between neighbours, over all ranks
+    max_gm_over_r3: float  # between neighbours, over all ranks: the fastest orbit's squared frequency
     effort: Effort
-    guide: Guide | None = None
+    hints: Hints | None = None
     route: Route | None = None  # from these rows to the bodies' domains
-    pace: np.ndarray | None = None  # the step that each body needs, with block steps: see `stepping.levels`
+    external: np.ndarray | None = None  # the external fields' part of the acceleration
+
+    @property
+    def self_gravity(self) -> np.ndarray:
+        """The bodies' own part of the acceleration."""
+        return self.acceleration if self.external is None else self.acceleration - self.external
+
+    def add_external(self) -> None:
+        """To an acceleration that is so far that of self-gravity alone."""
+        if self.external is not None:
+            self.acceleration += self.external
 
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         """Apply `change` to each column in place, so that no second copy of them all is held."""
         self.acceleration = change(self.acceleration)
         self.potential = change(self.potential)
-        self.guide = self.guide and Guide(*map(change, self.guide))
-        self.pace = None if self.pace is None else change(self.pace)
+        self.hints = self.hints and Hints(*map(change, self.hints))
+        self.external = None if self.external is None else change(self.external)
         return self
 
 
@@ -77,9 +85,9 @@ def migrate(bodies: Bodies, forces: Forces) -> tuple[Bodies, Forces]:
 
     It changes and returns its arguments, a column at a time, so that no second copy of them is held.
     """
-    if forces.route is not None and forces.guide is not None:
+    if forces.route is not None:
         send, forces.route = forces.route.send, None
-        for column in fields(bodies):
-            setattr(bodies, column.name, send(getattr(bodies, column.name)))
+        for name in BODY_COLUMNS:
+            setattr(bodies, name, send(getattr(bodies, name)))
         forces.map(send)
     return bodies, forces

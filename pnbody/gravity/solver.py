@@ -1,28 +1,22 @@
-"""Gravity as a pure, collective function of the bodies, wherever they sit."""
+"""Self-gravity as a pure, collective function of the bodies, wherever they sit."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.gravity.accuracy import Accuracy
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
+from pnbody.gravity.barnes_hut import BarnesHut
 from pnbody.gravity.direct import direct_forces
-from pnbody.gravity.forces import Forces, Guide
-from pnbody.gravity.tree import barnes_hut_forces, tree_forces
+from pnbody.gravity.fmm import Fmm
+from pnbody.gravity.forces import Effort, Forces
+from pnbody.gravity.laws import KERNELS
+from pnbody.gravity.laws.law import ForceLaw
+from pnbody.gravity.tree_forces import fmm_forces, tree_forces
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
+from pnbody.tree.domains import Hints
 
-MOST_FOR_DIRECT = 1000  # exact, and here still twice as fast as the tree
-FEW_SOURCES, MOST_AMONG_FEW = 100, 20_000  # a planetary system, with its tracers
-THETA = 0.5
 ERROR_AT_THETA_1 = 0.04  # as a tolerance; it goes as theta²
-
-
-def are_few(count: int, sources: int) -> bool:
-    """Whether direct sums cost little, for this many bodies of which this many have mass."""
-    return count <= MOST_FOR_DIRECT or (0 < sources <= FEW_SOURCES and count <= MOST_AMONG_FEW)
 
 
 @dataclass(frozen=True)
@@ -34,45 +28,30 @@ class Gravity:
     theta: float | None = None  # for barnes-hut only
     kernel: str = "plummer"
 
-    @classmethod
-    def of(cls, world: World, G: float, settings: Settings, count: int, sources: int | None = None) -> Self:
-        """What the settings ask for, for this many bodies on all ranks, and this many with mass."""
-        method, theta = settings.gravity, settings.theta
-        if method == "barnes-hut" or (method == "auto" and theta is not None):
-            method, theta = "barnes-hut", THETA if theta is None else theta
-        elif theta is not None:
-            raise InputError(
-                f"theta is for barnes-hut, and gravity is {method}. Leave out one of the two, "
-                "on the command line or in the run file."
-            )
-        elif method == "auto":
-            method = (
-                "direct"
-                if are_few(count, count if sources is None else sources) or settings.integrator == "adaptive"
-                else "tree"
-            )
-        return cls(world, G, method, settings.tolerance, theta, settings.kernel or "plummer")
-
     @property
-    def accuracy(self) -> Accuracy:
-        return Accuracy.of(self.tolerance) if self.theta is None else Accuracy.textbook(float(self.theta))
+    def law(self) -> ForceLaw:
+        return KERNELS[self.kernel]()
 
     @property
     def error(self) -> float:
         """The relative error of a force, roughly."""
-        if self.theta is not None:
-            return ERROR_AT_THETA_1 * min(self.theta, 1) ** 2
-        return self.tolerance if self.method == "tree" else 0.0
+        barnes_hut = ERROR_AT_THETA_1 * min(self.theta or 0, 1) ** 2
+        return {"direct": 0.0, "tree": self.tolerance, "barnes-hut": barnes_hut}[self.method]
 
-    def __call__(self, bodies: Bodies, guide: Guide | None = None) -> Forces:
-        """The forces on the bodies. `guide` is that of the last result for the same rows. Collective."""
-        G = float(self.G)
-        if self.theta is not None:
-            forces = barnes_hut_forces(self.world, bodies, G, self.kernel, self.accuracy, guide)
-        elif self.method == "tree":
-            forces = tree_forces(self.world, bodies, G, self.kernel, self.accuracy, guide)
+    def by_tree(self, bodies: Bodies, hints: Hints | None, unwanted: int = 0) -> Forces:
+        """Collective."""
+        world, G = self.world, float(self.G)
+        if self.method == "tree":
+            return fmm_forces(world, bodies, G, Fmm.of(self.tolerance), self.law, hints, unwanted)
+        method = BarnesHut(float(self.theta or 0))
+        return tree_forces(world, bodies, G, method, self.law, hints or Hints.blank(len(bodies)), Effort())
+
+    def __call__(self, bodies: Bodies, hints: Hints | None = None) -> Forces:
+        """The forces on the bodies. `hints` are those of the last result for the same rows. Collective."""
+        if self.method == "direct":
+            forces = direct_forces(self.world, bodies, self.G * bodies.mass, self.law)
         else:
-            forces = direct_forces(self.world, bodies, G * bodies.mass, self.kernel)
+            forces = self.by_tree(bodies, hints)
         _refuse_infinite(self.world, bodies, forces)
         return forces
 

@@ -1,12 +1,14 @@
 """How far apart neighbouring bodies are, read off the leaves of the tree."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.gravity.accuracy import Accuracy
-from pnbody.gravity.local_tree import build_tree, split_domains
-from pnbody.kernels.tree import Columns
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.fmm import Fmm
 from pnbody.parallel.world import World
+from pnbody.tree.domains import Hints, decompose
+from pnbody.tree.local_tree import build_tree
 
 EDGE_PER_RADIUS = 1.45  # of a cube as large as a leaf, roughly: good to 10% on uniform random bodies
 
@@ -16,10 +18,9 @@ def local_spacing(world: World, bodies: Bodies, tolerance: float) -> np.ndarray:
 
     The tolerance does not change the result: it picks the kernels that the run has compiled.
     """
-    zeros, accuracy = np.zeros_like(bodies.mass), Accuracy.of(tolerance)
-    columns = Columns(bodies.position, zeros, bodies.mass, bodies.id, 1.0, zeros, 1.0)
-    domain = split_domains(world, columns, zeros, accuracy.stretch2)
-    local = build_tree(world, domain, accuracy.order)
+    method, unsoftened = Fmm.of(tolerance), replace(bodies, softening=np.zeros(len(bodies)))
+    domain = decompose(world, method, unsoftened, 1.0, Hints.blank(len(bodies)))
+    local = build_tree(world, method, domain)
     cells = local.tree.cells[: local.cells]
     leaves = cells[(cells["child"] == 0) & (cells["held"] > 0)]
     leaves = leaves[np.argsort(leaves["first"])]

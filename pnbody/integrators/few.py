@@ -4,21 +4,19 @@ The bodies with mass come first. The tables may hold several copies of one syste
 copies share their steps and feel nothing of each other.
 """
 
-import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.kernels.compiling import inlined
-from pnbody.kernels.direct import Sources, as_sources, sum_pairs
-from pnbody.kernels.spline import Spline
-from pnbody.kernels.unrolling import sharpness, spline_pair
+from pnbody.backends.compiling import inlined
+from pnbody.gravity.direct import Sources, as_sources, sum_pairs
+from pnbody.gravity.laws.law import ForceLaw
 
 SPARE_TABLES = 4
-FEWEST_FOR_LANES = 8  # sources: with fewer, using each pair for both its bodies is faster
+FEWEST_FOR_SIMD = 8  # sources: with fewer, using each pair for both its bodies is faster
 
 
-class Few(NamedTuple):
+class FewState(NamedTuple):
     position: np.ndarray
     velocity: np.ndarray
     acceleration: np.ndarray
@@ -33,28 +31,28 @@ class Few(NamedTuple):
         return cls(position, velocity, acceleration, potential, np.empty((SPARE_TABLES, *position.shape)))
 
 
-class Masses(NamedTuple):
+class FewGravity(NamedTuple):
     """The gravity of one copy."""
 
     mu: np.ndarray  # G m
     softening: np.ndarray
     softening2: np.ndarray
     sources: int  # how many have mass
-    # For the sums in vector lanes:
+    # For the sums in SIMD vectors:
     columns: Sources
     own: np.ndarray
-    unwanted: np.ndarray  # takes the potentials and tides that nobody asked for
+    unwanted: np.ndarray  # takes the potentials and G m / r³ that nobody asked for
 
     @classmethod
-    def of(cls, G: float, mass: np.ndarray, softening: np.ndarray, kernel: str) -> Self:
+    def of(cls, G: float, mass: np.ndarray, softening: np.ndarray, law: ForceLaw) -> Self:
         count, sources = len(mass), int(np.count_nonzero(mass))
-        columns = as_sources(np.zeros((sources, 3)), softening[:sources], G * mass[:sources], kernel)
+        columns = as_sources(np.zeros((sources, 3)), softening[:sources], G * mass[:sources], law)
         own = np.where(mass > 0, np.arange(count), -1)
         return cls(G * mass, softening, softening * softening, sources, columns, own, np.empty((2, count)))
 
 
 @inlined
-def separation(position: np.ndarray, offset: Any, i: int, j: int) -> tuple[float, float, float]:
+def separation(position: np.ndarray, offset: np.ndarray | None, i: int, j: int) -> tuple[float, float, float]:
     """From body i to body j. Keeping small offsets apart from positions resolves a close pair anywhere."""
     x = position[j, 0] - position[i, 0]
     y = position[j, 1] - position[i, 1]
@@ -68,66 +66,69 @@ def separation(position: np.ndarray, offset: Any, i: int, j: int) -> tuple[float
 
 @inlined
 def pull(
-    masses: Masses, position: np.ndarray, offset: Any, acceleration: np.ndarray, potential: Any
+    gravity: FewGravity,
+    position: np.ndarray,
+    offset: np.ndarray | None,
+    acceleration: np.ndarray,
+    potential: np.ndarray | None,
 ) -> float:
-    """Set the field at `position + offset`. `offset` and `potential` may be None.
+    """Set the field at `position + offset`.
 
     With a `potential`, return the largest G m / r³ of a pair.
     """
-    if offset is None and masses.sources >= FEWEST_FOR_LANES:
-        return _pull_in_lanes(masses, position, acceleration, potential)
-    return _pull_by_pairs(masses, position, offset, acceleration, potential)
+    if offset is None and gravity.sources >= FEWEST_FOR_SIMD:
+        return _pull_in_vectors(gravity, position, acceleration, potential)
+    return _pull_by_pairs(gravity, position, offset, acceleration, potential)
 
 
 @inlined
-def _pull_in_lanes(masses: Masses, position: np.ndarray, acceleration: np.ndarray, potential: Any) -> float:
-    count, tide, columns = len(masses.mu), 0.0, masses.columns
+def _pull_in_vectors(
+    gravity: FewGravity, position: np.ndarray, acceleration: np.ndarray, potential: np.ndarray | None
+) -> float:
+    count, max_gm_over_r3, columns = len(gravity.mu), 0.0, gravity.columns
     for first in range(0, len(position), count):
         rows = slice(first, first + count)
-        for b in range(masses.sources):
+        for b in range(gravity.sources):
             columns.x[b] = position[first + b, 0]
             columns.y[b] = position[first + b, 1]
             columns.z[b] = position[first + b, 2]
-        depth, tides = masses.unwanted[0] if potential is None else potential[rows], masses.unwanted[1]
-        own = sum_pairs(
-            position[rows], masses.softening, masses.own, columns, acceleration[rows], depth, tides
+        results = (
+            acceleration[rows],
+            gravity.unwanted[0] if potential is None else potential[rows],
+            gravity.unwanted[1],
         )
-        tide = max(tide, own)
-    return tide
-
-
-@inlined
-def _unit_field(spline: Spline, distance2: float, softening2: float) -> tuple[float, float]:
-    """The softened 1 / r and 1 / r³."""
-    if spline is not None:
-        return spline_pair(distance2, sharpness(softening2))
-    distance2 += softening2
-    return math.sqrt(1 / distance2), 1 / (distance2 * math.sqrt(distance2))
+        found = sum_pairs(position[rows], gravity.softening, gravity.own, columns, results)
+        max_gm_over_r3 = max(max_gm_over_r3, found)
+    return max_gm_over_r3
 
 
 @inlined
 def _pull_by_pairs(
-    masses: Masses, position: np.ndarray, offset: Any, acceleration: np.ndarray, potential: Any
+    gravity: FewGravity,
+    position: np.ndarray,
+    offset: np.ndarray | None,
+    acceleration: np.ndarray,
+    potential: np.ndarray | None,
 ) -> float:
-    count, tide = len(masses.mu), 0.0
+    count, max_gm_over_r3 = len(gravity.mu), 0.0
     for first in range(0, len(position), count):
         for a in range(np.uint32(count)):
             i, ax, ay, az, psi = np.uint32(first + a), 0.0, 0.0, 0.0, 0.0
-            for b in range(np.uint32(min(int(a), masses.sources))):
+            for b in range(np.uint32(min(int(a), gravity.sources))):
                 j = np.uint32(first + b)
                 x, y, z = separation(position, offset, i, j)
-                softening2 = max(masses.softening2[a], masses.softening2[b])
-                closeness, cubed = _unit_field(masses.columns.spline, x * x + y * y + z * z, softening2)
-                on_i, on_j = masses.mu[b] * cubed, masses.mu[a] * cubed
+                softening2 = max(gravity.softening2[a], gravity.softening2[b])
+                unit_psi, f = gravity.columns.law.mutual_pair(x * x + y * y + z * z, softening2)
+                on_i, on_j = gravity.mu[b] * f, gravity.mu[a] * f
                 ax, ay, az = ax + on_i * x, ay + on_i * y, az + on_i * z
                 acceleration[j, 0] -= on_j * x
                 acceleration[j, 1] -= on_j * y
                 acceleration[j, 2] -= on_j * z
                 if potential is not None:
-                    psi += masses.mu[b] * closeness
-                    potential[j] -= masses.mu[a] * closeness
-                    tide = max(tide, on_i, on_j)
+                    psi += gravity.mu[b] * unit_psi
+                    potential[j] -= gravity.mu[a] * unit_psi
+                    max_gm_over_r3 = max(max_gm_over_r3, on_i, on_j)
             acceleration[i, 0], acceleration[i, 1], acceleration[i, 2] = ax, ay, az
             if potential is not None:
                 potential[i] = -psi
-    return tide
+    return max_gm_over_r3

@@ -6,20 +6,25 @@ carry their rounding error in a second number, and forces see it, so a close pas
 """
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial import legendre, polynomial
 
-from pnbody.integrators.few import Few, Masses, pull, separation
-from pnbody.kernels.compiling import call_address, inlined, kernel
+from pnbody.backends.compiling import either, inlined, inlined_kernel, kernel
+from pnbody.integrators.few import FewGravity, FewState, pull
+from pnbody.integrators.timestep import adaptive_step
 
 INNER = 7  # nodes besides the step's start
-STEP_FRACTION = 0.25  # of the shortest pair time: 36 steps round a circle, with errors under round-off
 SETTLED = 1e-14  # a sweep that changes accelerations by less leaves errors hundreds of times smaller still
 MOST_SWEEPS = 12
 FURTHEST_GUESS = 3  # steps: the last polynomial says nothing of what lies further beyond it
+LEFT, LEFT_LOW, LAST_STEP = range(3)  # the time left to the target, its rounding error, and the last step
+OFFSET, TRIAL, SIZES = range(3)  # of the spare tables
+
+AtNode = Callable[[int, np.ndarray, np.ndarray], None]  # given the node, the offsets and the accelerations
 
 
 def _tables() -> tuple[np.ndarray, ...]:
@@ -52,83 +57,81 @@ class Radau(NamedTuple):
     position_low: np.ndarray
     velocity_low: np.ndarray
     change: np.ndarray  # (bodies, 3, nodes): the acceleration at each node, less that at the step's start
-    times: np.ndarray  # the time left to the target, its rounding error, and the last step
+    times: np.ndarray
     evaluations: np.ndarray  # one count
     guess: np.ndarray
-    # The address of a C function to call with each node, once `spare` holds its offsets and pulls.
-    hook: int = 0
+    accuracy: float
 
     @classmethod
-    def of(cls, count: int) -> Self:
-        lows, change = np.zeros((2, count, 3)), np.zeros((count, 3, INNER))
-        return cls(lows[0], lows[1], change, np.zeros(3), np.zeros(1, np.int64), np.empty((INNER + 1, INNER)))
+    def of(
+        cls, position_low: np.ndarray, velocity_low: np.ndarray, change: np.ndarray, accuracy: float
+    ) -> Self:
+        """It works on these arrays themselves, which are all 0 at a start."""
+        scratch = np.zeros(3), np.zeros(1, np.int64), np.empty((INNER + 1, INNER))
+        return cls(position_low, velocity_low, change.reshape(-1, 3, INNER), *scratch, accuracy)
 
     def aim(self, span: Fraction) -> None:
         """Put the target this far ahead."""
-        self.times[0] = float(span)
-        self.times[1] = float(span - Fraction(self.times[0]))
+        self.times[LEFT] = float(span)
+        self.times[LEFT_LOW] = float(span - Fraction(self.times[LEFT]))
 
     def left(self) -> Fraction:
-        return Fraction(self.times[0]) + Fraction(self.times[1])
+        return Fraction(self.times[LEFT]) + Fraction(self.times[LEFT_LOW])
 
 
 @kernel
-def radau_steps(few: Few, masses: Masses, radau: Radau, most: int, shortest: float, longest: float) -> int:
+def radau_steps(
+    few: FewState, gravity: FewGravity, radau: Radau, most: int, shortest: float, longest: float
+) -> int:
     """Take up to `most` steps, and count them. Stop at the target, or before a step under `shortest`."""
     steps = 0
-    while steps < most and radau.times[0] > 0:
-        dt = min(natural_step(few, masses, radau), longest)
+    while steps < most and radau.times[LEFT] > 0:
+        dt = min(adaptive_step(few, gravity, radau.position_low, radau.accuracy), longest)
         if not dt >= shortest:
             break
-        radau_step(few, masses, radau, dt)
+        radau_step(few, gravity, radau, dt, None)
         steps += 1
-    pull(masses, few.position, radau.position_low, few.acceleration, few.potential)
+    pull(gravity, few.position, radau.position_low, few.acceleration, few.potential)
     return steps
 
 
 @kernel
-def coming_radau_step(few: Few, masses: Masses, radau: Radau) -> float:
-    return natural_step(few, masses, radau)
+def coming_radau_step(few: FewState, gravity: FewGravity, radau: Radau) -> float:
+    return adaptive_step(few, gravity, radau.position_low, radau.accuracy)
 
 
-@inlined
-def natural_step(few: Few, masses: Masses, radau: Radau) -> float:
-    """From each pair's time to fall together or to fly past.
+@either
+def radau_step(few: FewState, gravity: FewGravity, radau: Radau, dt: float, at_node: AtNode | None) -> None:
+    """A step of `dt`, or to the target if that is nearer. It leaves the potential as it was.
 
-    A rule that compares a body's acceleration with its change would stall where pulls cancel.
+    Only Python can give an `at_node`, which adds a force of its own at each node.
     """
-    count, rate2 = len(masses.mu), 0.0
-    for first in range(0, len(few.position), count):
-        for a in range(count):
-            for b in range(min(a, masses.sources)):
-                x, y, z = separation(few.position, radau.position_low, first + a, first + b)
-                u, v, w = separation(few.velocity, None, first + a, first + b)
-                distance2 = x * x + y * y + z * z + max(masses.softening2[a], masses.softening2[b])
-                speed2 = u * u + v * v + w * w + (masses.mu[a] + masses.mu[b]) / math.sqrt(distance2)
-                if not speed2 <= rate2 * distance2:
-                    rate2 = speed2 / distance2
-    return STEP_FRACTION / math.sqrt(rate2)
-
-
-@inlined
-def radau_step(few: Few, masses: Masses, radau: Radau, dt: float) -> None:
-    """A step of `dt`, or to the target if that is nearer. It leaves the potential as it was."""
-    times = radau.times
-    if dt >= times[0]:
-        dt, times[0], times[1] = times[0] + times[1], 0.0, 0.0
-    else:
-        times[0], times[1] = _added(times[0], times[1], -dt)
-    _guess(radau, dt / times[2])
-    times[2], before = dt, np.inf
+    dt, before = _begin(radau, dt), np.inf
     for _ in range(MOST_SWEEPS):
-        unsettled = _sweep(few, masses, radau, dt)
+        unsettled = 0.0
+        for node in range(INNER):
+            _predict(few, gravity, radau, dt, node)
+            if at_node is not None:
+                at_node(node, few.spare[OFFSET], few.spare[TRIAL])
+            unsettled = _correct(few, radau, node)
         radau.evaluations[0] += INNER
         if not SETTLED < unsettled < before:
             break
         before = unsettled
-    _finish(few, radau, dt)
-    pull(masses, few.position, radau.position_low, few.acceleration, None)
-    radau.evaluations[0] += 1
+    _finish(few, gravity, radau, dt)
+
+
+@inlined_kernel
+def _begin(radau: Radau, dt: float) -> float:
+    """Take the step off the time left, and return its length."""
+    times = radau.times
+    if dt >= times[LEFT]:
+        dt, times[LEFT], times[LEFT_LOW] = times[LEFT] + times[LEFT_LOW], 0.0, 0.0
+    else:
+        times[LEFT], times[LEFT_LOW] = _added(times[LEFT], times[LEFT_LOW], -dt)
+    _guess(radau, dt / times[LAST_STEP])
+    times[LAST_STEP] = dt
+    return dt
 
 
 @inlined
@@ -153,38 +156,37 @@ def _guess(radau: Radau, ratio: float) -> None:
                 radau.change[i, axis, k] = _dot(weights[k], old)
 
 
-@inlined
-def _sweep(few: Few, masses: Masses, radau: Radau, dt: float) -> float:
-    """Visit each node in turn. Return the largest relative change in a body's accelerations."""
-    offset, trial, sizes = few.spare[0], few.spare[1], few.spare[2]
+@inlined_kernel
+def _predict(few: FewState, gravity: FewGravity, radau: Radau, dt: float, node: int) -> None:
+    """Set the bodies' offsets at a node, and their gravity there."""
+    offset, t = few.spare[OFFSET], NODES[node] * dt
     for i in range(len(offset)):
-        sizes[i, 0] = sizes[i, 1] = 0
-    for k in range(INNER):
-        t = NODES[k] * dt
-        for i in range(len(offset)):
-            for axis in range(3):
-                bend = 0.5 * t * t * few.acceleration[i, axis] + dt * dt * _dot(
-                    TWICE[k], radau.change[i, axis]
-                )
-                offset[i, axis] = radau.position_low[i, axis] + bend + t * few.velocity[i, axis]
-        pull(masses, few.position, offset, trial, None)
-        if radau.hook:
-            call_address(radau.hook, k)
-        for i in range(len(offset)):
-            for axis in range(3):
-                change = trial[i, axis] - few.acceleration[i, axis]
-                sizes[i, 0] += abs(change - radau.change[i, axis, k])
-                sizes[i, 1] += abs(trial[i, axis])
-                radau.change[i, axis, k] = change
-    worst = 0.0
-    for i in range(len(offset)):
-        if sizes[i, 0] > worst * sizes[i, 1]:
-            worst = sizes[i, 0] / sizes[i, 1]
+        for axis in range(3):
+            bend = 0.5 * t * t * few.acceleration[i, axis] + dt * dt * _dot(
+                TWICE[node], radau.change[i, axis]
+            )
+            offset[i, axis] = radau.position_low[i, axis] + bend + t * few.velocity[i, axis]
+    pull(gravity, few.position, offset, few.spare[TRIAL], None)
+
+
+@inlined_kernel
+def _correct(few: FewState, radau: Radau, node: int) -> float:
+    """Take in a node's accelerations. After the last, return the sweep's largest relative change."""
+    trial, sizes, worst = few.spare[TRIAL], few.spare[SIZES], 0.0
+    for i in range(len(trial)):
+        moved, size = (sizes[i, 0], sizes[i, 1]) if node else (0.0, 0.0)
+        for axis in range(3):
+            change = trial[i, axis] - few.acceleration[i, axis]
+            moved, size = moved + abs(change - radau.change[i, axis, node]), size + abs(trial[i, axis])
+            radau.change[i, axis, node] = change
+        sizes[i, 0], sizes[i, 1] = moved, size
+        if node == INNER - 1 and moved > worst * size:
+            worst = moved / size
     return worst
 
 
-@inlined
-def _finish(few: Few, radau: Radau, dt: float) -> None:
+@inlined_kernel
+def _finish(few: FewState, gravity: FewGravity, radau: Radau, dt: float) -> None:
     for i in range(len(few.position)):
         for axis in range(3):
             change, a = radau.change[i, axis], few.acceleration[i, axis]
@@ -194,6 +196,8 @@ def _finish(few: Few, radau: Radau, dt: float) -> None:
             few.position[i, axis], radau.position_low[i, axis] = _added(x, x_low, dt * v)
             v, v_low = _added(v, v_low, dt * _dot(ONCE, change))
             few.velocity[i, axis], radau.velocity_low[i, axis] = _added(v, v_low, dt * a)
+    pull(gravity, few.position, radau.position_low, few.acceleration, None)
+    radau.evaluations[0] += 1
 
 
 @inlined

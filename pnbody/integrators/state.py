@@ -1,22 +1,20 @@
 """What an integrator advances. Between steps, the forces are those at the bodies' positions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.gravity import Forces, Guide
+from pnbody.core.bodies import Bodies, Column
+from pnbody.gravity.forces import Forces, migrate
 from pnbody.integrators.few import SPARE_TABLES
-
-# The forces on the bodies, some time into a step. The last guide tells the tree what error it may make.
-Gravity = Callable[[Bodies, Guide | None, float], Forces]
 
 
 @dataclass
 class State:
     bodies: Bodies
     forces: Forces
+    carried: dict[Column, np.ndarray] = field(default_factory=dict)  # the integrator's own columns
 
     @property
     def position(self) -> np.ndarray:
@@ -37,12 +35,22 @@ class State:
 
     def keep(self, rows: np.ndarray) -> None:
         """Drop the other rows. Collective, since it also drops the route."""
+        self.forces = replace(self.forces, route=None)
+        self.rearrange(lambda column: column.take(rows, axis=0))
 
-        def kept(column: np.ndarray) -> np.ndarray:
-            return column.take(rows, axis=0)
+    def rearrange(self, change: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Apply `change` to every column."""
+        self.bodies, self.forces = self.bodies.map(change), self.forces.map(change)
+        self.carried = {column: change(rows) for column, rows in self.carried.items()}
 
-        self.bodies, self.forces = self.bodies.map(kept), replace(self.forces, route=None).map(kept)
+    def migrate(self) -> None:
+        """To the domains of the last force evaluation. Collective."""
+        if route := self.forces.route:
+            self.carried = {column: route.send(rows) for column, rows in self.carried.items()}
+            migrate(self.bodies, self.forces)
 
     def copy(self) -> "State":
         """A state to advance without changing this one."""
-        return State(self.bodies.map(np.copy), replace(self.forces).map(np.copy))
+        copy = replace(self, forces=replace(self.forces))
+        copy.rearrange(np.copy)
+        return copy

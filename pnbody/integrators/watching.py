@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.integrators.few import Few, Masses, separation
-from pnbody.integrators.radau import Radau, radau_steps
-from pnbody.kernels.compiling import inlined, kernel
+from pnbody.backends.compiling import inlined, kernel
+from pnbody.integrators.few import FewGravity, FewState, separation
+from pnbody.integrators.radau import LAST_STEP, LEFT, Radau, radau_steps
 
 BISECTIONS = 30
 TIE = 1e-6  # a pass must be closer by this part, about the quintic's error, or an orbit's repeats would count
@@ -33,30 +33,32 @@ class Watch(NamedTuple):
 
 
 @kernel
-def watched_steps(few: Few, masses: Masses, radau: Radau, watch: Watch, end: float, shortest: float) -> bool:
+def watched_steps(
+    few: FewState, gravity: FewGravity, radau: Radau, watch: Watch, end: float, shortest: float
+) -> bool:
     """Step to the target, whose time is `end`. False if a step under `shortest` stood in the way."""
-    count, most = len(masses.mu), np.int64(0)  # no step at first: the bodies may have been moved
+    count, most = len(gravity.mu), np.int64(0)  # no step at first: the bodies may have been moved
     while True:
         for i in range(count):
             for axis in range(3):
                 watch.before[0, i, axis] = few.position[i, axis]
                 watch.before[1, i, axis] = few.velocity[i, axis]
                 watch.before[2, i, axis] = few.acceleration[i, axis]
-        if radau_steps(few, masses, radau, most, shortest, np.inf) < most:
+        if radau_steps(few, gravity, radau, most, shortest, np.inf) < most:
             return False
-        dt, now = most * radau.times[2], end - radau.times[0]
-        _note_passes(few, masses, watch, dt, now)
+        dt, now = most * radau.times[LAST_STEP], end - radau.times[LEFT]
+        _note_passes(few, gravity, watch, dt, now)
         if watch.escape[0] == np.inf:
-            _note_escape(few, masses, watch, dt, now)
-        if not radau.times[0] > 0:
+            _note_escape(few, gravity, watch, dt, now)
+        if not radau.times[LEFT] > 0:
             return True
         most = np.int64(1)
 
 
 @inlined
-def _note_passes(few: Few, masses: Masses, watch: Watch, dt: float, now: float) -> None:
-    for a in range(len(masses.mu)):
-        for b in range(min(a, masses.sources)):
+def _note_passes(few: FewState, gravity: FewGravity, watch: Watch, dt: float, now: float) -> None:
+    for a in range(len(gravity.mu)):
+        for b in range(min(a, gravity.sources)):
             distance, opening = _range(few.position, few.velocity, a, b)
             if distance * DEEPEST_DIP > watch.closest[0]:
                 continue
@@ -74,32 +76,32 @@ def _note_passes(few: Few, masses: Masses, watch: Watch, dt: float, now: float) 
 
 
 @inlined
-def _note_escape(few: Few, masses: Masses, watch: Watch, dt: float, now: float) -> None:
-    row = _escaper(few.position, few.velocity, masses, watch.far)
+def _note_escape(few: FewState, gravity: FewGravity, watch: Watch, dt: float, now: float) -> None:
+    row = _escaper(few.position, few.velocity, gravity, watch.far)
     if row < 0:
         return
     early, late = 0.0, 1.0
     for _ in range(BISECTIONS if dt > 0 else 0):
         middle = (early + late) / 2
         _interpolate(few, watch, dt, middle)
-        found = _escaper(watch.position, watch.velocity, masses, watch.far)
+        found = _escaper(watch.position, watch.velocity, gravity, watch.far)
         early, late, row = (middle, late, row) if found < 0 else (early, middle, found)
     watch.escape[0], watch.escape[1] = now - (1 - late) * dt, row
 
 
 @inlined
-def _escaper(position: np.ndarray, velocity: np.ndarray, masses: Masses, far: float) -> int:
+def _escaper(position: np.ndarray, velocity: np.ndarray, gravity: FewGravity, far: float) -> int:
     """The row of the lightest body that is far off, receding and unbound from the rest; or -1.
 
     It must be far from each of the rest, or a binary's member would pass for one once the third has left.
     """
     found = -1
-    for a in range(len(masses.mu)):
+    for a in range(len(gravity.mu)):
         rest = x = y = z = u = v = w = 0.0
-        for b in range(masses.sources):
+        for b in range(gravity.sources):
             if b == a:
                 continue
-            mu = masses.mu[b]
+            mu = gravity.mu[b]
             dx, dy, dz = separation(position, None, a, b)
             if dx * dx + dy * dy + dz * dz < far * far:
                 rest = 0.0
@@ -110,8 +112,8 @@ def _escaper(position: np.ndarray, velocity: np.ndarray, masses: Masses, far: fl
         if rest > 0:
             x, y, z, u, v, w = x / rest, y / rest, z / rest, u / rest, v / rest, w / rest
             # ½μv² − GmM/r, divided by μ so that it holds for a tracer too
-            energy = (u * u + v * v + w * w) / 2 - (rest + masses.mu[a]) / math.sqrt(x * x + y * y + z * z)
-            if energy > 0 and x * u + y * v + z * w > 0 and (found < 0 or masses.mu[a] < masses.mu[found]):
+            energy = (u * u + v * v + w * w) / 2 - (rest + gravity.mu[a]) / math.sqrt(x * x + y * y + z * z)
+            if energy > 0 and x * u + y * v + z * w > 0 and (found < 0 or gravity.mu[a] < gravity.mu[found]):
                 found = a
     return found
 
@@ -125,7 +127,7 @@ def _range(position: np.ndarray, velocity: np.ndarray, a: int, b: int) -> tuple[
 
 
 @inlined
-def _interpolate(few: Few, watch: Watch, dt: float, s: float) -> None:
+def _interpolate(few: FewState, watch: Watch, dt: float, s: float) -> None:
     """Set the watch's bodies to where they were a part `s` of the way through the step."""
     for i in range(len(watch.position)):
         for axis in range(3):

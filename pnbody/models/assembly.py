@@ -12,8 +12,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
 from pnbody.models import placing
 from pnbody.models.parts import Body, Component, Piece, Profile, Sampler, Surroundings, Vector
 from pnbody.parallel.reductions import exact_sum
@@ -48,7 +48,7 @@ def make(
 ) -> Bodies:
     """This rank's share of the `listed` bodies and of `count` more, with ids from 1 in order. Collective.
 
-    `fields` holds the enclosed masses of outside fields, under their `placing.centre`.
+    `fields` holds the enclosed masses of external fields, under their `placing.centre`.
     Of a draft only the positions and masses are right.
     """
     places, fields = {name: place for place, name in enumerate(names((), listed))}, fields or {}

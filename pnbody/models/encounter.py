@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pnbody.errors import InputError
-from pnbody.keys import key, not_negative, positive, suggestion, text
+from pnbody.core.errors import InputError
+from pnbody.core.keys import key, not_negative, positive, suggestion, text
+from pnbody.core.quantities import Checked, measured
 from pnbody.models.parts import Vector
-from pnbody.quantities import measured
 
 ROUNDING = 1e-9  # so that a separation may be the apocentre, as a user works it out
 
@@ -27,7 +27,7 @@ def _sides(value: Any) -> tuple[tuple[str, ...], ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Encounter:
+class Encounter(Checked):
     between: tuple[tuple[str, ...], ...] = key(
         _sides, "[A, B]", "Its two sides: each a name, or a list of names that move as one.", default=MISSING
     )
@@ -39,7 +39,7 @@ class Encounter:
     )
     separation: float = key(measured("length", positive), "R", "The distance at the start.", default=MISSING)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.separation < self.pericentre:
             raise ValueError(f"separation is less than the pericentre, {self.pericentre:g}. Raise it.")
         e = self.eccentricity

@@ -12,13 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.keys import key, not_negative, positive
+from pnbody.core.keys import body_type, key, not_negative, positive
+from pnbody.core.quantities import measured
 from pnbody.models import eddington
 from pnbody.models.galaxy_field import mean_density
 from pnbody.models.parts import Component, Piece, Sample, Sampler, Surroundings, felt_mass
 from pnbody.models.shells import softened
-from pnbody.quantities import measured
-from pnbody.settings import body_type
 
 # The defaults. Masses are shares of the whole, and lengths are in the disc's scale lengths.
 DISC_MASS, BULGE_MASS = 0.16, 0.04
@@ -75,7 +74,7 @@ class Galaxy(Component):
     halo_type: int = _type("halo", 1)
     black_hole_type: int = _type("black hole", 5)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self._masses()["halo"] < 0:
             raise ValueError(
                 "disc_mass, bulge_mass and black_hole_mass add up to more than mass, which is the whole "

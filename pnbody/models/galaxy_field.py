@@ -6,7 +6,7 @@ times the ring's pull, so any pair law will do. No sum goes through BLAS, whose 
 
 import numpy as np
 
-from pnbody.gravity.law import pair_field
+from pnbody.gravity.laws import KERNELS
 
 FARTHEST = 40  # scale lengths from a field point, beyond which there is no disc
 RINGS, ANGLES, LAYERS = 1200, 128, 400
@@ -29,10 +29,10 @@ def disc_field(
     """The pulls towards the axis and towards the plane, by radius and height."""
     ring, width = _midpoints(FINEST * thickness, FARTHEST, RINGS)
     below, depth = _midpoints(FINEST * thickness, height.max() + 10 * thickness, LAYERS)
-    potential, tide = pair_field(kernel, 1.0, ring[:, None] ** 2 + below**2, softening)
+    potential, f = KERNELS[kernel]().array_pair(1.0, ring[:, None] ** 2 + below**2, softening)
     under, over = (layering(height[:, None] + sign * below, thickness) * depth for sign in (-1, 1))
     ring_potential = np.einsum("sd,zd->sz", potential, under + over)
-    ring_pull = np.einsum("sd,zd->sz", tide * below, under - over)
+    ring_pull = np.einsum("sd,zd->sz", f * below, under - over)
 
     cosine = np.cos((np.arange(ANGLES) + 0.5) * np.pi / ANGLES)
     area = 2 * np.pi * ring * width

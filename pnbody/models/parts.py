@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnbody.gravity.law import pair_field
-from pnbody.keys import key, not_negative, number, positive, text
-from pnbody.quantities import measured, measured_vector
-from pnbody.settings import body_type
+from pnbody.core.keys import body_type, key, not_negative, number, positive, text
+from pnbody.core.quantities import Checked, measured, measured_vector
+from pnbody.gravity.laws import KERNELS
 
 Vector = tuple[float, ...]
 ZERO = (0.0,) * 3
@@ -77,11 +76,11 @@ class Surroundings:
 
 def felt_mass(kernel: str, mass: float | np.ndarray, radius: np.ndarray, softening: float) -> np.ndarray:
     """The unsoftened mass that pulls as hard as this softened point does."""
-    if not softening:
-        return mass * np.ones_like(radius, float)
-    if kernel == "spline":
-        return mass * pair_field(kernel, np.ones_like(radius), radius * radius, softening)[1] * radius**3
-    return mass * (radius / np.hypot(radius, softening)) ** 3
+    return (
+        KERNELS[kernel]().felt_mass(mass, radius, softening)
+        if softening
+        else mass * np.ones_like(radius, float)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,8 +123,8 @@ class File(Placed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Component(Placed, ABC):
-    """A system about one centre. A model refuses keys that contradict each other with a ValueError."""
+class Component(Placed, Checked, ABC):
+    """A system about one centre. A model's `check` refuses keys that contradict each other."""
 
     name: str | None = key(text, "TEXT", "Its name in snapshots and movies. Default: the model's.")
     mass: float = key(

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.kernels import threaded
+from pnbody.core.bodies import Bodies
 from pnbody.models.parts import Body, Placed, Vector
-from pnbody.parallel.reductions import finish_sums
+from pnbody.parallel.reductions import finish_sums, unrounded
 from pnbody.parallel.world import World
 
 
@@ -42,7 +41,7 @@ def centre_of_mass(
     """The total mass, and its centre as six numbers from the origin; 0 if there is no mass. Collective."""
 
     def total(columns: Any) -> float:
-        limbs = sum(threaded.add_columns(np.ascontiguousarray(column)[:, None]) for column in columns)
+        limbs = sum(map(unrounded, columns))
         return float(finish_sums(world, np.asarray(limbs))[0])
 
     mass = total(part.mass for part in parts)

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from pnbody.keys import key, not_negative, positive, text
+from pnbody.core.keys import key, not_negative, positive, text
+from pnbody.core.quantities import measured
 from pnbody.models.eddington import in_any_direction
 from pnbody.models.parts import Component, Sample, Sampler, Surroundings, felt_mass
-from pnbody.quantities import measured
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Ring(Component):
         not_negative, "S", "Speeds are uniform from 1 - S to 1 + S of the circular speed. Default: 0.", 0.0
     )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.inner_radius > self.outer_radius:
             raise ValueError("inner_radius is larger than outer_radius. Swap them.")
         if self.speed_spread > 1:

@@ -6,7 +6,7 @@ a pair's depth. For Newton I = d. Only the excess over that is summed, so far sh
 
 import numpy as np
 
-from pnbody.kernels import spline
+from pnbody.gravity.laws import KERNELS
 
 HARMONIC = 0.01  # in softenings: nearer the centre the pull goes as r, and the sum would keep few digits
 
@@ -17,26 +17,8 @@ def softened(radius: np.ndarray, enclosed: np.ndarray, softening: float, kernel:
         return enclosed
     shell, mass = radius * np.sqrt(radius[0] / radius[1]), np.diff(enclosed, prepend=0)
     probe = np.maximum(radius, HARMONIC * softening)
-    r, excess = probe[:, None], _spline if kernel == "spline" else _plummer
+    r, excess = probe[:, None], KERNELS[kernel]().shell_excess
     (far, far_slope), (near, near_slope) = excess(r + shell, softening), excess(abs(r - shell), softening)
     is_inside = shell <= r
     change = (far - near - r * (far_slope - np.where(is_inside, near_slope, -near_slope))) / (2 * shell)
     return np.sum(mass * (is_inside + change), axis=1) * (radius / probe) ** 3
-
-
-def _plummer(distance: np.ndarray, softening: float) -> tuple[np.ndarray, np.ndarray]:
-    """I − d, and its derivative."""
-    integral = np.hypot(distance, softening)
-    excess = softening * softening / (integral + distance)
-    return excess, -excess / integral
-
-
-def _spline(distance: np.ndarray, softening: float) -> tuple[np.ndarray, np.ndarray]:
-    reach = spline.REACH * softening
-    u = np.minimum(distance / reach, 1)
-    integral, slope = np.zeros_like(u), np.zeros_like(u)
-    for piece, start, end in ((spline.INNER, 0, 0.5), (spline.OUTER, 0.5, 1)):
-        wd = np.polynomial.Polynomial([piece.get(k, 0) for k in range(-1, 6)]) - 1
-        integral += wd.integ(lbnd=end)(np.clip(u, start, end))
-        slope += wd(u) * ((start <= u) & (u < end))
-    return reach * integral, slope

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from pnbody.keys import key, not_negative, one_of, positive
+from pnbody.core.keys import key, not_negative, one_of, positive
+from pnbody.core.quantities import measured
 from pnbody.models import eddington, king
 from pnbody.models.eddington import in_any_direction
 from pnbody.models.masses import MASS_FUNCTIONS, star_masses
 from pnbody.models.parts import Component, Sample, Sampler, Surroundings
 from pnbody.models.shells import softened
-from pnbody.quantities import measured
 
 INNERMOST = 1e-4  # in radii: a cusp has 1e-8 of its mass within
 EDGE = 4  # in cutoffs, where the taper is 1e-7
@@ -33,7 +33,7 @@ class Sphere(Component):
     imf_min: float | None = key(positive, "M", "The imf's lightest star, in solar masses. Default: 0.08.")
     imf_max: float | None = key(positive, "M", "The imf's heaviest star, in solar masses. Default: 100.")
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if not self.imf and (self.imf_min or self.imf_max):
             raise ValueError('imf_min and imf_max need an imf. Add imf = "kroupa", or leave them out.')
         lightest, heaviest = self._stars
@@ -174,8 +174,8 @@ class King(Sphere):
 
     W0: float = key(positive, "W", "The depth of its centre over σ², from 0.1 to 20. Default: 6.", 6.0)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         if not 0.1 <= self.W0 <= 20:
             raise ValueError(f"W0 must be from 0.1 to 20, not {self.W0:g}. Most clusters have 3 to 12.")
 

@@ -8,7 +8,7 @@ import os
 from importlib.metadata import distributions
 from typing import TYPE_CHECKING, NamedTuple
 
-from pnbody.errors import InputError
+from pnbody.core.errors import InputError
 
 if TYPE_CHECKING:
     from pnbody.parallel.world import World

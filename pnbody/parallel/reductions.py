@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.kernels import sums, threaded
+from pnbody.backends import exact_sums
 from pnbody.parallel.world import World
 
 _DROPPED_BITS = 48  # of a float64, leaving 16 bins to the octave
@@ -13,13 +13,20 @@ _DROPPED_BITS = 48  # of a float64, leaving 16 bins to the octave
 
 def exact_sum(world: World, values: np.ndarray) -> Any:
     """The correctly rounded sum along the first axis; NaN if a term is not finite. Collective."""
+    return finish_sums(world, unrounded(values)).reshape(values.shape[1:])[()]
+
+
+def unrounded(values: np.ndarray) -> np.ndarray:
+    """This rank's sum along the first axis, as integers that can be added to others."""
     table = np.ascontiguousarray(values, np.float64).reshape(len(values), math.prod(values.shape[1:]))
-    return finish_sums(world, threaded.add_columns(table)).reshape(values.shape[1:])[()]
+    limbs = np.zeros((table.shape[1], exact_sums.LIMBS), np.int64)
+    exact_sums.add_columns(table, limbs)
+    return limbs
 
 
 def finish_sums(world: World, limbs: np.ndarray) -> np.ndarray:
     """Add every rank's unrounded sums, and round them. Collective."""
-    return np.array([sums.rounded(row) for row in world.sum(limbs)])
+    return np.array([exact_sums.rounded(row) for row in world.sum(limbs)])
 
 
 def quantile(world: World, values: np.ndarray, share: float) -> float:

@@ -8,15 +8,15 @@ import ctypes
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self, TypeVar, TypeVarTuple
 
 import numpy as np
 
-from pnbody import disk
-from pnbody.errors import RunError
+from pnbody.core import disk
+from pnbody.core.errors import RunError
 
 # MPICH spins while it waits, which starves the ranks that have work when ranks outnumber cores. Yielding
 # makes a collective ten times as fast there, and ten times as slow elsewhere. It is read when MPI loads.
@@ -25,6 +25,9 @@ if int(os.environ.get("MPI_LOCALNRANKS", "1")) > len(CORES):
     os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
 
 from mpi4py import MPI  # noqa: E402
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 LAST_WORDS = 1  # seconds for the launcher to pass on a rank's message, which an abort would drop
 LARGEST_WRITE = 1 << 30  # bytes; MPI counts are 32-bit
@@ -175,6 +178,12 @@ class World:
                 raise self._comm.bcast(failure, root=first)
             finally:
                 del failure  # or its traceback holds this frame in a cycle, and with it a refused file
+
+    def on_root(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        """Call `work` on rank 0, and give every rank its result or its `RunError`."""
+        with self.together():
+            result = work(*arguments) if self.is_root else None
+        return self.broadcast(result)
 
     def abort(self, status: int) -> NoReturn:
         """End every rank at once."""

@@ -6,7 +6,7 @@ from benchmarks import systems
 from benchmarks.reference import direct_sum
 
 import pnbody
-from pnbody.kernels.threaded import TEAM
+from pnbody.backends.threads import THREADS
 
 
 def test_direct_summation_is_exact():
@@ -98,5 +98,5 @@ def test_the_spline_is_newtonian_beyond_its_reach():
 def test_a_call_does_not_take_the_threads_of_a_live_simulation():
     simulation, sizes = pnbody.Simulation("plummer", bodies=200, threads=3, steps=1), []
     pnbody.accelerations(np.eye(3), 1.0, threads=1)
-    simulation.advance(callback=lambda _: sizes.append(TEAM.size))
+    simulation.advance(callback=lambda _: sizes.append(THREADS.size))
     assert sizes == [3]

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import pytest
 from runs import binary, bits, pnbody, run
 
-from pnbody.scenarios import SCENARIOS
+from pnbody.config.scenarios import SCENARIOS
 
 
 def test_help_loads_nothing_heavy():

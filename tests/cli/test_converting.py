@@ -5,9 +5,9 @@ from gadget_files import bits, sample, write_binary, write_tipsy
 from ranks import on_ranks
 from runs import file_of, pnbody, succeed
 
-from pnbody import formats
+from pnbody import io
 from pnbody.cli.converting import convert
-from pnbody.units import SYSTEMS
+from pnbody.core.units import SYSTEMS
 
 ENDINGS = ["hdf5", "gadget", "tipsy", "csv"]
 
@@ -43,7 +43,7 @@ def test_a_round_trip_keeps_every_bit_and_ids_beyond_float64(world, tmp_path, en
     bodies.position /= 3
     source = write_binary(tmp_path / "ic", bodies, real="f8", integer="u8")
     converted(source, tmp_path / f"out.{ending}", "--double")
-    back = formats.read(world, tmp_path / f"out.{ending}")
+    back = io.read(world, tmp_path / f"out.{ending}")
     assert bits(back.bodies) == bits(bodies)
     assert (back.time, back.units, back.has_softening) == (0.5, SYSTEMS["galactic"], False)
     assert back.units_declared == (ending == "csv")
@@ -55,16 +55,14 @@ def test_tipsy_comes_back_with_its_softenings(world, tmp_path):
     source = write_tipsy(tmp_path / "ic", bodies)
     converted(source, tmp_path / "between.hdf5")
     assert "no place for: ids." in converted(tmp_path / "between.hdf5", tmp_path / "out.tipsy")
-    assert bits(formats.read(world, tmp_path / "out.tipsy").bodies) == bits(
-        formats.read(world, source).bodies
-    )
+    assert bits(io.read(world, tmp_path / "out.tipsy").bodies) == bits(io.read(world, source).bodies)
 
 
 @pytest.mark.parametrize("units", SYSTEMS)
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_no_format_changes_the_orbits(world, tmp_path, units, ending):
     converted(pair(tmp_path, units=units), tmp_path / f"out.{ending}")
-    back = formats.read(world, tmp_path / f"out.{ending}")
+    back = io.read(world, tmp_path / f"out.{ending}")
     assert back.units.G * back.bodies.mass / SYSTEMS[units].G == pytest.approx([0.7, 0.1], 1e-7)
     assert back.bodies.position[:, 0] == pytest.approx([0.1, -0.7], 1e-7)
     assert back.bodies.velocity[:, 1] == pytest.approx([0.1, -0.7], 1e-7)
@@ -73,9 +71,9 @@ def test_no_format_changes_the_orbits(world, tmp_path, units, ending):
 
 def test_units_convert_what_is_declared_and_name_what_is_not(world, tmp_path):
     converted(pair(tmp_path, units="galactic"), tmp_path / "a.hdf5", "--units", "cluster")
-    assert formats.read(world, tmp_path / "a.hdf5").bodies.mass == pytest.approx([0.7e10, 0.1e10])
+    assert io.read(world, tmp_path / "a.hdf5").bodies.mass == pytest.approx([0.7e10, 0.1e10])
     converted(write_binary(tmp_path / "ic", sample()), tmp_path / "b.hdf5", "--units", "cluster")
-    back = formats.read(world, tmp_path / "b.hdf5")
+    back = io.read(world, tmp_path / "b.hdf5")
     assert (back.units, back.units_declared) == (SYSTEMS["cluster"], True)
     assert bits(back.bodies) == bits(ordered(sample()))
 
@@ -95,7 +93,7 @@ def test_no_conversion_makes_a_cosmological_file_pass_for_isolated(world, tmp_pa
         assert "could not say that the snapshot is cosmological" in refused(source, target)
         return
     converted(source, target)
-    assert formats.read(world, target).universe == formats.read(world, source).universe
+    assert io.read(world, target).universe == io.read(world, source).universe
     done = pnbody("run", target, "--out", tmp_path / "run")
     assert (done.returncode, "cosmological" in done.stderr) == (2, True)
 
@@ -113,7 +111,7 @@ def test_no_file_is_replaced_unasked(world, tmp_path):
     assert "is the input" in refused(source, source, "--overwrite")
     assert "names no format" in refused(source, tmp_path / "out.xyz")
     converted(source, target, "--overwrite")
-    assert len(formats.read(world, target).bodies) == 2
+    assert len(io.read(world, target).bodies) == 2
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

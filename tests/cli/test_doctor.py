@@ -9,7 +9,7 @@ from ranks import BIN, mpirun, on_ranks
 
 from pnbody.cli import trials
 from pnbody.cli.doctor import Rank, advice, examine, findings
-from pnbody.errors import RunError
+from pnbody.core.errors import RunError
 
 HEALTHY = Rank("a", 2, frozenset({0, 1}), 1, "Open MPI", False, "znver3", "AVX2", Path("cache"))
 

@@ -24,7 +24,8 @@ def test_help_is_printed_once():
 
 
 FAULT_ON_RANK_1 = """
-from pnbody import cli, simulation
+from pnbody import cli
+from pnbody import simulation
 from pnbody.parallel.world import World
 
 if World().rank == 1:

@@ -2,7 +2,7 @@ import pytest
 from runs import pnbody, run
 
 from pnbody.cli.labels import as_time
-from pnbody.units import SYSTEMS
+from pnbody.core.units import SYSTEMS
 
 
 @pytest.mark.parametrize(

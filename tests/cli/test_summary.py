@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from runs import by_id, pnbody, run, succeed
 
-from pnbody.scenarios import SCENARIOS
+from pnbody.config.scenarios import SCENARIOS
 
 SATELLITE = """
 units = "galactic"

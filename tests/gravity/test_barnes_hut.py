@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from ranks import on_ranks
 
 import pnbody
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.gravity import Gravity, migrate
-from pnbody.kernels.threaded import TEAM
+from pnbody.backends.threads import THREADS
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
+from pnbody.gravity.forces import migrate
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
 
 
@@ -160,15 +161,19 @@ def test_bodies_at_one_point_are_one_mass():
 
 
 def two_evaluations(world, method, theta, count, threads):
-    TEAM.resize(threads)
+    THREADS.resize(threads)
     bodies = awkward(count)
     rows = np.random.default_rng(world.size).permutation(len(bodies))[world.share(len(bodies))]
     bodies, gravity = bodies.map(lambda column: column[rows]), Gravity(world, 2.0, method, theta=theta)
     bodies, forces = migrate(bodies, gravity(bodies))
     bodies.position *= 1.01
-    forces = gravity(bodies, forces.guide)
+    forces = gravity(bodies, forces.hints)
     table = world.concatenate(np.column_stack([forces.acceleration, forces.potential]))
-    return table[np.argsort(world.concatenate(bodies.id))].tobytes(), forces.tide, forces.effort.census
+    return (
+        table[np.argsort(world.concatenate(bodies.id))].tobytes(),
+        forces.max_gm_over_r3,
+        forces.effort.census,
+    )
 
 
 def every_case(world, threads):

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from pnbody.bodies import Bodies
-from pnbody.gravity import Gravity
-from pnbody.gravity.boxes import Boxes
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.cubes import Cubes
+from pnbody.gravity.solver import Gravity
 
 
 @pytest.mark.parametrize("theta", [0, 0.5, 1.5])
 def test_the_boxes_that_a_body_accepts_hold_the_rest_and_give_its_force(world, theta):
     position = np.random.default_rng(1).normal(size=(200, 3))
     bodies = Bodies.of(position, mass=1.0)
-    boxes, forces = Boxes(bodies, theta), Gravity(world, 1.0, "barnes-hut", theta=float(theta))(bodies)
+    boxes, forces = Cubes(bodies, theta), Gravity(world, 1.0, "barnes-hut", theta=float(theta))(bodies)
     accepted = [boxes.accepted_by(point) for point in position]
     assert sum(map(len, accepted)) == boxes.interactions() == forces.effort.census.interactions
     for row, cubes in enumerate(accepted):

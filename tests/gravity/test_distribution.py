@@ -6,9 +6,11 @@ from benchmarks import systems
 from ranks import on_ranks
 
 from pnbody import accelerations
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.gravity import Gravity, local_spacing, migrate
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
+from pnbody.gravity.forces import migrate
+from pnbody.gravity.solver import Gravity
+from pnbody.gravity.spacing import local_spacing
 from pnbody.parallel.world import CORES
 
 
@@ -28,8 +30,10 @@ def two_evaluations(world, method):
     bodies, gravity = bodies.map(lambda column: column[rows]), Gravity(world, 2.0, method)
     bodies, forces = migrate(bodies, gravity(bodies))
     bodies.position *= 1.01
-    forces = gravity(bodies, forces.guide)
-    extras = np.column_stack([np.full(len(bodies), forces.tide), local_spacing(world, bodies, 1e-3)])
+    forces = gravity(bodies, forces.hints)
+    extras = np.column_stack(
+        [np.full(len(bodies), forces.max_gm_over_r3), local_spacing(world, bodies, 1e-3)]
+    )
     return bodies.id, np.column_stack([forces.acceleration, forces.potential, extras])
 
 
@@ -52,7 +56,7 @@ def effort_in_a_run(world, count, escaper):
         bodies.position[0, 0] = 1e12
     gravity = Gravity(world, 1.0)
     bodies, forces = migrate(bodies, gravity(bodies))
-    return gravity(bodies, forces.guide).effort
+    return gravity(bodies, forces.hints).effort
 
 
 @pytest.mark.mpi

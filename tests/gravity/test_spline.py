@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from ranks import on_ranks
 from runs import binary, file_of, pnbody, run, snapshots, table
 
-from pnbody import formats, models
-from pnbody.bodies import Bodies
-from pnbody.gravity import Gravity
+from pnbody import io, models
+from pnbody.backends.threads import THREADS
+from pnbody.core.bodies import Bodies
 from pnbody.gravity.checking import force_errors
-from pnbody.gravity.law import pair_field
-from pnbody.kernels import threaded
+from pnbody.gravity.laws import KERNELS
+from pnbody.gravity.solver import Gravity
 from pnbody.models.parts import Body
 from pnbody.models.rings import Disc
 from pnbody.parallel.world import World
@@ -47,9 +47,9 @@ def test_the_law_is_that_of_a_cubic_spline_density():
     density = 16 / np.pi * ((1 - middle).clip(0) ** 3 - 4 * (0.5 - middle).clip(0) ** 3)
     shells = 4 * np.pi * middle**2 * density * du
     inside, from_outside = np.cumsum(shells), (shells / middle).sum() - np.cumsum(shells / middle)
-    depth, tide = pair_field("spline", 1.0, u[1:] ** 2, 1 / 2.8)
+    depth, f = KERNELS["spline"]().array_pair(1.0, u[1:] ** 2, 1 / 2.8)
     np.testing.assert_allclose(depth, inside / u[1:] + from_outside, rtol=1e-8)
-    np.testing.assert_allclose((tide * u[1:] ** 3)[1000:], inside[1000:], rtol=1e-6)
+    np.testing.assert_allclose((f * u[1:] ** 3)[1000:], inside[1000:], rtol=1e-6)
 
 
 @given(st.integers(2, 400), st.integers(0, 2**32), st.sampled_from([0, 0.05, 1, 10]))
@@ -98,7 +98,7 @@ def test_a_dominant_mass_is_softened_by_the_spline_and_the_check_knows_it(world)
 
 @pytest.mark.data
 def test_the_galaxies_have_their_known_potential_energy(world, data):
-    bodies = formats.read(world, data / "galaxy_littleendian.dat").bodies
+    bodies = io.read(world, data / "galaxy_littleendian.dat").bodies
     found = checked(bodies.position, 43007.1 * bodies.mass, np.where(bodies.type == 1, 1.0, 0.4))
     assert bodies.mass @ found.potential / 2 == pytest.approx(-737032.3747, rel=2e-5)
 
@@ -106,9 +106,9 @@ def test_the_galaxies_have_their_known_potential_energy(world, data):
 def share_of_forces(world, threads):
     softening = np.resize([0, 0.002, 0.05], 12_000)
     bodies = Bodies.of(systems.clumps(12_000), mass=1.0, softening=softening)
-    threaded.TEAM.resize(threads)
+    THREADS.resize(threads)
     found = Gravity(world, 1.0, kernel="spline")(bodies.map(lambda column: column[world.share(12_000)]))
-    threaded.TEAM.resize(1)
+    THREADS.resize(1)
     return np.column_stack([found.acceleration, found.potential]).tobytes()
 
 

@@ -7,10 +7,10 @@ from benchmarks.reference import direct_sum, errors, sample
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pnbody import accelerations, formats
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
-from pnbody.gravity import Gravity
+from pnbody import accelerations, io
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
+from pnbody.gravity.solver import Gravity
 
 TOLERANCES = [1e-2, 1e-3, 1e-4]
 
@@ -56,7 +56,7 @@ def test_the_promise_holds(tree, system, softening):
 
 @pytest.mark.data
 def test_the_promise_holds_for_two_galaxies_with_two_softenings(tree, world, data):
-    bodies = formats.read(world, data / "galaxy_littleendian.dat").bodies
+    bodies = io.read(world, data / "galaxy_littleendian.dat").bodies
     checked(tree, bodies.position, bodies.mass, np.where(bodies.type == 1, 1.0, 0.4), TOLERANCES)
 
 
@@ -184,7 +184,7 @@ def test_a_ring_feels_its_own_gravity_beside_a_sun(tree, planets):
 def test_tracers_feel_gravity_and_cost_nothing_as_sources(tree):
     position, mass = systems.plummer(40_000), np.resize([1.0, *[0] * 19], 40_000)
     forces = checked(tree, position, mass)
-    assert forces.guide.cost[mass > 0].sum() <= 1.1 * tree(position[mass > 0]).guide.cost.sum()
+    assert forces.hints.cost[mass > 0].sum() <= 1.1 * tree(position[mass > 0]).hints.cost.sum()
 
 
 def test_tracers_alone_feel_nothing(tree):
@@ -206,10 +206,10 @@ def test_only_the_centre_of_a_lattice_has_a_floor_and_it_costs_little(tree, shap
     position = np.indices(shape).reshape(3, -1).T / 7
     forces, (exact, _), centre = tree(position), direct_sum(position, 1.0), len(position) // 2
     strength = np.linalg.norm(exact, axis=1)
-    assert np.flatnonzero(forces.guide.strength > 1.01 * strength).tolist() == [centre]
-    assert np.linalg.norm(forces.acceleration[centre]) < 1e-2 * forces.guide.strength[centre]
-    assert forces.guide.strength[centre] < 0.1 * np.delete(strength, centre).min()
-    assert forces.guide.cost[centre] < len(position) * 2
+    assert np.flatnonzero(forces.hints.old_acceleration > 1.01 * strength).tolist() == [centre]
+    assert np.linalg.norm(forces.acceleration[centre]) < 1e-2 * forces.hints.old_acceleration[centre]
+    assert forces.hints.old_acceleration[centre] < 0.1 * np.delete(strength, centre).min()
+    assert forces.hints.cost[centre] < len(position) * 2
 
 
 def test_single_stars_among_hard_binaries_meet_the_tolerance(tree):

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from laboratory import EIGHT_PERIOD, figure_eight, in_id_order, kepler, pair, pythagorean, simulation
 
-from pnbody.bodies import Bodies
-from pnbody.errors import InputError
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
 
 
 def after(bodies, time):

@@ -2,21 +2,19 @@ import numpy as np
 import pytest
 from laboratory import in_id_order, kepler, pair, simulation
 
-from pnbody import stepping
-from pnbody.bodies import Bodies
-from pnbody.gravity import Gravity
-from pnbody.integrators.schemes import SCHEMES, euler, leapfrog
+from pnbody.config import defaults
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.force_model import ForceModel
+from pnbody.gravity.solver import Gravity
+from pnbody.integrators import INTEGRATORS
+from pnbody.integrators.schemes import Euler, Leapfrog
+from pnbody.integrators.shared import Scheme
 from pnbody.integrators.state import State
-from pnbody.settings import INTEGRATORS
 
 
 def started(world, bodies):
     gravity = Gravity(world, G=1.0, method="direct")
-    return State(bodies, gravity(bodies, None)), lambda bodies, guide, _: gravity(bodies, guide)
-
-
-def test_every_scheme_can_be_chosen():
-    assert set(SCHEMES) <= set(INTEGRATORS)
+    return State(bodies, gravity(bodies, None)), ForceModel.isolated(gravity)
 
 
 @pytest.mark.parametrize(
@@ -37,14 +35,14 @@ def test_halving_the_step_shows_the_order(name, order):
 def test_euler_takes_both_updates_from_the_old_state(world):
     state, gravity = started(world, pair(0.5))
     x, v, a = state.position.copy(), state.velocity.copy(), state.acceleration.copy()
-    euler(state, 0.1, gravity)
+    Euler.step(state, 0.1, gravity)
     assert (state.position == x + 0.1 * v).all() and (state.velocity == v + 0.1 * a).all()
 
 
 def test_leapfrog_steps_back_undo_steps_forward(world):
     state, gravity = started(world, pair(0.5))
     for dt in [0.05] * 50 + [-0.05] * 50:
-        leapfrog(state, dt, gravity)
+        Leapfrog.step(state, dt, gravity)
     assert state.position == pytest.approx(pair(0.5).position, abs=1e-13)
 
 
@@ -65,16 +63,16 @@ def test_euler_gains_energy_rk4_drifts_and_leapfrog_stays_bounded():
 
 @pytest.mark.parametrize("count", [3, 20])
 @pytest.mark.parametrize("dt", [0.01, None])
-@pytest.mark.parametrize("name", SCHEMES)
+@pytest.mark.parametrize("name", [name for name, kind in INTEGRATORS.items() if issubclass(kind, Scheme)])
 def test_compiled_steps_are_those_that_python_takes(name, dt, count, monkeypatch):
     position, velocity = np.random.default_rng(1).normal(size=(2, count, 3))
     bodies = Bodies.of(position, velocity=0.3 * velocity, mass=np.arange(count) / count**2)
     runs = [simulation(bodies, integrator=name, dt=dt, softening=0.05, t_end=0.505)]
-    monkeypatch.setattr(stepping, "MOST_COMPILED", 0)
+    monkeypatch.setattr(defaults, "MOST_ON_ONE_RANK", 0)
     runs.append(simulation(bodies, integrator=name, dt=dt, softening=0.05, t_end=0.505))
     for each in runs:
         each.advance(0.505)
     compiled, driven = runs
-    assert type(compiled.stepper) is not type(driven.stepper)
+    assert type(compiled.integrator) is not type(driven.integrator)
     assert compiled.clock.steps == driven.clock.steps
     assert in_id_order(compiled).position == pytest.approx(in_id_order(driven).position, abs=1e-12)

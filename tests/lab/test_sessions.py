@@ -10,8 +10,8 @@ from runs import run, snapshots
 from tabs import Tab
 
 import pnbody
-from pnbody.errors import InputError
-from pnbody.scenarios import SCENARIOS
+from pnbody.config.scenarios import SCENARIOS
+from pnbody.core.errors import InputError
 
 
 def test_the_sandbox_takes_the_engines_own_steps():

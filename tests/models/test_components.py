@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from pnbody.errors import InputError
-from pnbody.models import BLOCK, MODELS, Plummer, make
+from pnbody.core.errors import InputError
+from pnbody.models import BLOCK, MODELS, make
+from pnbody.models.spheres import Plummer
 
 PAIR = [
     Plummer(mass=3, position=(1, 2, 3), velocity=(0, 0, -1)),

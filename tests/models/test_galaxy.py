@@ -13,8 +13,9 @@ from runs import bits, pnbody, run, snapshots
 from scipy.special import i0, i1, k0, k1
 
 from pnbody import accelerations
-from pnbody.errors import InputError
-from pnbody.models import Galaxy, make
+from pnbody.core.errors import InputError
+from pnbody.models import make
+from pnbody.models.galaxy import Galaxy
 from pnbody.models.galaxy_field import disc_field
 from pnbody.parallel.world import World
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pnbody import models
-from pnbody.start import run_file
+from pnbody.config import run_file
 
 
 @pytest.fixture

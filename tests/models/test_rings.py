@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from pnbody.models import Body, Disc, Torus, make
+from pnbody.models import Body, make
+from pnbody.models.rings import Disc, Torus
 
 SUN = Body(name="sun", mass=3, position=(1, 2, 3), velocity=(0, 1, 0))
 EDGES = {"around": "sun", "inner_radius": 2, "outer_radius": 4}

@@ -7,10 +7,11 @@ from runs import bits, pnbody, run, table
 from scipy import integrate, stats
 
 from pnbody import accelerations
-from pnbody.models import NFW, Body, Hernquist, King, Plummer, Uniform, eddington, king, make
+from pnbody.models import Body, eddington, king, make
 from pnbody.models.masses import star_masses
 from pnbody.models.parts import Surroundings, felt_mass
 from pnbody.models.shells import softened
+from pnbody.models.spheres import NFW, Hernquist, King, Plummer, Uniform
 
 
 def length(vectors):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ranks import on_ranks
 
-from pnbody.errors import RunError
+from pnbody.core.errors import RunError
 
 
 def failure_of_the_first_write_on_rank_1(world, path):

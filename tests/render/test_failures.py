@@ -159,7 +159,7 @@ def test_a_bad_option_gets_its_mend(tmp_path, monkeypatch, options, mend):
 
 
 @pytest.mark.parametrize(
-    ("module", "unwanted"), [("cli", "numpy"), ("jobs", "pnbody.bodies"), ("report", "mpi4py")]
+    ("module", "unwanted"), [("cli", "numpy"), ("jobs", "pnbody.core.bodies"), ("report", "mpi4py")]
 )
 def test_help_loads_nothing_heavy_and_drawing_no_simulator(module, unwanted):
     check = f"import sys, pnbody_render.{module}; print({unwanted!r} in sys.modules)"

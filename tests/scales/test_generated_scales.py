@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from spheres import body, joined, plummer, rows_of, size_and_dispersion, weakening
 
 import pnbody
-from pnbody.bodies import Bodies
-from pnbody.gravity import Gravity
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
 
 pytestmark = pytest.mark.filterwarnings("ignore:pnbody. the virial ratio")
@@ -37,7 +37,7 @@ def test_each_parts_forces_meet_the_tolerance(seed, tolerance, softening):
     forces = Gravity(World.alone(), 1.0, "tree", tolerance)(bodies)
     exact, _ = direct_sum(bodies.position, bodies.mass, softening)
     error = errors(forces.acceleration, exact)
-    is_floored = forces.guide.strength > np.linalg.norm(exact, axis=1) * (1 + 10 * tolerance)
+    is_floored = forces.hints.old_acceleration > np.linalg.norm(exact, axis=1) * (1 + 10 * tolerance)
     for rows in rows_of(parts):
         assert np.quantile(error[rows], 0.99) < tolerance and error[rows].max() < 10 * tolerance
         assert is_floored[rows].mean() <= 0.01
@@ -92,7 +92,7 @@ def test_neither_a_far_or_negligible_body_nor_a_bulk_velocity_changes_much(keys,
     others["a bulk velocity"] = joined(*(part._replace(velocity=part.velocity + 300) for part in parts))
     for name, system in others.items():
         other = evolved(system, duration, **keys)
-        work = [each._engine.stepper.evaluations for each in (plain, other)]
+        work = [each._engine.integrator.evaluations for each in (plain, other)]
         assert work[1] == pytest.approx(work[0], rel=0.2), name
         assert other.diagnostics["step"] == pytest.approx(plain.diagnostics["step"], rel=0.2), name
         for rows in rows_of(parts):

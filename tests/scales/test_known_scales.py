@@ -12,8 +12,8 @@ from ranks import on_ranks
 from runs import bits, by_id, file_of, run, table
 from spheres import body, joined, plummer
 
-from pnbody.bodies import Bodies
-from pnbody.gravity import Gravity
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.solver import Gravity
 
 pytestmark = pytest.mark.mpi
 

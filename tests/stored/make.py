@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from runs import Interrupter, by_id, run
 
 from pnbody.cli.running import simulate
-from pnbody.errors import StoppedEarly
-from pnbody.formats.layout import VERSION
+from pnbody.core.errors import StoppedEarly
+from pnbody.io.layout import VERSION
 from pnbody.parallel.world import World
 
 FOLDER = Path(__file__).parent / f"version-{VERSION}"

@@ -92,7 +92,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         startup,
     )
     from benchmarks.report import hardware
-    from pnbody.errors import InputError
+    from pnbody.core.errors import InputError
 
     reports = {
         "peers": lambda: peers.report(bodies or 10**6, systems, out),

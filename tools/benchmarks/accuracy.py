@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks import systems
 from benchmarks.reference import direct_sum, errors, sample
-from pnbody.bodies import Bodies
-from pnbody.gravity import Gravity
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
 
 # Each has its softening, or several that the bodies take in turn.

@@ -13,9 +13,9 @@ import numpy as np
 import pnbody
 from benchmarks.reference import direct_sum, errors, sample
 from benchmarks.timing import SPEED, STEP, best, started
-from pnbody.bodies import Bodies
-from pnbody.gravity import Gravity
-from pnbody.kernels import threaded
+from pnbody.backends.threads import THREADS
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
 
 SAMPLE = 2000
@@ -47,7 +47,7 @@ class Problem:
 
 
 def in_a_run(problem: Problem) -> Iterator[Point]:
-    threaded.TEAM.resize(1)
+    THREADS.resize(1)
     world, count = World.alone(), len(problem.mass)
     before = problem.position - np.random.default_rng(2).normal(0, SPEED * STEP, (count, 3))
     state = started(Gravity(world, 1.0), Bodies.of(before, mass=problem.mass, id=np.arange(count)))
@@ -55,7 +55,7 @@ def in_a_run(problem: Problem) -> Iterator[Point]:
     for tolerance in TOLERANCES:
         gravity = Gravity(world, 1.0, "tree", tolerance)
         gravity(Bodies.of(before[:FEW], mass=1.0))
-        seconds, forces = best(partial(gravity, state.bodies, state.forces.guide))
+        seconds, forces = best(partial(gravity, state.bodies, state.forces.hints))
         error = problem.error(forces.acceleration[np.argsort(state.bodies.id)])
         yield Point(f"tolerance {tolerance:.0e}", seconds, error)
 

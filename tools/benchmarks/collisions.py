@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.report import Entry, table
-from pnbody import start
+from pnbody.config import run_file
 from pnbody.integrators.state import State
 from pnbody.parallel.world import World
-from pnbody.simulation import Simulation
-from pnbody.start import run_file
+from pnbody.simulation import Simulation, start
 
 STEPS = 12
 
@@ -35,7 +34,7 @@ def report(count: int) -> str:
 def _without_collisions(running: Simulation) -> Simulation:
     twin = copy(running)
     twin.collisions, twin.state = None, State(running.state.bodies.map(np.copy), copy(running.state.forces))
-    twin.clock, twin.stepper = copy(running.clock), copy(running.stepper)
+    twin.clock, twin.integrator = copy(running.clock), copy(running.integrator)
     return twin
 
 

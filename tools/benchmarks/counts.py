@@ -9,9 +9,11 @@ import numpy as np
 from benchmarks.ranks import on_ranks, peak_memory
 from benchmarks.report import Entry, table
 from benchmarks.timing import STEP, plummer_share, started
-from pnbody.gravity import Gravity, tree
-from pnbody.kernels import threaded
+from pnbody.backends.threads import THREADS
+from pnbody.gravity import tree_forces
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
+from pnbody.tree import essential
 
 HEADER = [
     "Ranks",
@@ -81,25 +83,28 @@ def _row(tallies: list[Counter[str]]) -> list[Entry]:
 
 def _tally(world: World, count: int) -> Counter[str]:
     """Collective."""
-    threaded.TEAM.resize(1)
+    THREADS.resize(1)
     state = started(Gravity(world, 1.0), plummer_share(world, count))
     state.bodies.position += state.bodies.velocity * STEP
     tally: Counter[str] = Counter()
-    build_tree, scout = tree.build_tree, threaded.scout
+    build_tree, blocked_pairs = tree_forces.build_tree, essential.blocked_pairs
 
-    def building(world: World, domain: Any, *others: Any) -> Any:
-        local, top = build_tree(world, domain, *others), domain.top
+    def building(world: World, method: Any, domain: Any) -> Any:
+        local, top = build_tree(world, method, domain), domain.top
         tally["top cells"] = len(top.cells)
         shared = (top.cells, top.boxes, top.start, top.branches, local.tree.moments[: len(top.cells)])
         tally["top bytes"] = sum(array.nbytes for array in shared)
         return local
 
-    def scouting(*arguments: Any) -> Any:
+    def requesting(*arguments: Any) -> Any:
         tally["dry walks"] += 1
-        return scout(*arguments)
+        return blocked_pairs(*arguments)
 
-    with patch.object(tree, "build_tree", building), patch.object(threaded, "scout", scouting):
-        effort = Gravity(CountingWorld(world, tally), 1.0)(state.bodies, state.forces.guide).effort
+    with (
+        patch.object(tree_forces, "build_tree", building),
+        patch.object(essential, "blocked_pairs", requesting),
+    ):
+        effort = Gravity(CountingWorld(world, tally), 1.0)(state.bodies, state.forces.hints).effort
     tally.update({"imported bodies": effort.imported_bodies, "imported cells": effort.imported_cells})
     tally.update(bodies=effort.bodies, work=round(effort.work), memory=peak_memory())
     return tally

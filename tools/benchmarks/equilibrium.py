@@ -13,7 +13,7 @@ import numpy as np
 import pnbody
 from benchmarks.report import Entry, table
 from pnbody import models
-from pnbody.defaults import rounded
+from pnbody.config.defaults import rounded
 from pnbody.models.eddington import radii
 
 SPHERES = "plummer", "hernquist", "king", "nfw"

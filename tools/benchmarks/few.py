@@ -11,7 +11,7 @@ from benchmarks import systems
 from benchmarks.codes import rebound_simulation
 from benchmarks.report import Entry, ratio, table
 from benchmarks.timing import simulation
-from pnbody.bodies import Bodies
+from pnbody.core.bodies import Bodies
 
 EIGHT_PERIOD = 6.32591398292621
 ESCAPER_AT_70 = (6.933464, 20.261804, 0)  # in quadruple precision

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.reference import direct_sum
-from pnbody import formats
-from pnbody.bodies import Bodies
+from pnbody import io
+from pnbody.core.bodies import Bodies
 from pnbody.parallel.world import World
 
 G = 43007.1  # kpc, 1e10 Msun, km/s
@@ -68,7 +68,7 @@ def draw(runs: dict[str, Bodies], path: Path) -> None:
 
 
 def main(ours: Path, theirs: Path, picture: Path | None = None) -> None:
-    one, other = (formats.read(World.alone(), path) for path in (ours, theirs))
+    one, other = (io.read(World.alone(), path) for path in (ours, theirs))
     if abs(one.time - other.time) > 1e-6:
         sys.exit(f"The snapshots are of different times, {one.time} and {other.time}.")
     if picture:

@@ -12,9 +12,10 @@ from benchmarks.ranks import on_ranks, peak_memory
 from benchmarks.report import Entry, table
 from benchmarks.timing import SOFTENING
 from pnbody.cli import commands
-from pnbody.gravity import Forces, Gravity
+from pnbody.gravity.forces import Forces
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
-from pnbody.simulation import MIGRATE_EVERY
+from pnbody.simulation.simulation import MIGRATE_EVERY
 
 RANKS = 8
 

@@ -3,8 +3,8 @@
 from benchmarks.ranks import on_ranks
 from benchmarks.report import CORES, Entry, table
 from benchmarks.timing import plummer_share, started, time_steps
-from pnbody.gravity import Gravity
-from pnbody.kernels import threaded
+from pnbody.backends.threads import THREADS
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
 
 CROWD = 8  # ranks that are tried even on fewer cores
@@ -36,7 +36,7 @@ def report(count: int, cores: int = CORES) -> str:
 
 def _seconds(world: World, threads: int, counts: list[int]) -> list[tuple[float, float]]:
     """Of an evaluation and a step, for each count of bodies. Collective."""
-    threaded.TEAM.resize(threads)
+    THREADS.resize(threads)
     gravity = Gravity(world, 1.0)
     return [time_steps(gravity, started(gravity, plummer_share(world, count))) for count in counts]
 

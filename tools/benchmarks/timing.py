@@ -1,4 +1,4 @@
-"""Timing calls, and gravity as it is inside a run: bodies in their domains, guided by the step before."""
+"""Timing calls, and gravity as it is inside a run: bodies in their domains, with hints from the last step."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,18 +7,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from benchmarks import systems
-from pnbody.bodies import Bodies
-from pnbody.diagnostics import measure
-from pnbody.dynamics import Dynamics
-from pnbody.formats import Contents
-from pnbody.gravity import Forces, Gravity, Guide, migrate
-from pnbody.integrators.schemes import leapfrog
+from pnbody.analysis.diagnostics import measure
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import Bodies
+from pnbody.core.units import SYSTEMS
+from pnbody.gravity.force_model import ForceModel
+from pnbody.gravity.forces import Forces, migrate
+from pnbody.gravity.solver import Gravity
+from pnbody.integrators.schemes import Leapfrog
 from pnbody.integrators.state import State
-from pnbody.integrators.step_rule import safe_step
+from pnbody.integrators.timestep import StepRule, shared_step
+from pnbody.io import Contents
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
 from pnbody.simulation import Simulation
-from pnbody.units import SYSTEMS
 
 SOFTENING = 1e-3
 SPEED = 0.3  # along each axis, about that in a Plummer sphere with G = M = a = 1
@@ -68,17 +69,19 @@ def time_steps(gravity: Gravity, state: State, steps: int = 3) -> tuple[float, f
     """The wall seconds of the best force evaluation and the best whole step. Collective."""
     world, evaluations, wholes = gravity.world, [], []
 
-    def timed(bodies: Bodies, guide: Guide | None, elapsed: float) -> Forces:
-        began = time.perf_counter()
-        forces = gravity(bodies, guide)
-        evaluations.append(time.perf_counter() - began)
-        return forces
+    class Timed(ForceModel):
+        def evaluate(self, *arguments: Any, **_: Any) -> Forces:
+            began = time.perf_counter()
+            forces = super().evaluate(*arguments)
+            evaluations.append(time.perf_counter() - began)
+            return forces
 
+    model = Timed.isolated(gravity)
     for _ in range(steps):
         began = time.perf_counter()
-        leapfrog(state, STEP, timed)
+        Leapfrog.step(state, STEP, model)
         measure(world, state.bodies, state.forces)
-        safe_step(state, Dynamics(gravity, None))
+        shared_step(state, model, StepRule())
         wholes.append(time.perf_counter() - began)
     evaluation, whole = world.maximum([evaluations, wholes]).min(axis=1)
     return float(evaluation), float(whole)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pnbody import start
-from pnbody.errors import InputError
-from pnbody.scenarios import SCENARIOS, description
-from pnbody.settings import INTEGRATORS
-from pnbody.start import run_file
-from pnbody.start.run_file import RunFile
+from pnbody.config import defaults, run_file
+from pnbody.config.run_file import RunFile
+from pnbody.config.scenarios import SCENARIOS, description
+from pnbody.config.settings import INTEGRATOR_CHOICES
+from pnbody.core.errors import InputError
 from pnbody_lab.commands import MOST_BODIES, Start
 from pnbody_lab.recipe import Recipe
 
@@ -45,7 +44,7 @@ class Catalogue:
             {
                 "name": name,
                 "description": description(name) if name in SCENARIOS else "Your own file.",
-                "bodies": min(run.settings.bodies or start.DEFAULT_BODIES, MOST_BODIES)
+                "bodies": min(run.settings.bodies or defaults.BODIES, MOST_BODIES)
                 if run.components
                 else None,
             }
@@ -53,7 +52,7 @@ class Catalogue:
         ]
         return {
             "scenarios": scenarios,
-            "integrators": INTEGRATORS,
+            "integrators": INTEGRATOR_CHOICES,
             "run": self.folder and self.folder.name,
             "start": self.first,
         }

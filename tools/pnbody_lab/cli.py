@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pnbody.errors import InputError, RunError
+from pnbody.core.errors import InputError, RunError
 from pnbody.parallel import launcher
 
 if TYPE_CHECKING:

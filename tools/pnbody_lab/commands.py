@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import MISSING, dataclass
 from typing import Any
 
-from pnbody.errors import InputError
-from pnbody.keys import Reader, key, number, one_of, read_table, switch, text, vector, whole
-from pnbody.settings import INTEGRATORS
+from pnbody.config.settings import INTEGRATOR_CHOICES
+from pnbody.core.errors import InputError
+from pnbody.core.keys import Reader, key, number, one_of, read_table, switch, text, vector, whole
 
 MOST_BODIES = 100_000
 
@@ -36,7 +36,7 @@ class Start:
     scenario: str = _key(text, MISSING)
     bodies: int | None = _key(whole(2, MOST_BODIES))
     perturbation: float | None = _key(_within(0, 100))
-    integrator: str | None = _key(one_of(INTEGRATORS))
+    integrator: str | None = _key(one_of(INTEGRATOR_CHOICES))
     dt: float | None = _key(_within(1e-12, 1e12))
     softening: float | None = _key(_within(0, 1e18))
     theta: float | None = _key(_within(0, 2))

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pnbody.bodies import Bodies
-from pnbody.fields import Field
-from pnbody.formats.snapshot import write_snapshot
-from pnbody.gravity import Gravity
+from pnbody.config import defaults
+from pnbody.config.run_file import RunFile
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import Bodies
+from pnbody.core.units import SYSTEMS, Units
+from pnbody.gravity.external.terms import Field
+from pnbody.io.snapshot import write_snapshot
 from pnbody.models import Body
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
-from pnbody.start.run_file import RunFile
-from pnbody.units import SYSTEMS, Units
 
 CARRIED = ("dt", "kernel", "gravity", "tolerance", "theta", "integrator", "merge_distance", "bounce_distance")
 
@@ -44,7 +44,7 @@ class Moment:
 
     def snapshot(self) -> bytes:
         world = World.alone()
-        gravity = Gravity.of(world, self.units.G, self.settings, len(self.bodies))
+        gravity = defaults.gravity(world, self.units.G, self.settings, len(self.bodies))
         forces = gravity(self.bodies)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "snapshot.hdf5")

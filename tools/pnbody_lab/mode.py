@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.errors import InputError
+from pnbody.core.errors import InputError
 from pnbody_lab.downloads import Moment
 from pnbody_lab.protocol import Frame
 

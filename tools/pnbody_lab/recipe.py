@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from pnbody import start
-from pnbody.errors import InputError
-from pnbody.fields import Field
-from pnbody.formats import Contents
+from pnbody.analysis.structure.parts import Survey
+from pnbody.config import defaults
+from pnbody.config.run_file import RunFile
+from pnbody.config.settings import Settings
+from pnbody.core.errors import InputError
+from pnbody.gravity.external.terms import Field
+from pnbody.io import Contents
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
-from pnbody.simulation import Simulation
-from pnbody.softening import Survey, derive
-from pnbody.start.run_file import RunFile
+from pnbody.simulation import Simulation, start
 from pnbody_lab.commands import MOST_BODIES, Start
 from pnbody_lab.mode import framing
 
@@ -45,7 +45,7 @@ class Recipe:
         if "theta" in keys:
             keys["gravity"] = "barnes-hut"
         if run.components:
-            own = settings.bodies or start.DEFAULT_BODIES
+            own = settings.bodies or defaults.BODIES
             wanted = chosen.bodies or (min(own, RACING) if chosen.race else own)
             keys["bodies"] = min(wanted, MOST_RACING if chosen.race else MOST_BODIES)
             if keys["bodies"] < wanted:
@@ -91,7 +91,7 @@ def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Se
     reach = reach or REACH * framing(bodies.position, bodies.mass)["size"] / math.sqrt(len(bodies))
     if settings.softening is None and not contents.has_softening:  # as without collisions, to stay live
         survey = Survey(start.units(settings, contents).G, "plummer", contents.components, contents.drawn)
-        bodies.softening, _, common = derive(World.alone(), bodies, settings, survey)
+        bodies.softening, _, common = defaults.softenings(World.alone(), bodies, settings, survey)
         settings, contents.has_softening = replace(settings, softening=common), True
     return replace(
         settings,

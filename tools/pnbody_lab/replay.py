@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.errors import InputError
+from pnbody.core.errors import InputError
 from pnbody_lab import snapshots
 from pnbody_lab.commands import Seek
 from pnbody_lab.mode import Mode, framing

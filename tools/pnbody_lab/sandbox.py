@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pnbody import defaults
-from pnbody.errors import InputError, RunError
-from pnbody.fields.outside import as_function
-from pnbody.fields.profiles import Plummer
-from pnbody.gravity.boxes import Boxes
-from pnbody.gravity.solver import THETA
-from pnbody.laboratory.comparison import angular_momentum_scale, fixed_step
+from pnbody.config import defaults
+from pnbody.config.defaults import THETA
+from pnbody.config.run_file import RunFile
+from pnbody.core.errors import InputError, RunError
+from pnbody.gravity.cubes import Cubes
+from pnbody.gravity.external.fields import as_function
+from pnbody.gravity.external.potentials import Plummer
 from pnbody.simulation import Simulation
-from pnbody.start.run_file import RunFile
+from pnbody.simulation.comparison import angular_momentum_scale, fixed_step
 from pnbody_lab.commands import Pointer, Start, Tree
 from pnbody_lab.downloads import Moment
 from pnbody_lab.mode import Mode, framing
@@ -45,8 +45,8 @@ class Sandbox(Mode):
             self.framing = {"centre": [0, 0, 0], "size": reach}
         self.notes = list(self.recipe.notes)
         self.pointer, self.tree = Pointer(), Tree(False)
-        dynamical = defaults.dynamical_time(simulation.world, simulation.state, simulation.outside)
-        if simulation.settings.integrator == "block" and (simulation.settings.dt or 0) > dynamical:
+        dynamical = defaults.dynamical_time(simulation.world, simulation.state, simulation.external)
+        if simulation.integrator.has_individual_steps and (simulation.settings.dt or 0) > dynamical:
             raise InputError(
                 f"A block step over {dynamical:.2g} holds too many short ones to stay live. Shorten it."
             )
@@ -57,11 +57,11 @@ class Sandbox(Mode):
 
     def advance(self, seconds: float, deadline: float) -> bool:
         """A step is never cut to suit a frame, unless the integrator can stop anywhere."""
-        clock, stepper, began = self.simulation.clock, self.simulation.stepper, time.perf_counter()
+        clock, integrator, began = self.simulation.clock, self.simulation.integrator, time.perf_counter()
         self._due, steps, spent = self._due + Fraction(seconds * self._pace), clock.steps, 0.0
         while clock.now < self._due:
-            most = max(1, stepper.longest_stride // 8)
-            if stepper.stops_anywhere:
+            most = max(1, integrator.longest_stride // 8)
+            if not integrator.takes_dt:
                 spent += self._steps(self._due, most)
             else:
                 spent += self._steps(None, min(most, math.ceil((self._due - clock.now) / clock.dt)))
@@ -127,7 +127,7 @@ class Sandbox(Mode):
             "bodies": len(bodies),
             "step": simulation.clock.steps,
             "options": self._options(),
-            "dt": simulation.stepper.coming_step(simulation.clock, None),
+            "dt": simulation.integrator.coming_step(simulation.clock, None),
             "errors": {name: racer and self._errors(racer) for name, racer in racers.items()},
             "pointer_work": simulation.work / simulation.energy_scale,
             "pointer": bool(self.pointer.position),
@@ -167,7 +167,7 @@ class Sandbox(Mode):
         bodies, theta = self.simulation.state.bodies, self.simulation.gravity.theta
         if not np.isfinite(bodies.position).all():
             return
-        boxes = Boxes(bodies, THETA if theta is None else theta)
+        boxes = Cubes(bodies, THETA if theta is None else theta)
         cubes = boxes.cubes()
         frame.arrays["boxes"] = cubes[np.argsort(-cubes[:, 3], kind="stable")[:MOST_BOXES]]
         rows = np.flatnonzero(bodies.id.astype(np.float32) == self.tree.body)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from aiohttp import WSCloseCode, web
 from aiohttp.typedefs import Handler
 
-from pnbody.errors import InputError, RunError
+from pnbody.core.errors import InputError, RunError
 from pnbody_lab.catalogue import Catalogue
 from pnbody_lab.downloads import DOWNLOADS
 from pnbody_lab.session import Session

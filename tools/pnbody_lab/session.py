@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.errors import InputError, RunError
+from pnbody.core.errors import InputError, RunError
 from pnbody_lab.catalogue import Catalogue
 from pnbody_lab.commands import Seek
 from pnbody_lab.downloads import DOWNLOADS

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
-from pnbody.errors import InputError
-from pnbody.formats.gadget_header import TYPES
+from pnbody.core.errors import InputError
+from pnbody.io.gadget_header import TYPES
 
 NAME = re.compile(r"snapshot_(\d+)\.hdf5")
 SLAB = 1 << 18  # rows in memory at once

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from aiohttp import WSMsgType, web
 
-from pnbody.errors import InputError
+from pnbody.core.errors import InputError
 from pnbody_lab import commands
 from pnbody_lab.protocol import FRAMES_PER_SECOND
 from pnbody_lab.session import Session

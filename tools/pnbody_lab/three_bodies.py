@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from pnbody import start
-from pnbody.bodies import Bodies
-from pnbody.diagnostics import Totals, measure
-from pnbody.gravity import Gravity
-from pnbody.laboratory.ensemble import Ensemble
-from pnbody.laboratory.lyapunov import ShadowedOrbit
-from pnbody.laboratory.orbit import SmallSystem
-from pnbody.models import kicks
+from pnbody.analysis.chaos.ensemble import Ensemble
+from pnbody.analysis.chaos.lyapunov import ShadowedOrbit
+from pnbody.analysis.chaos.orbit import SmallSystem
+from pnbody.analysis.diagnostics import Totals, measure
+from pnbody.config import run_file
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.solver import Gravity
 from pnbody.parallel.world import World
-from pnbody.settings import Settings
-from pnbody.start import run_file
+from pnbody.simulation import start
+from pnbody.simulation.start import kicks
 from pnbody_lab.commands import Challenge, Eight
 from pnbody_lab.downloads import Moment
 from pnbody_lab.mode import Mode

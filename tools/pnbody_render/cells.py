@@ -4,8 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from pnbody.backends.numba_internals import Array, emitting
 
 CHANNELS = 4  # red, green and blue light, and a count of bodies
 COUNT = 3
@@ -23,11 +24,13 @@ def _vector(builder: Any, lanes: list) -> Any:
 def add(typing: Any, grid: Any, cell: Any, share: Any, values: Any) -> Any:
     """Add a share of four values to a cell. Cells are numbered row after row."""
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(grid)(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(data, _CELL.as_pointer()), [arguments[1]])
-        shares = _vector(builder, CHANNELS * [arguments[2]])
-        more = builder.fmul(shares, _vector(builder, cgutils.unpack_tuple(builder, arguments[3])))
-        builder.store(builder.fadd(builder.load(address, align=4), more), address, align=4)
+    def emit(builder: ir.IRBuilder, grid: Array, cell: ir.Value, share: ir.Value, values: list) -> None:
+        address, more = (
+            grid.address(cell, _CELL),
+            builder.fmul(_vector(builder, CHANNELS * [share]), _vector(builder, values)),
+        )
+        builder.store(builder.fadd(builder.load(address, align=4, typ=_CELL), more), address, align=4)
 
-    return types.void(grid, types.intp, types.float32, types.UniTuple(types.float32, CHANNELS)), build
+    return types.void(grid, types.intp, types.float32, types.UniTuple(types.float32, CHANNELS)), emitting(
+        emit
+    )

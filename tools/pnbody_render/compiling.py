@@ -6,7 +6,8 @@ from typing import Any
 
 import numba
 
-from pnbody.kernel_cache import KernelCache
+from pnbody.backends.cache import KernelCache
+from pnbody.backends.numba_internals import NO_ALLOCATION
 
 CACHE = KernelCache(Path(__file__).parent.glob("*.py"))
 
@@ -18,4 +19,4 @@ def kernel(function: Callable) -> Any:
 
 def inlined(function: Callable) -> Any:
     """Compile a function into the kernels that call it. It counts no references, so must not allocate."""
-    return numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function)
+    return numba.njit(forceinline=True, error_model="numpy", **NO_ALLOCATION)(function)

@@ -118,7 +118,7 @@ def _momentum_errors(diagnostics: Table, start: Structure, start_time: float) ->
 
 
 def _conserved(diagnostics: Table, name: str) -> np.ndarray:
-    """With what collisions have taken, and without what outside fields have given."""
+    """With what collisions have taken, and without what external fields have given."""
     return diagnostics[name] + diagnostics.get(f"collision_{name}", 0) - diagnostics.get(f"field_{name}", 0)
 
 

@@ -1,0 +1,1 @@
+"""Measuring bodies: conserved quantities, the virial ratio, structure and chaos."""

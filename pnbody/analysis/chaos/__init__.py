@@ -1,0 +1,1 @@
+"""The experiment of `pnbody chaos`: Lyapunov exponents, close passes and escapes."""

@@ -1,0 +1,108 @@
+"""Straight-line machine code from plain formulas, which numpy can also run as they stand.
+
+A formula runs once, at compile time, on stand-ins that emit an instruction for each `+` and `*`, and for
+`1 / x`, `np.sqrt` and `where_below`. Its loops and dictionaries leave no trace.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from pnbody.backends.numba_internals import Array, emitting
+from pnbody.backends.simd import call
+
+Order = tuple[bool, ...]  # a number as a type, a tuple's length, so that each is compiled by itself
+
+
+class _Number:
+    """A scalar or a vector. A product remembers its factors, so adding to it is one fused instruction."""
+
+    def __init__(self, builder: ir.IRBuilder, value: ir.Value, factors: tuple = ()) -> None:
+        self.builder, self.value, self.factors = builder, value, factors
+
+    def _like(self, other: Any) -> "_Number":
+        if isinstance(other, _Number):
+            return other
+        kind = self.value.type
+        constant = [float(other)] * kind.count if isinstance(kind, ir.VectorType) else float(other)
+        return _Number(self.builder, ir.Constant(kind, constant))
+
+    def __mul__(self, other: Any) -> Any:
+        if other in (0, 1):
+            return self if other else 0
+        factors = self.value, self._like(other).value
+        return _Number(self.builder, self.builder.fmul(*factors), factors)
+
+    def __add__(self, other: Any) -> "_Number":
+        if other == 0:
+            return self
+        other = self._like(other)
+        for product, addend in ((other, self), (self, other)):
+            if product.factors:
+                return _Number(
+                    self.builder, call(self.builder, "llvm.fmuladd", *product.factors, addend.value)
+                )
+        return _Number(self.builder, self.builder.fadd(self.value, other.value))
+
+    __rmul__, __radd__ = __mul__, __add__
+
+    def __rtruediv__(self, other: float) -> "_Number":
+        return _Number(self.builder, self.builder.fdiv(self._like(other).value, self.value))
+
+    def sqrt(self) -> "_Number":
+        """`np.sqrt` calls this."""
+        return _Number(self.builder, call(self.builder, "llvm.sqrt", self.value))
+
+
+def where_below(x: Any, limit: float, below: Any, otherwise: Any) -> Any:
+    if not isinstance(x, _Number):
+        return np.where(x < limit, below, otherwise)
+    is_below = x.builder.fcmp_ordered("<", x.value, x._like(limit).value)
+    return _Number(x.builder, x.builder.select(is_below, x._like(below).value, x._like(otherwise).value))
+
+
+class _List:
+    """An array as a list: of scalars of the formula's precision with one dimension, of vectors with two."""
+
+    def __init__(self, builder: ir.IRBuilder, array: Array, working: ir.Type) -> None:
+        self.builder, self.array, self.working = builder, array, working
+        self.stored = array.element if array.ndim == 1 else working
+
+    def _address(self, index: int) -> ir.Value:
+        return self.array.address(ir.IntType(32)(index), self.stored)
+
+    def __getitem__(self, index: int) -> _Number:
+        value = self.builder.load(self._address(index), align=4, typ=self.stored)
+        return _Number(self.builder, self.builder.fpext(value, self.working))
+
+    def __setitem__(self, index: int, number: _Number) -> None:
+        self.builder.store(self.builder.fptrunc(number.value, self.stored), self._address(index), align=4)
+
+
+def unrolled(formula: Callable, results: int = 0) -> Any:
+    """The formula for kernels to call. It works, and gives its results, in the type of its last argument.
+
+    An `Order` reaches it as an int, and a named tuple as its class's default.
+    """
+
+    def typer(_: Any, *kinds: Any) -> Any:
+        def emit(builder: ir.IRBuilder, values: list) -> Any:
+            def stand_in(kind: Any, value: Any) -> Any:
+                if isinstance(kind, types.BaseNamedTuple):
+                    return kind.instance_class()
+                if isinstance(kind, types.BaseTuple):
+                    return len(kind) if kind[0] == types.boolean else list(map(stand_in, kind, value))
+                is_array = isinstance(value, Array)
+                return _List(builder, value, values[-1].type) if is_array else _Number(builder, value)
+
+            found = formula(*map(stand_in, kinds, values))
+            return [each.value for each in found] if results > 1 else found and found.value
+
+        result = types.UniTuple(kinds[-1], results) if results > 1 else kinds[-1] if results else types.none
+        return result(types.StarArgTuple.from_types(kinds)), emitting(emit)
+
+    return intrinsic(typer)

@@ -1,0 +1,280 @@
+"""Every rule that picks a default: gravity method, integrator, softening, end and snapshots.
+
+They follow from the bodies, by counts and medians, and never from the rank count or a timing. Numbers are
+rounded to two digits, so that they read well and come back unchanged from a run file. The time step has its
+own rules, in `integrators.timestep`.
+"""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody.analysis.structure.parts import LONE, Part, Survey, parts
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import Bodies, lengths
+from pnbody.core.clock import Clock, exact
+from pnbody.core.errors import InputError
+from pnbody.gravity.external.fields import ExternalFields
+from pnbody.gravity.solver import Gravity
+from pnbody.gravity.spacing import local_spacing
+from pnbody.integrators import INTEGRATORS
+from pnbody.integrators.state import State
+from pnbody.integrators.timestep import longest_step
+from pnbody.parallel.reductions import exact_sum, quantile
+from pnbody.parallel.world import World
+
+BODIES, SEED, KERNEL, THETA = 10_000, 1, "plummer", 0.5
+
+FEW = 100  # bodies with mass: so few are real bodies, and not samples of a smooth system
+SUN_SHARE, SUN_CONTRAST = 0.01, 10  # of all the mass, and over the lightest body's: a few equals are not suns
+PLANETARY = 0.9  # of the mass: a system whose suns have more is not softened
+
+# What costs least, in counts of bodies:
+MOST_DIRECT = 1000  # direct sums are exact, and here still twice as fast as the tree
+MOST_DIRECT_WITH_TRACERS = 20_000  # if `FEW` have mass. With all pairs, a step would take many seconds.
+MOST_DIRECT_POINTS = 500  # at which a field is asked for: their exact sums cost no more than a tree does
+MOST_ON_ONE_RANK = 256  # beyond this a step's forces outweigh its Python and its messages
+
+WITHIN_REACH = 0.25  # of a collision's distance: the speed of escape from there is then right to 2%
+SUITS = 1 / 3, 2  # one length serves all the parts if it is within these multiples of each one's own
+ALIKE = 1.5  # parts whose own lengths differ by less share the shorter, since the tree pays for each length
+EXTENT = 3  # of a part, in the radius that holds half its bodies
+
+DYNAMICAL_TIMES = 10  # in a run: enough for a system to relax
+SNAPSHOTS = 50  # in a run: a short movie
+FEWEST_STEPS_PER_SNAPSHOT = 4  # so that a short run does not spend its time writing
+MOST_SNAPSHOTS = 10**6  # more is a slip of the keyboard
+MOST_STEPS = 10**15  # which take over a year, even for three bodies
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def are_suns(mass: np.ndarray, total: float, lightest: float) -> np.ndarray:
+    return mass > max(SUN_SHARE * total, SUN_CONTRAST * lightest)
+
+
+def suns(world: World, mass: np.ndarray) -> np.ndarray:
+    """Collective."""
+    return are_suns(mass, exact_sum(world, mass), world.minimum(mass.min(initial=np.inf)))
+
+
+def _suits_direct_sums(count: int, sources: int) -> bool:
+    return count <= MOST_DIRECT or (0 < sources <= FEW and count <= MOST_DIRECT_WITH_TRACERS)
+
+
+def gravity(world: World, G: float, settings: Settings, count: int, sources: int | None = None) -> Gravity:
+    """What the settings ask for, for this many bodies on all ranks, and this many with mass."""
+    method, theta = settings.gravity, settings.theta
+    if method == "barnes-hut" or (method == "auto" and theta is not None):
+        method, theta = "barnes-hut", THETA if theta is None else theta
+    elif theta is not None:
+        raise InputError(
+            f"theta is for barnes-hut, and gravity is {method}. Leave out one of the two, "
+            "on the command line or in the run file."
+        )
+    elif method == "auto":
+        is_needed = settings.integrator in INTEGRATORS and INTEGRATORS[settings.integrator].needs_direct_sums
+        is_cheap = _suits_direct_sums(count, count if sources is None else sources)
+        method = "direct" if is_needed or is_cheap else "tree"
+    return Gravity(world, G, method, settings.tolerance, theta, settings.kernel or KERNEL)
+
+
+def gravity_of_part(whole: Gravity, count: int, may_copy: bool) -> Gravity:
+    """Among the bodies on a short step. A world of one means that every rank steps a copy of them all."""
+    world = World.alone() if may_copy and count <= MOST_ON_ONE_RANK else whole.world
+    return replace(whole, world=world, method="direct", theta=None) if count <= MOST_DIRECT else whole
+
+
+def integrator(world: World, bodies: Bodies, settings: Settings) -> str:
+    """One whose needs are met. `settings.gravity` must be resolved, and the bodies softened. Collective."""
+    count, sources, softened = world.sum([len(bodies), (bodies.mass > 0).sum(), bodies.softening.any()])
+    name = settings.integrator
+    if name == "auto":  # the adaptive step follows the closest of all pairs, so it suits few with mass
+        is_few = _suits_direct_sums(count, sources) and sources <= FEW and settings.gravity == "direct"
+        name = "adaptive" if is_few and not softened and not settings.dt else "leapfrog"
+    chosen = INTEGRATORS[name]
+    if settings.dt and not chosen.takes_dt:
+        raise InputError(f"The {name} integrator chooses its own steps. Leave out --dt.")
+    if settings.dt and settings.step_accuracy != 1 and not chosen.has_individual_steps:
+        raise InputError(
+            f"step_accuracy multiplies a derived step, but dt is fixed at {settings.dt:g}. Change --dt."
+        )
+    if chosen.needs_direct_sums and settings.gravity != "direct":
+        raise InputError(f"The {name} integrator needs exact forces. Set gravity to direct or auto.")
+    if chosen.needs_direct_sums and count > MOST_DIRECT_WITH_TRACERS:
+        raise InputError(
+            f"The {name} integrator is for few bodies, {MOST_DIRECT_WITH_TRACERS:,} at most, and these are "
+            f"{count:,}. Choose leapfrog."
+        )
+    return name
+
+
+class Softenings(NamedTuple):
+    softening: np.ndarray  # of each body
+    by_part: list[tuple[str, float]]  # with names, if the bodies differ
+    common: float | None  # if they do not
+
+
+def softenings(world: World, bodies: Bodies, settings: Settings, survey: Survey) -> Softenings:
+    """Half the distance between a part's neighbours, or less if that would weaken it. Collective."""
+    if world.sum(np.count_nonzero(bodies.mass)) <= FEW:
+        return Softenings(np.zeros(len(bodies)), [], 0.0)
+    spacing = local_spacing(world, bodies, settings.tolerance)
+    reach = WITHIN_REACH * (max(settings.collision_distances) or math.inf)
+    common = rounded(min(quantile(world, spacing[spacing > 0], 0.25) / 2, reach))
+    is_sun = suns(world, bodies.mass)
+    is_planetary = exact_sum(world, bodies.mass[is_sun]) > PLANETARY * exact_sum(world, bodies.mass)
+    found, place = parts(world, bodies, spacing, survey, is_sun & is_planetary)
+
+    own = [rounded(min(part.spacing / 2, part.longest, reach)) for part in found]
+    if is_planetary:
+        their = [world.concatenate(column[is_sun]) for column in (bodies.position, bodies.mass)]
+        own = [length * _is_a_crowd(part, *their) for part, length in zip(found, own, strict=True)]
+        common = 0.0
+    if all(_suits(common, part, length) for part, length in zip(found, own, strict=True)):
+        return Softenings(np.full(len(bodies), common), [], common)
+
+    own = _shared(own)
+    usual = 0.0 if is_planetary else max(zip((part.mass for part in found), own, strict=True))[1]
+    own = [length if part.mass else min(length, usual) for part, length in zip(found, own, strict=True)]
+    softening = np.array([*own, usual])[place]
+    # A pair uses its larger softening, so a tracer or a lone body must have that of any part that it is in.
+    guests = np.flatnonzero((place == LONE) | (bodies.mass == 0))
+    for part, length in zip(found, own, strict=True):
+        if length < usual:
+            inside = guests[lengths(bodies.position[guests] - part.centre) < EXTENT * part.radius]
+            softening[inside] = np.minimum(softening[inside], length)
+    least, most = world.minimum(softening.min(initial=np.inf)), world.maximum(softening.max(initial=0))
+    if least == most:
+        return Softenings(softening, [], float(most))
+    return Softenings(softening, [(part.name, length) for part, length in zip(found, own, strict=True)], None)
+
+
+def _suits(length: float, part: Part, own: float) -> bool:
+    is_near = SUITS[0] * own <= length <= SUITS[1] * own
+    return length <= part.longest and (is_near or not part.mass)
+
+
+def _is_a_crowd(part: Part, position: np.ndarray, mass: np.ndarray) -> bool:
+    """Whether it is a cluster in its own right: half its mass is inside its Hill sphere, for these suns."""
+    closeness = part.radius / np.maximum(lengths(position - part.centre), part.radius)
+    tidal = math.fsum(mass * closeness * closeness * closeness)
+    in_suns = part.masses[are_suns(part.masses, part.mass, part.masses.min())].sum()
+    return part.bodies > FEW and in_suns <= PLANETARY * part.masses.sum() and part.mass / 2 > 3 * tidal
+
+
+def _shared(own: list[float]) -> list[float]:
+    shared, last = {}, 0.0
+    for length in sorted(set(own)):
+        last = shared[length] = length if length > ALIKE * last else last
+    return [shared[length] for length in own]
+
+
+def dynamical_time(world: World, state: State, external: ExternalFields) -> float:
+    """sqrt(r / |a|), with both typical of the bodies; infinite where no force acts. Collective."""
+    distance = _median_radius(world, state.bodies.position)
+    acceleration = _typical_length(world, state.forces.self_gravity)
+    own = math.sqrt(distance / acceleration) if distance and acceleration else math.inf
+    return min(own, external.time_scale)
+
+
+def _median_radius(world: World, position: np.ndarray) -> float:
+    """About the median position. Quantiles are coarse, so a far-off centre takes several moves to reach."""
+    while True:
+        move = [_median(world, np.maximum(x, 0)) - _median(world, np.maximum(-x, 0)) for x in position.T]
+        position = position - move
+        radius = _typical_length(world, position)
+        if math.hypot(*move) <= radius:
+            return radius
+
+
+def _median(world: World, values: np.ndarray) -> float:
+    return quantile(world, values, 0.5)
+
+
+def _typical_length(world: World, vectors: np.ndarray) -> float:
+    """The median of the lengths that are not 0. Of two, the larger: a planet's and not its sun's."""
+    lengths = np.linalg.norm(vectors, axis=1)
+    lengths = lengths[lengths > 0]
+    count = world.sum(len(lengths))
+    if count <= 2:
+        return float(world.maximum(lengths.max(initial=0)))
+    return _median(world, lengths)
+
+
+def schedule(settings: Settings, start: float, dynamical: float, safe_step: float) -> Settings:
+    """The settings with an end and a time between snapshots."""
+    if settings.t_end is None and settings.steps is None:
+        duration = rounded(DYNAMICAL_TIMES * dynamical) if dynamical < math.inf else 1
+        end = float(exact(start) + exact(duration))
+        if end == start:
+            raise InputError(
+                f"The bodies start at t = {start:g}, where float64 cannot tell a run of {duration:g} from "
+                "none. Set the file's time to 0, or give --steps."
+            )
+        settings = replace(settings, t_end=end)
+    if settings.t_end is not None:
+        if settings.t_end < start:
+            raise InputError(
+                f"t_end is {settings.t_end}, but the bodies start at t = {start}. "
+                "It is the time at which to stop, not a duration."
+            )
+        duration = settings.t_end - start
+    elif settings.dt and settings.steps is not None:
+        duration = settings.steps * settings.dt
+    else:
+        return settings  # nobody knows how long these steps will last, so their snapshots go by count
+    if not math.isfinite(duration):
+        raise InputError("The run would last longer than a number can say. Choose an earlier end.")
+
+    if duration > MOST_STEPS * (longest := settings.dt or longest_step(dynamical, settings.step_accuracy)):
+        raise InputError(
+            f"A time of {duration:g} in steps of {longest:.2g} makes over {MOST_STEPS:.0e} steps, which "
+            f"would never end. Choose an earlier end{', or a longer --dt' * bool(settings.dt)}."
+        )
+
+    if settings.snapshot_every is None:
+        step = min(safe_step / settings.step_accuracy, longest_step(dynamical))  # the same at any accuracy
+        return replace(settings, snapshot_every=_interval(duration, settings.dt, step))
+    if duration / settings.snapshot_every > MOST_SNAPSHOTS:
+        raise InputError(
+            f"A snapshot every {settings.snapshot_every:g} for a time of {duration:g} makes over "
+            f"{MOST_SNAPSHOTS:,} files. Raise --snapshot-every."
+        )
+    return settings
+
+
+def _interval(duration: float, dt: float | None, first_step: float) -> float:
+    if dt:
+        steps = max(FEWEST_STEPS_PER_SNAPSHOT, round(exact(rounded(duration / SNAPSHOTS)) / exact(dt)))
+        in_all = math.ceil(exact(duration) / exact(dt))
+        return float(min(steps, in_all or 1) * exact(dt))
+    shortest = FEWEST_STEPS_PER_SNAPSHOT * first_step if first_step < math.inf else 0
+    return rounded(max(duration / SNAPSHOTS, shortest)) or 1.0
+
+
+def steps_per_snapshot(steps: int) -> int:
+    """For a run whose snapshots go by count."""
+    return max(FEWEST_STEPS_PER_SNAPSHOT, round(steps / SNAPSHOTS))
+
+
+def clock(settings: Settings, start: float, dynamical: float) -> Clock:
+    """A clock whose longest step is the fixed one, or else divides the time between snapshots."""
+    interval = exact(settings.snapshot_every) if settings.snapshot_every else None
+    ceiling = longest_step(dynamical)
+    if settings.dt:
+        longest = exact(settings.dt)
+    elif interval:
+        longest = interval
+        while longest > exact(settings.step_accuracy) * (
+            interval if interval < ceiling else Fraction(ceiling)
+        ):
+            longest /= 2
+    else:
+        longest = exact(settings.step_accuracy) * exact(rounded(ceiling) if ceiling < math.inf else 1)
+    return Clock(exact(start), longest, interval)

@@ -1,0 +1,297 @@
+"""Run files: settings, and either an input file or the bodies to make. Written ones read back equal."""
+
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from pnbody import io
+from pnbody.config.scenarios import SCENARIOS
+from pnbody.config.settings import NOT_RECORDED, Settings
+from pnbody.core.errors import InputError
+from pnbody.core.keys import (
+    abridged,
+    key,
+    keys_of,
+    one_of,
+    read_table,
+    read_value,
+    respell,
+    suggestion,
+    switch,
+    text,
+)
+from pnbody.core.quantities import has_quantity, in_numbers
+from pnbody.core.units import Units
+from pnbody.gravity.external import FIELDS
+from pnbody.gravity.external.terms import Field
+from pnbody.io.table import MOST_NAMES
+from pnbody.models import MODELS, Body, Component, Encounter, File, names
+
+LONGEST_QUOTED = 120  # characters of a line in a message
+# The arrays of tables, and where a `RunFile` holds each.
+PARTS = {
+    "body": "listed",
+    "component": "components",
+    "file": "files",
+    "encounter": "encounters",
+    "field": "fields",
+}
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """The keys at the top that are about the bodies, and are no options."""
+
+    input: str | None = key(
+        text, "PATH", "A file of bodies. A relative path starts at the run file's folder."
+    )
+    checksum: str | None = key(
+        text, "sha256:HEX", "If given, an input file with another checksum is refused."
+    )
+    henon_units: bool = key(
+        switch, "", "If true, the tables' bodies are scaled as a whole to G = M = 1 and E = -1/4.", False
+    )
+
+
+@dataclass(frozen=True)
+class RunFile:
+    source: Path  # what the user named: a run file, or a file of bodies
+    settings: Settings = field(default_factory=Settings)
+    input: Path | None = None
+    checksum: str | None = None
+    components: tuple[Component, ...] = ()
+    listed: tuple[Body, ...] = ()
+    fields: tuple[Field, ...] = ()
+    files: tuple[File, ...] = ()
+    encounters: tuple[Encounter, ...] = ()
+    henon_units: bool = False
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that it takes bodies from."""
+        return [self.input] if self.input else [Path(file.path) for file in self.files]
+
+    def parts(self) -> dict[str, tuple]:
+        """The run file's arrays of tables."""
+        return {name: getattr(self, held) for name, held in PARTS.items()}
+
+    @property
+    def has_quantity(self) -> bool:
+        return any(has_quantity(vars(keys)) for keys in chain([self.settings], *self.parts().values()))
+
+    def in_numbers(self, units: Units) -> "RunFile":
+        parts: dict[str, Any] = {
+            PARTS[name]: tuple(
+                in_numbers(each, units, f"{self.source}, {name} {at}") for at, each in enumerate(part, 1)
+            )
+            for name, part in self.parts().items()
+        }
+        return replace(self, settings=in_numbers(self.settings, units, str(self.source)), **parts)
+
+    def as_table(self) -> dict[str, Any]:
+        """What `from_table` reads."""
+        table = {
+            "input": self.input and str(self.input.resolve()),
+            "checksum": self.checksum,
+            "henon_units": self.henon_units or None,
+        }
+        settings = {name: value for name, value in asdict(self.settings).items() if name not in NOT_RECORDED}
+        if isinstance(self.settings.softening, dict):
+            settings["softening"] = ",".join(f"{kind}={eps}" for kind, eps in self.settings.softening.items())
+        parts = {name: [_as_table(each) for each in part] for name, part in self.parts().items() if part}
+        return _given(table | settings) | parts
+
+    def as_toml(self) -> str:
+        table = self.as_table()
+        parts = [(name, each) for name in self.parts() for each in table.pop(name, [])]
+        return "\n".join(
+            [tomli_w.dumps(table), *(f"[[{name}]]\n{tomli_w.dumps(each)}" for name, each in parts)]
+        )
+
+
+def _as_table(part: Any) -> dict[str, Any]:
+    return ({"model": part.model} if isinstance(part, Component | Field) else {}) | _given(asdict(part))
+
+
+def _given(table: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in table.items() if value is not None}
+
+
+def find(source: str) -> RunFile:
+    """The run that a scenario's name, a run file's path or the path of a file of bodies stands for."""
+    path = SCENARIOS.get(source, Path(source))
+    if not is_there(path):
+        mend = suggestion(source, SCENARIOS)
+        if os.path.isfile(f"{source}.toml"):  # noqa: PTH113, since Path.is_file can raise
+            mend = f'Did you mean "{source}.toml"?'
+        raise InputError(f"{source}: no such file, and no such scenario. {mend}")
+    if path.is_dir():
+        raise InputError(
+            f"{source}: this is a folder. Name a run file or a file of bodies in it, "
+            f"or go on with its run: pnbody run --resume --out {shlex.quote(source)}"
+        )
+    run = read(path) if path.suffix.lower() == ".toml" else RunFile(path, input=path)
+    for each in run.inputs:
+        _check_recordable(each)
+    return run
+
+
+def is_there(path: Path) -> bool:
+    """Also if it is the base name of a snapshot in several files."""
+    return os.path.exists(path) or os.path.exists(io.pieces(path)[0])  # noqa: PTH110 (Path.exists raises)
+
+
+def _check_recordable(path: Path) -> None:
+    try:
+        os.path.realpath(path).encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            f"{path}: its full path is not UTF-8, so run.toml cannot record it. Rename or move the file."
+        ) from None
+
+
+def read(path: Path) -> RunFile:
+    return from_table(_toml(path), path)
+
+
+def from_table(table: dict[str, Any], path: Path) -> RunFile:
+    place = str(path)
+    table = respell(table, [*keys_of(Settings), *keys_of(InputFile), *PARTS], place)
+    listed = tuple(_part(Body, *each) for each in _tables(table.pop("body", []), "body", place))
+    components = tuple(
+        _component(*each, listed) for each in _tables(table.pop("component", []), "component", place)
+    )
+    fields = tuple(field_of(*each) for each in _tables(table.pop("field", []), "field", place))
+    files = tuple(_file(*each, path) for each in _tables(table.pop("file", []), "file", place))
+    encounters = tuple(
+        _part(Encounter, *each) for each in _tables(table.pop("encounter", []), "encounter", place)
+    )
+    about_input = {name: table.pop(name) for name in keys_of(InputFile) if name in table}
+    file = InputFile(**read_table(InputFile, about_input, place))
+    if bool(file.input) == bool(components or listed or files):
+        raise InputError(
+            f'{place}: give the bodies either as input = "FILE" or as [[body]], [[component]] and [[file]] '
+            "tables. `pnbody scenarios kepler-disk` prints an example."
+        )
+    if file.input and (encounters or file.henon_units):
+        raise InputError(
+            f"{place}: an input is taken as it is, with no [[encounter]] and no henon_units. "
+            "Give it as the path of a [[file]] instead."
+        )
+    if file.checksum and not file.input:
+        raise InputError(f"{place}: there is a checksum but no input. Remove it.")
+    input_path = _beside(path, file.input) if file.input else None
+    if "softening" in table and any(map(own_softenings, listed + components + files)):
+        raise InputError(
+            f"{place}: the softening at the top would replace those in the tables. Give one or the other."
+        )
+    check_names(len(names((), listed)) + len(components), place)
+    return RunFile(
+        path,
+        Settings().updated(table, place),
+        input_path,
+        file.checksum,
+        components,
+        listed,
+        fields,
+        files,
+        encounters,
+        file.henon_units,
+    )
+
+
+def check_names(count: int, place: str) -> None:
+    if count > MOST_NAMES:
+        raise InputError(f"{place}: there are over {MOST_NAMES:,} names. Let bodies share a name.")
+
+
+def own_softenings(part: Any) -> list[str]:
+    """The keys by which a table softens its bodies, such as a galaxy's one for each piece."""
+    return [name for name, value in vars(part).items() if name.endswith("softening") and value is not None]
+
+
+def _beside(run_file: Path, name: str) -> Path:
+    return run_file.parent / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _file(table: dict[str, Any], place: str, run_file: Path) -> File:
+    file = _part(File, table, place)
+    return replace(file, path=os.path.realpath(_beside(run_file, file.path)))
+
+
+def _toml(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: this is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {abridged(str(error))}.{_line(content, error)}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: {excess(error)}. Correct that value.") from error
+
+
+def _line(content: str, error: tomllib.TOMLDecodeError) -> str:
+    """The one at fault, spelling out what an editor hides, such as a no-break space."""
+    if not (place := re.search(r"\(at line (\d+), column \d+\)$", str(error))):
+        return ""
+    line = content.split("\n")[int(place[1]) - 1]
+    return f" The line is {line!r}." if len(line) <= LONGEST_QUOTED else ""
+
+
+def excess(error: RecursionError | ValueError) -> str:
+    """Why Python's parser of TOML or JSON gave up on text that has no fault of syntax."""
+    if isinstance(error, RecursionError):
+        return "its brackets are nested hundreds deep"
+    return "it has a number of thousands of digits"
+
+
+def _tables(tables: Any, name: str, place: str) -> list[tuple[dict[str, Any], str]]:
+    """Each table of an array, with its place."""
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise InputError(f"{place}: start each {name} with the line [[{name}]], in double brackets.")
+    return [(table, f"{place}, {name} {number}") for number, table in enumerate(tables, 1)]
+
+
+def _part(declaration: type, table: dict[str, Any], place: str) -> Any:
+    of_the_run = {*keys_of(Settings), "henon_units"}
+    # TOML puts a line that is added at the end of a file into the last table.
+    if strays := [name for name in table if name in of_the_run - keys_of(declaration).keys()]:
+        raise InputError(f'{place}: "{strays[0]}" is a key of the run. Move it above the first [[table]].')
+    values = read_table(declaration, table, place)
+    try:
+        return declaration(**values)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def field_of(table: dict[str, Any], place: str) -> Field:
+    return _modelled(FIELDS, table, place)
+
+
+def _modelled(models: Mapping[str, type], table: dict[str, Any], place: str) -> Any:
+    spelling = next((name for name in table if name.lower() == "model"), None)
+    if spelling is None:
+        raise InputError(f'{place}: the key "model" is missing. Choose from {", ".join(models)}.')
+    model = models[read_value(one_of(models), table[spelling], f"{place}: model")]
+    return _part(model, {name: value for name, value in table.items() if name != spelling}, place)
+
+
+def _component(table: dict[str, Any], place: str, listed: tuple[Body, ...]) -> Component:
+    component = _modelled(MODELS, table, place)
+    if (host := component.host_name) and (count := sum(body.name == host for body in listed)) != 1:
+        raise InputError(
+            f'{place}: it is around "{host}", but {count or "no"} [[body]] tables have that name. '
+            "Give it to exactly one."
+        )
+    return component

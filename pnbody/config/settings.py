@@ -1,0 +1,199 @@
+"""The options of a run, declared once.
+
+The command line, the run file and the reference table all follow from `Settings`. None stands for
+"not given": the run derives that value from its bodies. A `measured` option may hold a `Quantity`, until
+`start.completed` makes it a number. This module must stay light enough for `--help`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pnbody.core.durations import duration
+from pnbody.core.errors import InputError
+from pnbody.core.keys import (
+    body_type,
+    key,
+    not_negative,
+    number,
+    one_of,
+    positive,
+    read_table,
+    switch,
+    text,
+    whole,
+)
+from pnbody.core.quantities import measured
+from pnbody.core.units import SYSTEMS
+from pnbody.gravity.laws import KERNELS
+from pnbody.integrators import INTEGRATORS
+
+Softening = float | dict[int, float]  # one length, or a length for each type
+
+ALTERNATIVES = [("t_end", "steps"), ("units", "G")]  # setting one of a pair unsets the other
+NOT_RECORDED = ("out", "overwrite", "resume")  # so that a run's own run file repeats it in a new folder
+FOLDER_KEYS = (*NOT_RECORDED, "check_forces", "wall_time", "checkpoint_every")  # for `pnbody run` alone
+NOT_PHYSICS = (*NOT_RECORDED, "t_end", "steps", "check_forces", "threads", "wall_time", "checkpoint_every")
+INTEGRATOR_CHOICES = ("auto", *INTEGRATORS)
+
+_length = measured("length", not_negative)
+_distance = measured("length", positive)
+_interval = measured("time", positive)
+
+
+def _softening(value: Any) -> Softening:
+    if isinstance(value, Mapping):
+        pairs = [list(pair) for pair in value.items()]
+    elif "=" in str(value):
+        pairs = [pair.split("=") for pair in str(value).split(",")]
+    else:
+        return _length(value)
+    by_type, cause = {}, ""
+    try:
+        by_type = {body_type(kind): _length(length) for kind, length in pairs}
+    except ValueError as error:
+        cause = f" One of them {error}" if str(error).startswith("is ") else ""  # a fault of its unit
+    if not pairs or len(by_type) < len(pairs):
+        raise ValueError(
+            f"must give each type (0 to 5) one length of 0 or more, as in 1=1.0,2=0.4, not {value!r}.{cause}"
+        )
+    return dict(sorted(by_type.items()))
+
+
+def _tolerance(value: Any) -> float:
+    if 0 <= number(value) < 1e-5:
+        raise ValueError(f'must be at least 1e-5, not {value}. For exact forces, set gravity to "direct".')
+    if not 0 < number(value) <= 0.1:
+        raise ValueError(f"must be from 1e-5 to 0.1, not {value}.")
+    return number(value)
+
+
+def _step_accuracy(value: Any) -> float:
+    if not 0.01 <= number(value) <= 10:
+        raise ValueError(f"must be from 0.01 to 10, not {value}. It multiplies the step, so 0.5 halves that.")
+    return number(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    out: str | None = key(
+        text, "DIR", "The run's folder. Default: the first free one of runs/NAME, runs/NAME-2, ..."
+    )
+    overwrite: bool = key(switch, "", "Replace the run that the folder holds.", default=False)
+    resume: bool = key(
+        switch, "", "Go on from the folder's newest state; start afresh if there is none.", default=False
+    )
+    bodies: int | None = key(
+        whole(1), "N", "How many bodies the components share, besides any listed ones; 1e6 is valid."
+    )
+    seed: int | None = key(
+        whole(0), "S", "The random seed of components and of the perturbation. Default: 1."
+    )
+    nudge: float | None = key(
+        measured("velocity", number), "DV", "Add this to the vx of the body with the lowest id, at the start."
+    )
+    perturbation: float | None = key(
+        not_negative,
+        "PERCENT",
+        "Kick each body but a sun in a random direction by this part of its speed, at the start.",
+    )
+    t_end: float | None = key(
+        measured("time", number),
+        "T",
+        "The time at which to stop, as in 3 or 2Gyr. Default: 10 dynamical times on.",
+    )
+    steps: int | None = key(whole(0), "K", "Stop after K steps instead; 0 writes only the start.")
+    dt: float | None = key(_interval, "DT", "A fixed step. Default: the step follows the system.")
+    step_accuracy: float = key(
+        _step_accuracy,
+        "F",
+        "Multiplies every derived step; 0.5 is a convergence test. Default: 1.",
+        default=1.0,
+    )
+    snapshot_every: float | None = key(
+        _interval, "T", "The time between snapshots. Default: about 50 in all."
+    )
+    softening: Softening | None = key(
+        _softening, "EPS", "The Plummer length, or one for each type: 1=1.0,2=0.4. Default: from the bodies."
+    )
+    kernel: str | None = key(
+        one_of(KERNELS),
+        "NAME",
+        "plummer, or GADGET's spline, which is Newtonian beyond 2.8 EPS. Default: the file's, or plummer.",
+    )
+    columns: str | None = key(
+        text, "A,B,C", "The columns of a table, in place of any header, as in id,m,x,y,z,vx,vy,vz."
+    )
+    units: str | None = key(
+        one_of(SYSTEMS),
+        "NAME",
+        f"{', '.join(SYSTEMS)}. A file that declares others is converted. Default: the file's.",
+    )
+    G: float | None = key(positive, "VALUE", "The gravitational constant, for any other units.")
+    gravity: str = key(
+        one_of(["auto", "tree", "barnes-hut", "direct"]),
+        "METHOD",
+        "tree is fast, barnes-hut is the textbook's, direct is exact. Default: tree, or direct for few.",
+        default="auto",
+    )
+    tolerance: float = key(
+        _tolerance,
+        "E",
+        "The tree's relative force error: under E for 99% of bodies, under 10 E for all. Default: 1e-3.",
+        default=1e-3,
+    )
+    theta: float | None = key(
+        not_negative,
+        "THETA",
+        "For barnes-hut: a cell of width s at distance d is one mass if s/d < THETA. Default: 0.5.",
+    )
+    check_forces: int | None = key(
+        whole(1, 10**6), "K", "At each snapshot, measure the force error of K bodies against direct sums."
+    )
+    integrator: str = key(
+        one_of(INTEGRATOR_CHOICES),
+        "NAME",
+        f"{', '.join(INTEGRATORS)}. Default: leapfrog, or adaptive for a few unsoftened bodies.",
+        default="auto",
+    )
+    merge_distance: float | None = key(
+        _distance, "D", "Bodies that come closer than this fuse. Default: none do."
+    )
+    bounce_distance: float | None = key(
+        _distance, "D", "Bodies that come closer than this rebound elastically. Default: none do."
+    )
+    threads: int | None = key(
+        whole(1, 1024), "K", "Threads in each rank. Default: the job's cores, shared among its ranks."
+    )
+    wall_time: str | None = key(
+        duration,
+        "TIME",
+        "Save and stop before this time is up: 23:30:00, 90m. Default: the SLURM job's limit.",
+    )
+    checkpoint_every: str = key(
+        duration, "TIME", "The most wall-clock time between saved states. Default: 15m.", default="15m"
+    )
+
+    @property
+    def collision_distances(self) -> tuple[float, float]:
+        """To merge and to bounce; 0 if not set."""
+        return float(self.merge_distance or 0), float(self.bounce_distance or 0)
+
+    def updated(self, table: Mapping[str, Any], place: str) -> Self:
+        """These settings, overridden by a user's. `place` says in an error where those came from."""
+        values = read_table(Settings, table, place)
+        for pair in ALTERNATIVES:
+            if all(name in values for name in pair):
+                raise InputError(f"{place}: {' and '.join(pair)} are alternatives. Give only one.")
+            if any(name in values for name in pair):
+                values = dict.fromkeys(pair) | values
+        settings = replace(self, **values)
+        if settings.resume and settings.overwrite:
+            raise InputError(
+                f"{place}: resume keeps the folder's run, and overwrite removes it. Give only one."
+            )
+        return settings
+
+
+def option_name(name: str) -> str:
+    return "--" + name.replace("_", "-")

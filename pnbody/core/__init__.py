@@ -1,0 +1,1 @@
+"""What every layer shares: bodies, the clock, units, keys and errors."""

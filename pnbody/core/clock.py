@@ -1,0 +1,108 @@
+"""The time of a run: when its steps end, and when its snapshots fall.
+
+Times are exact fractions, so a snapshot lands at 0.3 and not beside it. Steps end on multiples of the step,
+counted from the start; only one that is cut short by the end does not. Every rank keeps the same clock.
+"""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Self
+
+from pnbody.core.errors import RunError
+
+MOST_HALVINGS = 32  # one longest step would by then take 4e9 steps
+SLIVER = Fraction(1, 10**9)  # of a step or an interval: less than this is the rounding of a typed number
+
+
+def exact(time: float) -> Fraction:
+    """The decimal that the user typed, not the binary number nearest to it."""
+    return Fraction(repr(float(time)))
+
+
+def collapse(time: Fraction, step: float, may_merge: bool = True) -> RunError:
+    return RunError(
+        f"At t = {float(time):.9g} the step collapsed to {step:.2g}: two bodies are all but colliding. "
+        "Give them a softening length with --softening, or a larger one"
+        + ("; or let them merge: --merge-distance." if may_merge else ".")
+    )
+
+
+class Clock:
+    def __init__(self, start: Fraction, longest: Fraction, interval: Fraction | None) -> None:
+        self.start = self.now = start
+        self.steps = 0
+        self.longest = self.dt = self.shortest = longest
+        self.interval = interval and _snapped(interval, longest)  # between snapshots
+
+    def saved(self) -> dict[str, str]:
+        return {name: str(value) for name, value in vars(self).items() if name != "interval"}
+
+    @classmethod
+    def restored(cls, values: dict[str, str], interval: Fraction | None) -> Self:
+        clock = cls(Fraction(values["start"]), Fraction(values["longest"]), interval)
+        clock.now, clock.dt, clock.shortest = (Fraction(values[name]) for name in ("now", "dt", "shortest"))
+        clock.steps = int(values["steps"])
+        return clock
+
+    def follow(self, safe: float) -> None:
+        """Make the step the longest one halved until it is safe. It doubles only on a multiple of the result.
+
+        It has no margin, so an orbit changes step at the same places on its way in and on its way out.
+        """
+        if not safe >= self.longest / 2**MOST_HALVINGS:
+            raise collapse(self.now, safe)
+        while float(self.dt) > safe:
+            self.dt /= 2
+        self.shortest = min(self.shortest, self.dt)
+        doubled = 2 * self.dt
+        is_aligned = (self.now - self.start) % doubled == 0
+        if is_aligned and doubled <= self.longest and float(doubled) <= safe:
+            self.dt = doubled
+
+    def next_time(self, end: Fraction | None) -> Fraction:
+        """When the coming step ends."""
+        time = self._next_multiple(self.dt)
+        return end if end is not None and end - time < SLIVER * self.dt else time
+
+    def next_stop(self, end: Fraction | None) -> Fraction | None:
+        """The next snapshot's time or the end, whichever comes first."""
+        if not self.interval:
+            return end
+        snapshot = self._next_multiple(self.interval)
+        return end if end is not None and end - snapshot < SLIVER * self.interval else snapshot
+
+    def whole_steps(self, end: Fraction | None, most: int) -> int:
+        """How many full steps, up to `most`, can follow each other and stay clear of the next stop."""
+        if (self.now - self.start) % self.dt:
+            return 0
+        stop = self.next_stop(end)
+        return (
+            most if stop is None else max(0, min(most, math.floor((stop - self.now) / self.dt - 2 * SLIVER)))
+        )
+
+    def snapshots_before(self, time: Fraction) -> Iterator[Fraction]:
+        """The times of the snapshots that fall inside a step from now to `time`."""
+        if self.interval:
+            snapshot = self._next_multiple(self.interval)
+            while time - snapshot > SLIVER * min(self.interval, self.dt):
+                yield snapshot
+                snapshot += self.interval
+
+    def is_at_snapshot(self) -> bool:
+        if not self.interval:
+            return False
+        return (self.now - self.start) % self.interval <= SLIVER * min(self.interval, self.dt)
+
+    def tick(self, time: Fraction, steps: int = 1) -> None:
+        self.now = time
+        self.steps += steps
+
+    def _next_multiple(self, period: Fraction) -> Fraction:
+        return self.start + (math.floor((self.now - self.start) / period) + 1) * period
+
+
+def _snapped(interval: Fraction, step: Fraction) -> Fraction:
+    """A multiple of a 17-digit step has more digits than a float can hold: give them back."""
+    multiple = round(interval / step) * step
+    return multiple if abs(interval - multiple) <= 2 * math.ulp(interval) else interval

@@ -1,0 +1,23 @@
+"""Tables of what a user can choose by name, such as the integrators."""
+
+from collections.abc import Iterator, Mapping
+from pkgutil import resolve_name
+from typing import TypeVar
+
+Entry = TypeVar("Entry")
+
+
+class Table(Mapping[str, Entry]):
+    """Each entry is "module:Class" within a package. It is imported on use, so `--help` loads no numba."""
+
+    def __init__(self, package: str, entries: dict[str, str]) -> None:
+        self._package, self._entries = package, entries
+
+    def __getitem__(self, name: str) -> Entry:
+        return resolve_name(f"{self._package}.{self._entries[name]}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)

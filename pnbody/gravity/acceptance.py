@@ -1,0 +1,78 @@
+"""The multipole acceptance criterion (MAC, or opening criterion) of the FMM, with its shape factor.
+
+The verdict does not change when sink and source change places, so the forces are equal and opposite.
+"""
+
+import numpy as np
+
+from pnbody.backends.compiling import inlined
+from pnbody.backends.simd import larger, smaller
+from pnbody.backends.unrolling import Order
+from pnbody.gravity.laws.law import ForceLaw
+from pnbody.tree.layout import LEAF, Node, distance2, inverse
+from pnbody.tree.method import Verdict
+
+WIDEST = 0.9  # of (sink's radius + source's radius) / distance; the series diverges at 1
+# A softened kernel's errors do not average to 0 over directions. They count 1 + BIAS (eps / d)² times.
+BIAS, MOST_BIAS = 15.0, 3.0
+CHEAP_PAIRS = 64  # cost no more than one expansion
+# A leaf is split into its bodies only for a partner this much smaller. Any later, and the partner crumbles
+# into pieces that each pass the test while their errors, which all come from the leaf's size, add up.
+LEAF_SHRINK = 0.6
+# In a sheet or a filament the errors of many interactions line up, so each is allowed this many times less.
+# Measured on evenly spaced bodies, which are the worst.
+SHEET, FILAMENT = 4, 16
+THIN = 0.01  # the roundness at which half of that factor applies
+# They also line up where the mass is spread evenly, which shows as third moments near 0.
+EVEN = 2.5
+SYMMETRIC = 5e-6  # the sum of their squares at which half of that applies, as for some 3,000 random bodies
+THIRD_MOMENTS = 7, 17  # their columns, which follow the mass and the six second moments
+
+
+@inlined
+def verdict_by_error(order: Order, law: ForceLaw, sink: Node, source: Node, same: bool) -> Verdict:
+    """Accept if the error, (size / d)^order mass / d², is within what both allow (after Dehnen 2014, §4).
+
+    The radii add in quadrature, because the outermost bodies of two cells seldom face each other.
+    """
+    r2, softening2 = distance2(sink, source), larger(sink.softening2, source.softening2)
+    wide, narrow = larger(sink.radius, source.radius), smaller(sink.radius, source.radius)
+    radii, size2 = sink.radius + source.radius, wide * wide + 0.5 * narrow * narrow
+    mass = larger(source.mass * sink.strictness, sink.mass * source.strictness)
+    softening2, is_smooth = law.expansion_limits(r2, softening2, radii, size2, mass)
+    per_d2 = 1 / (r2 + softening2)
+    angle2, pull = size2 * per_d2, mass * per_d2
+    pull *= smaller(1 + BIAS * softening2 * per_d2, MOST_BIAS)
+    error2 = pull * pull
+    for _ in range(len(order)):
+        error2 *= angle2
+    accurate = (radii * radii * per_d2 < WIDEST * WIDEST) & (error2 < 1) & is_smooth & (not same)
+
+    leaves = (sink.count <= LEAF) & (source.count <= LEAF)
+    near = leaves & ((not accurate) | (sink.count * source.count <= CHEAP_PAIRS))
+    far = (accurate | (radii == 0)) & (not near)
+    split = not (near | far)
+    sink_size, source_size = _size(sink), _size(source)
+    return Verdict(far, near, split & (sink_size >= source_size), split & (source_size >= sink_size))
+
+
+@inlined
+def _size(node: Node) -> float:
+    return node.radius * (LEAF_SHRINK if node.count <= LEAF else 1.0)
+
+
+@inlined
+def shape_factor(moments: np.ndarray) -> float:
+    """The factor on a cell's strictness for its shape, from its second and third moments."""
+    lopsided = 0.0
+    for k in range(*THIRD_MOMENTS):
+        lopsided += moments[k] * moments[k]
+    scale = inverse(2 * (np.float64(moments[1]) + moments[4] + moments[6])) * 3
+    xx, xy, xz = 2 * scale * moments[1], scale * moments[2], scale * moments[3]
+    yy, yz, zz = 2 * scale * moments[4], scale * moments[5], 2 * scale * moments[6]
+    area = (xx * yy + yy * zz + zz * xx - xy * xy - yz * yz - xz * xz) / 3
+    volume = xx * yy * zz + 2 * xy * yz * xz - xx * yz * yz - yy * xz * xz - zz * xy * xy
+    if scale == 0:
+        return 1.0
+    flat = 1 + (SHEET - 1) * THIN / (THIN + volume) + (FILAMENT - SHEET) * THIN / (THIN + area)
+    return flat * (1 + (EVEN - 1) * SYMMETRIC / (SYMMETRIC + lopsided))

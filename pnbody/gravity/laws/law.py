@@ -1,0 +1,98 @@
+"""The force law: all that the tree, the direct sums and the models know of a softening kernel.
+
+A unit mass has the potential −psi. The softening ε is Plummer's equivalent, so psi is 1 / ε at r = 0, and a
+pair uses the larger of its two. A pair's field is m psi and m f, where f r is the pull of a unit mass: far
+away, m / r and m / r³.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pnbody.backends.compiling import interface
+from pnbody.backends.simd import Numbers, larger
+from pnbody.backends.unrolling import unrolled
+
+PairField = tuple[Numbers, Numbers]  # m psi, and m f
+
+
+class _Tuple(NamedTuple):
+    constants: tuple[float, ...] = (0.0,)  # for the compiled methods, which cannot see a class's attributes
+
+
+@interface
+class ForceLaw(_Tuple):
+    # These three are plain formulas: numpy runs them as they stand, and `unrolled` compiles them.
+
+    def softness(self, softening2: Numbers) -> Numbers:
+        """The softening in the form that `unit_pair` wants."""
+        return softening2
+
+    def unit_pair(self, distance2: Numbers, softness: Numbers) -> PairField:
+        """Of a unit mass. Every other `pair` below follows from it."""
+        raise NotImplementedError
+
+    def radial(self, order: int, u: Numbers, per_u: Numbers) -> list:
+        """For M2L: ((1 / r) d / dr)^m psi for m up to the order, in the units of `expansion_units`."""
+        raise NotImplementedError
+
+    # Compiled code calls these.
+
+    def softer(self, one: Numbers, other: Numbers) -> Numbers:
+        """Of two values of `softness`."""
+        return larger(one, other)
+
+    def pair(self, mass: float, distance2: float, softening2: float) -> PairField:
+        """In the trees, in float64."""
+        psi, f = _unit_pair(self, distance2, softness_of(self, softening2))
+        return mass * psi, mass * f
+
+    def mutual_pair(self, distance2: float, softening2: float) -> PairField:
+        """For both bodies of a pair, among a few."""
+        return _unit_pair(self, distance2, softness_of(self, softening2))
+
+    def near_pair(self, mass: Numbers, x: Numbers, y: Numbers, z: Numbers, softness: Numbers) -> PairField:
+        """In P2P, as float32 vectors."""
+        psi, f = _unit_pair(self, x * x + y * y + z * z, softness)
+        return mass * psi, mass * f
+
+    def direct_pair(
+        self, mass: Numbers, x: Numbers, y: Numbers, z: Numbers, softening2: Numbers
+    ) -> PairField:
+        """In direct sums, as float64 vectors."""
+        return self.near_pair(mass, x, y, z, softness_of(self, softening2))
+
+    def expansion_units(
+        self, distance2: float, softening2: float, radii: float
+    ) -> tuple[float, float, float]:
+        """For two cells: 1 / the unit of length of their M2L, and the two numbers that `radial` needs."""
+        raise NotImplementedError
+
+    def expansion_limits(
+        self, distance2: float, softening2: float, radii: float, size2: float, mass: float
+    ) -> tuple[float, bool]:
+        """For two cells: the softening² that their series feels, and whether psi is smooth enough for one.
+
+        `mass` is in units that make the allowed error in acceleration 1.
+        """
+        return softening2, True
+
+    # Python calls these, with numpy's arrays.
+
+    @np.errstate(all="ignore")
+    def array_pair(self, mass: Any, distance2: Any, softening: Any) -> PairField:
+        """It is not finite on a point mass."""
+        psi, f = self.unit_pair(distance2, self.softness(np.square(softening, dtype=float)))
+        return mass * psi, mass * f
+
+    def felt_mass(self, mass: Any, radius: np.ndarray, softening: float) -> np.ndarray:
+        """The unsoftened mass that pulls as hard as this softened point does."""
+        return mass * self.array_pair(np.ones_like(radius), radius * radius, softening)[1] * radius**3
+
+    def shell_excess(self, distance: np.ndarray, softening: float) -> tuple[np.ndarray, np.ndarray]:
+        """For a model's equilibrium: ∫ (r psi − 1) dr, from infinity to each distance; and its derivative."""
+        raise NotImplementedError
+
+
+softness_of = unrolled(lambda law, softening2: law.softness(softening2), results=1)
+_unit_pair = unrolled(lambda law, distance2, softness: law.unit_pair(distance2, softness), results=2)

@@ -1,0 +1,56 @@
+"""Plummer softening: psi = 1 / sqrt(r² + ε²).
+
+Each use has the order of operations that is fastest for it. They round differently, and a run's bits follow.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pnbody.backends.simd import Numbers, splat, sqrt
+from pnbody.gravity.laws.law import ForceLaw, PairField
+
+
+class Plummer(ForceLaw):
+    def pair(self, mass: float, distance2: float, softening2: float) -> PairField:
+        per_d = 1 / math.sqrt(distance2 + softening2)
+        return mass * per_d, mass * per_d * per_d * per_d
+
+    def mutual_pair(self, distance2: float, softening2: float) -> PairField:
+        d2 = distance2 + softening2
+        return math.sqrt(1 / d2), 1 / (d2 * math.sqrt(d2))
+
+    def near_pair(self, mass: Numbers, x: Numbers, y: Numbers, z: Numbers, softness: Numbers) -> PairField:
+        d2 = softness + x * x + y * y + z * z
+        f = mass / (d2 * sqrt(d2))
+        return f * d2, f
+
+    def direct_pair(
+        self, mass: Numbers, x: Numbers, y: Numbers, z: Numbers, softening2: Numbers
+    ) -> PairField:
+        per_d2 = splat(1.0) / (softening2 + x * x + y * y + z * z)
+        psi = mass * sqrt(per_d2)
+        return psi, psi * per_d2
+
+    @np.errstate(all="ignore")
+    def array_pair(self, mass: Any, distance2: Any, softening: Any) -> PairField:
+        d2 = distance2 + np.square(softening, dtype=float)
+        psi = mass / np.sqrt(d2)
+        return psi, psi / d2
+
+    def felt_mass(self, mass: Any, radius: np.ndarray, softening: float) -> np.ndarray:
+        return mass * (radius / np.hypot(radius, softening)) ** 3
+
+    def expansion_units(
+        self, distance2: float, softening2: float, radii: float
+    ) -> tuple[float, float, float]:
+        return 1 / math.sqrt(distance2 + softening2), 1.0, 1.0
+
+    def radial(self, order: int, u: Numbers, per_u: Numbers) -> list:
+        return [math.prod(range(-1, -2 * m, -2)) for m in range(order + 1)]
+
+    def shell_excess(self, distance: np.ndarray, softening: float) -> tuple[np.ndarray, np.ndarray]:
+        integral = np.hypot(distance, softening)
+        excess = softening * softening / (integral + distance)
+        return excess, -excess / integral

@@ -1,0 +1,101 @@
+"""One force evaluation with a tree that the ranks share: domains, build, exchange, walk, return."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pnbody.core.bodies import Bodies, lengths
+from pnbody.gravity.barnes_hut import BarnesHut
+from pnbody.gravity.dominant import add_dominant, dominant_bodies
+from pnbody.gravity.floor import raise_to_floor
+from pnbody.gravity.fmm import Fmm
+from pnbody.gravity.forces import Census, Effort, Forces
+from pnbody.gravity.laws.law import ForceLaw
+from pnbody.parallel.world import World
+from pnbody.tree.domains import Hints, decompose
+from pnbody.tree.essential import import_essential
+from pnbody.tree.local_tree import build_tree
+from pnbody.tree.traversal import DEPTH, walk
+
+MOST_PASSES = 5
+LAX, LAX_BODIES = 1.5, 10  # a pass stands if no more bodies were allowed over this many times their due error
+MOST_LAX = 4  # and if none was allowed more than this: the worst errors are about 2 tolerances without it
+
+
+def fmm_forces(
+    world: World, bodies: Bodies, G: float, method: Fmm, law: ForceLaw, hints: Hints | None, unwanted: int
+) -> Forces:
+    """With no hints, the first `unwanted` rows serve only as sources, and may have any error. Collective."""
+    effort, dominant = Effort(), dominant_bodies(world, bodies.mass)
+    light = bodies if dominant is None else replace(bodies, mass=bodies.mass * ~dominant)
+
+    def evaluate(hints: Hints) -> Forces:
+        forces = tree_forces(world, light, G, method, law, hints, effort)
+        if dominant is not None:
+            with effort.timing("walk"):
+                add_dominant(world, bodies, G * bodies.mass, dominant, law, forces)
+        return forces
+
+    return evaluate(hints) if hints else _without_hints(world, evaluate, len(bodies), unwanted)
+
+
+def _without_hints(world: World, evaluate: Callable, count: int, unwanted: int) -> Forces:
+    """The errors allowed follow the accelerations, so start roughly and repeat until the two agree.
+
+    That takes two passes, or more where pulls cancel, as on a lattice. Collective.
+    """
+    hints = Hints.blank(count)
+    for _ in range(MOST_PASSES - 1):
+        forces = evaluate(hints)
+        assumed, hints = hints.old_acceleration, forces.hints
+        hints.old_acceleration[:unwanted] = np.inf
+        lax, too_lax = world.sum(
+            [np.count_nonzero(assumed > f * hints.old_acceleration) for f in (LAX, MOST_LAX)]
+        )
+        if lax <= LAX_BODIES and not too_lax:
+            return forces
+        del forces, assumed
+    return evaluate(hints)
+
+
+def tree_forces(
+    world: World,
+    bodies: Bodies,
+    G: float,
+    method: Fmm | BarnesHut,
+    law: ForceLaw,
+    hints: Hints,
+    effort: Effort,
+) -> Forces:
+    """Collective."""
+    with effort.timing("domains"):
+        domain = decompose(world, method, bodies, G, hints)
+    with effort.timing("build"):
+        local = build_tree(world, method, domain)
+        local.tree = local.tree._replace(method=method._replace(law=law))
+        route, cells, owned = domain.route, local.cells, local.bodies
+        del domain  # large tables go as soon as they can, because this function sets a run's peak memory
+    with effort.timing("exchange"):
+        import_essential(world, local)
+    with effort.timing("walk"):
+        sums, max_gm_over_r3, tallies = walk(local.tree, owned)
+    effort.work, effort.bodies = float(sums.cost.sum(dtype=np.float64)), owned
+    effort.imported_cells, effort.imported_bodies = local.cells - cells, local.bodies - owned
+    with effort.timing("return"):
+        old_acceleration = lengths(sums.acceleration)
+        if isinstance(method, Fmm):
+            raise_to_floor(local.tree, cells, old_acceleration)
+        order = local.tree.bodies["row"][:owned].astype(np.int32)
+        del local
+        route = route.then(order)
+        back = route.back().send
+        old_acceleration = back(old_acceleration)
+        acceleration, potential, cost = map(back, sums)
+        counts, (max_gm_over_r3, depth) = world.sum_and_maximum(
+            tallies[:, :DEPTH].sum(axis=0), np.array([max_gm_over_r3, tallies[:, DEPTH].max()])
+        )
+        effort.census = Census._make([*counts.tolist(), int(depth)])
+        return Forces(
+            acceleration, potential, float(max_gm_over_r3), effort, Hints(old_acceleration, cost), route
+        )

@@ -1,0 +1,180 @@
+"""Block time steps, by splitting the Hamiltonian (Pelupessy et al. 2012; Springel et al. 2021, §4.2).
+
+A set of bodies takes a leapfrog step, but the pairs within its fast part are left out of the kicks. That part
+takes two half steps on its own in place of a drift, and splits again. Every kick is pairwise, so momentum is
+conserved, and a short step sees only its own bodies. All is collective.
+"""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import numpy as np
+
+from pnbody.core.bodies import Bodies
+from pnbody.core.clock import MOST_HALVINGS, Clock, collapse
+from pnbody.gravity.forces import Forces
+from pnbody.gravity.solver import Gravity
+from pnbody.integrators.integrator import Integrator
+from pnbody.integrators.kick_drift import add_scaled, drift, kick
+from pnbody.integrators.levels import TIMESTEP, common_step, own_steps, set_timesteps
+from pnbody.integrators.state import State
+from pnbody.integrators.timestep import MOST_FAST, hardest_kick, individual_steps, limited_by_energy
+from pnbody.parallel.pool import Pool
+from pnbody.tree.domains import Hints
+
+
+@dataclass
+class Level:
+    """Bodies with the forces among themselves."""
+
+    state: State
+    gravity: Gravity
+    count: int  # on all its ranks
+    outer: np.ndarray | float = 0.0  # the pull of the slower bodies, as it was at their last step
+    is_part: bool = False  # whether there are any slower bodies
+    depth: int = 0
+    own: slice = field(default_factory=lambda: slice(None))  # the rows that this rank put in
+
+
+class Block(Integrator):
+    has_individual_steps, restart_columns = True, (TIMESTEP,)
+
+    def first_step(self, state: State, time: float) -> float:
+        set_timesteps(state, individual_steps(self.world, state, self.model, self.rule, time, 0.0))
+        return common_step(self.world, state)
+
+    def start(self, state: State) -> None:
+        """`first_step` has given each body its own."""
+
+    def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
+        time = clock.next_time(end)
+        self._begin(state, clock, float(time - clock.now), is_real=True)
+        clock.tick(time)
+
+    def side_step(self, copy: State, clock: Clock, dt: float) -> None:
+        evaluations = self.evaluations
+        self._begin(copy, clock, dt, is_real=False)
+        self.evaluations = evaluations
+
+    def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
+        safe, dt = common_step(self.world, state), float(clock.dt)
+        hardest = float(self.world.maximum(hardest_kick(state.bodies.mass, state.acceleration)))
+        limit, self.limiter = limited_by_energy(self.rule, self.limiter, safe, dt, change, allowed, hardest)
+        clock.follow(limit)
+
+    def _begin(self, state: State, clock: Clock, dt: float, is_real: bool) -> None:
+        self._clock, self._is_real = clock, is_real
+        self._count = int(self.world.sum(len(state.bodies)))
+        self._step(Level(state, self.model.gravity, self._count), 0.0, dt)
+
+    def _step(self, level: Level, elapsed: float, dt: float) -> None:
+        """From `elapsed` after the clock's time."""
+        if level.depth > MOST_HALVINGS:
+            raise collapse(self._clock.now + Fraction(elapsed), dt)
+        time = self.model.time + elapsed
+        is_unprepared = self.setup.dt and not level.is_part
+        if is_unprepared and not self.resolves_fields(level.state, self._clock, time, dt):
+            return self._half_steps(level, elapsed, dt)
+        state, world, is_fast = level.state, level.gravity.world, self._are_fast(level, elapsed, dt)
+        fast = int(world.sum(np.count_nonzero(is_fast)))
+        if fast > MOST_FAST * level.count:
+            return self._half_steps(level, elapsed, dt)
+
+        rows = np.flatnonzero(is_fast)
+        inner = self._inner(level, rows, fast, elapsed, dt) if fast else None
+        kick(state, dt / 2)
+        drift(state, dt)
+        if inner:
+            self._half_steps(inner, elapsed, dt)
+            rows = self._take_back(level, rows, inner)
+        hints = state.forces.hints
+        del state.forces  # their memory serves the new ones
+        state.forces = self._forces_among(state.bodies, level.count, hints, elapsed + dt, level.gravity)
+        if level.is_part:
+            _keep_old_acceleration(state.forces, hints)
+        kick(state, dt / 2)
+        if inner:
+            state.velocity[rows] -= inner.state.acceleration[inner.own] * (dt / 2)
+        set_timesteps(
+            state, individual_steps(world, state, self.model, self.rule, time + dt, level.outer), dt
+        )
+
+    def _half_steps(self, level: Level, elapsed: float, dt: float) -> None:
+        level.depth += 1
+        self._step(level, elapsed, dt / 2)
+        self._step(level, elapsed + dt / 2, dt / 2)
+        level.depth -= 1
+
+    def _are_fast(self, level: Level, elapsed: float, dt: float) -> np.ndarray:
+        """Which bodies need a shorter step. Collisions are settled where their bodies need none."""
+        ids, is_fast = level.state.bodies.id, own_steps(level.state) < dt
+        if self.setup.collisions is None:
+            return is_fast
+
+        def afresh(bodies: Bodies, *_: object) -> Forces:
+            return self._forces_among(bodies, level.count, None, elapsed, level.gravity)
+
+        exact = afresh if level.gravity.method == "direct" else None
+        is_fast = self.setup.collisions.among(
+            level.state, is_fast, self._clock, elapsed, dt, self._is_real, exact
+        )
+        return is_fast[_forget_merged(level, ids)]
+
+    def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:
+        """The fast part on its own, after its first kick from the slow part."""
+        state, world, own = level.state, level.gravity.world, slice(None)
+        bodies = state.bodies.rows(rows)
+        columns = (
+            state.acceleration,
+            np.broadcast_to(level.outer, state.position.shape),
+            state.carried[TIMESTEP],
+        )
+        pull, outer, timestep = (np.asarray(column)[rows] for column in columns)
+        gravity = self.setup.gravity_of_part(level.gravity, count, self.setup.collisions is None)
+        if gravity.world.size < world.size:  # every rank steps its own copy
+            pool = Pool(world, len(rows))
+            bodies, own = bodies.map(pool.joined), pool.own
+            pull, outer, timestep = map(pool.joined, (pull, outer, timestep))
+        hints = state.forces.hints if gravity.method != "direct" else None
+        hints = hints and Hints(*(column[rows] for column in hints))
+        forces = self._forces_among(bodies, count, hints, elapsed, gravity)
+        _keep_old_acceleration(forces, hints)
+        slow_pull = pull - forces.acceleration
+        add_scaled(bodies.velocity, bodies.velocity, slow_pull, dt / 2)
+        part = State(bodies, forces, {TIMESTEP: timestep})
+        return Level(part, gravity, count, outer + slow_pull, True, level.depth, own)
+
+    def _take_back(self, level: Level, rows: np.ndarray, inner: Level) -> np.ndarray:
+        """Put the fast part back in its rows, and return those. Some of its bodies may have merged."""
+        state, bodies = level.state, inner.state.bodies
+        if self.setup.collisions:
+            ids = state.bodies.id
+            gone = rows[~np.isin(ids[rows], bodies.id)]
+            if self.world.sum(len(gone)):
+                state.keep(np.delete(np.arange(len(ids)), gone))
+                _forget_merged(level, ids)
+                rows = np.flatnonzero(np.isin(state.bodies.id, bodies.id))
+            state.bodies.mass[rows] = bodies.mass
+        state.position[rows], state.velocity[rows] = bodies.position[inner.own], bodies.velocity[inner.own]
+        return rows
+
+    def _forces_among(
+        self, bodies: Bodies, count: int, hints: Hints | None, elapsed: float, gravity: Gravity
+    ) -> Forces:
+        self.evaluations += count / self._count
+        return self.model.evaluate(bodies, hints, elapsed, gravity)
+
+
+def _keep_old_acceleration(forces: Forces, hints: Hints | None) -> None:
+    """The tree's errors are measured against a body's whole acceleration, not that from a part."""
+    if hints and forces.hints:
+        forces.hints = forces.hints._replace(old_acceleration=hints.old_acceleration)
+
+
+def _forget_merged(level: Level, ids: np.ndarray) -> np.ndarray | slice:
+    """Which of the bodies that had these ids are left."""
+    bodies = level.state.bodies
+    level.count = int(level.gravity.world.sum(len(bodies)))
+    kept = slice(None) if len(bodies) == len(ids) else np.isin(ids, bodies.id)
+    level.outer = np.broadcast_to(level.outer, (len(ids), 3))[kept]
+    return kept

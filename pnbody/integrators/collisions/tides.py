@@ -1,0 +1,32 @@
+"""What a merger does to a pair's energy in the field of all else, from what its two bodies know."""
+
+import numpy as np
+
+from pnbody.gravity.force_model import ForceModel
+from pnbody.integrators.collisions.rules import dot
+
+
+def at_centres(mergers: np.ndarray, model: ForceModel) -> tuple[np.ndarray, np.ndarray]:
+    """The other bodies' potential at each pair's centre of mass, and the energy that fusing there takes.
+
+    That potential is Hermite's cubic through its values and slopes at the two bodies.
+    """
+    one, other, gravity = mergers["one"], mergers["other"], model.gravity
+    total, offset = one["mass"] + other["mass"], one["position"] - other["position"]
+    along, rest = other["mass"] / total, one["mass"] / total  # the centre's place, from the one
+    pulls, in_fields = np.stack([one["acceleration"], other["acceleration"]]), 0.0
+    if model.external:
+        places = one["position"], other["position"], one["position"] - along[:, None] * offset
+        first, second, centre = (model.external.at(place, model.time) for place in places)
+        pulls -= [first.acceleration, second.acceleration]
+        in_fields = rest * first.potential + along * second.potential - centre.potential
+
+    softening = np.maximum(one["softening"], other["softening"])
+    psi, f = gravity.law.array_pair(gravity.G, mergers["distance2"], softening)
+    start, end = one["potential"] + other["mass"] * psi, other["potential"] + one["mass"] * psi
+    leaving = dot(pulls[0], offset) + other["mass"] * f * mergers["distance2"]
+    arriving = dot(pulls[1], offset) - one["mass"] * f * mergers["distance2"]
+    sag = along * rest * (rest * (end - start - leaving) + along * (arriving - (end - start)))
+    # One that has just merged is still two to its partner, whose values would then give a false tide.
+    sag *= (one["mergers"] == 0) & (other["mergers"] == 0)
+    return rest * start + along * end - sag, total * (sag + in_fields)

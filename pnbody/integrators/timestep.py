@@ -1,0 +1,304 @@
+"""The rules of the time step: shared, individual (block) and adaptive. `--step-accuracy` multiplies them all.
+
+A need is a rate, 1 / step². The rates depend on the state alone, in no frame and no direction of time,
+and are joined by exact maxima, so no rank count changes a step. Only the energy step limiter remembers.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody.backends.compiling import either, inlined, kernel
+from pnbody.backends.simd import larger, smaller
+from pnbody.core.bodies import Bodies, lengths
+from pnbody.gravity.external.fields import ExternalFields
+from pnbody.gravity.force_model import ForceModel
+from pnbody.integrators.few import FewGravity, FewState, pull, separation
+from pnbody.integrators.state import State
+from pnbody.parallel.world import World
+from pnbody.tree.fastest_pairs import fastest_pairs
+
+STEPS_PER_DYNAMICAL_TIME = 16  # at the least: 100 round a circular orbit
+ETA = 0.025  # in dt = sqrt(2 η ε / |a|): Springel (2005, MNRAS 364, 1105), eq. 34, with GADGET's usual value
+PAIR_FRACTION = 0.02  # of the shortest pair time scale: some 300 steps round a circular orbit
+CORE_FRACTION = 0.1  # of √(ε³ / G m): within a softening length a pair's pull is smooth, and needs no less
+FLYBY_FRACTION = 0.1  # of the time to reach a neighbour: too long for a lone bound pair to feel
+FIELD_FRACTION = 0.1  # of an external field's time scale, for softened bodies: 60 steps round a circle
+FORESIGHT = 0.3  # the most that a trend may change a step by, since neighbours come and go
+MOST_FAST = 0.25  # of the bodies, on individual steps: past this it is as cheap to halve the step of all
+ADAPTIVE_FRACTION = 0.25  # of the shortest pair time: 36 steps round a circle, with errors under round-off
+LAST_TERM, ROUNDED_TERM = 1e-9, 1e-11  # of the acceleration, in an adaptive step in a field; and its noise
+PHASE = 0.05  # the most ω dt for a field that goes as sin(ω t): 125 steps in a period
+INSIDE = (3 - 5**0.5) / 2  # of the step: the golden section, which no period can alias with the step's end
+
+# The energy step limiter shortens the step while the energy changes fast, as in a collapse. The other rules
+# see one body at a time, and there the errors of all add up.
+ENERGY_PER_STEP = 1e-5  # of the energy that errors are measured against
+# The most of that energy that m (a dt)² may be, for any one body. A circular binary hardly feels it, and
+# an eccentric one's error stays as small at its pericentre.
+ENERGY_PER_KICK = 2 * PAIR_FRACTION**2
+# Of its m (a dt)²: the change of energy that one body explains. To limit that would make its orbit drift.
+EXPLAINED = 1.0
+# Among many bodies those changes come from chance encounters, and cancel; in a collapse they add up. So
+# with a tree a step is allowed more while the run's error is under WARY, and less once it is over.
+WARY, LEAST_ALLOWED, MOST_ALLOWED = 2e-4, 0.4, 3
+NOISE = 0.01  # of a tolerance's excess: the part of |W| that the tree may change in a step of any length
+QUIET_ERROR = 1e-3  # up to which that noise was at most 1.3e-7, in spheres and a collapse
+RELEASE = 1.02  # per step: slow, because the change passes through 0 at the height of an encounter
+QUIET_CHANGE = 1e-6  # of the energy: with a tree, no --step-accuracy asks a step to keep it better
+MOST_SHORTENING = 64
+
+# The places in a body's row: 3 of position, 3 of velocity, G m, ε², 1 / |a|, and the most rate that it heeds.
+POSITION, VELOCITY, MU, SOFTENING2, PER_PULL, CEILING, PAIR_ROW = 0, 3, 6, 7, 8, 9, 10
+LEAST_PULL = 1e-300  # stands for an acceleration of 0
+
+
+class StepRule(NamedTuple):
+    accuracy: float = 1.0  # multiplies every step
+    energy: float = math.inf  # that errors are measured against
+    force_error: float = 0.0  # relative
+
+
+class PairRule(NamedTuple):
+    """A `PairRate`. The fractions are of √(r³ / G m), where m is the heavier mass and r is softened."""
+
+    hard: float  # for an unsoftened pair
+    soft: float  # for a softened one; no less than `hard`
+    soft_flybys: bool  # whether a softened pair's flyby is resolved too
+
+    def rate_between(
+        self, low: np.ndarray, high: np.ndarray, i: int, lows: np.ndarray, highs: np.ndarray, j: int
+    ) -> float:
+        """Unbound bodies meet sooner than their pull can tell, so a flyby has a limit of its own.
+
+        That counts by the pair's share in either body's acceleration: two specks passing set no step.
+        """
+        a, b = np.uint64(i), np.uint64(j)
+        mu = larger(high[a, MU], highs[b, MU])
+        if mu == 0:
+            return 0.0
+        distance2 = speed2 = 0.0
+        for x in range(POSITION, POSITION + 3):
+            gap = larger(larger(low[a, x] - highs[b, x], lows[b, x] - high[a, x]), 0.0)
+            distance2 += gap * gap
+        softening2 = larger(low[a, SOFTENING2], lows[b, SOFTENING2])
+        per_d2 = 1 / (distance2 + softening2)
+        fraction = self.soft if softening2 > 0 else self.hard
+        rate = mu * per_d2 * math.sqrt(per_d2) * (1 / (fraction * fraction))
+        if per_d2 < np.inf and (self.soft_flybys or softening2 == 0):
+            for v in range(VELOCITY, VELOCITY + 3):
+                span = larger(high[a, v] - lows[b, v], highs[b, v] - low[a, v])
+                speed2 += span * span
+            reach2 = larger(highs[b, MU] * high[a, PER_PULL], high[a, MU] * highs[b, PER_PULL])
+            share = smaller(reach2 * per_d2, 1.0)
+            rate = larger(speed2 * per_d2 * (share * share) * (1 / FLYBY_FRACTION**2), rate)
+        core = mu / (softening2 * math.sqrt(softening2)) * (1 / CORE_FRACTION**2)
+        return smaller(smaller(rate, core), high[a, CEILING])
+
+
+SHARED = PairRule(PAIR_FRACTION, PAIR_FRACTION, True)
+# These are under the shared step's, which gains from being set by the worst pair of all. With them e = 0.9
+# keeps its energy to 4e-4 unsoftened, and a softened cusp keeps it as well as with a shared step.
+INDIVIDUAL = PairRule(hard=0.008, soft=0.012, soft_flybys=False)
+
+
+def longest_step(dynamical_time: float, accuracy: float = 1.0) -> float:
+    return accuracy * dynamical_time / STEPS_PER_DYNAMICAL_TIME
+
+
+def shared_step(state: State, model: ForceModel, rule: StepRule) -> float:
+    """The longest that resolves every body's motion. Infinite where no force acts. Collective."""
+    return float(step_of(rule, *shared_needs(state, model)))
+
+
+def shared_needs(state: State, model: ForceModel) -> tuple[float, float]:
+    """The largest rate and the largest m a². The external fields must have followed the state. Collective."""
+    world, external, bodies, forces = model.gravity.world, model.external, state.bodies, state.forces
+    own, ceiling = forces.self_gravity, np.empty(len(bodies))
+    rate = _own_rates(own, forces.potential, bodies.softening, forces.max_gm_over_r3, ceiling)
+    if external:
+        rate = max(rate, float(_field_rates(external.changing, bodies.softening).max(initial=0)))
+    # A function has no potential, so the energy that its kicks should be measured against is not known.
+    kick = hardest_kick(bodies.mass, own if external.has_functions else state.acceleration)
+    rate, kick, highest = world.maximum([rate, kick, ceiling.max(initial=0)]).tolist()
+    if highest > rate:
+        rates, rows = (
+            np.full(len(bodies), rate),
+            pair_rows(bodies, state.acceleration, model.gravity.G, ceiling),
+        )
+        fastest_pairs(world, SHARED, rows, rates, is_shared=True)
+        rate = float(world.maximum(rates.max(initial=0)))
+    return rate, kick
+
+
+@inlined
+def shared_rate_of_few(few: FewState, gravity: FewGravity, ceiling: np.ndarray, rows: np.ndarray) -> float:
+    """As `shared_needs`, with no tree. It also sets the potentials."""
+    max_gm_over_r3 = pull(gravity, few.position, None, few.acceleration, few.potential)
+    rate = _own_rates(few.acceleration, few.potential, gravity.softening, max_gm_over_r3, ceiling)
+    _fill_rows((few.position, few.velocity, few.acceleration, gravity.mu, gravity.softening, ceiling), rows)
+    for i in range(len(rows)):
+        for j in range(len(rows) if rows[i, CEILING] > rate else 0):
+            if j > i or rows[j, CEILING] < rows[i, CEILING]:  # else the pair has had its turn
+                rate = larger(SHARED.rate_between(rows, rows, i, rows, rows, j), rate)
+    return rate
+
+
+@kernel
+def _own_rates(
+    acceleration: np.ndarray,
+    potential: np.ndarray,
+    softening: np.ndarray,
+    max_gm_over_r3: float,
+    ceiling: np.ndarray,
+) -> float:
+    """The largest rate that any body needs, apart from its pairs. Also sets the most it needs for those.
+
+    What resolves point masses resolves softened ones, so a tiny softening need not slow the run: such a body
+    follows its pairs and its orbit. The largest G m / r³ tells where that cannot pay.
+    """
+    fastest = 0.0
+    for i in range(len(potential)):
+        x, y, z = acceleration[i, 0], acceleration[i, 1], acceleration[i, 2]
+        pull2 = x * x + y * y + z * z
+        soft = math.sqrt(pull2) / (2 * ETA * softening[i]) if softening[i] > 0 else np.inf
+        orbit = pull2 / abs(potential[i]) / PAIR_FRACTION**2 if potential[i] else 0.0
+        is_point = soft > max(orbit, max_gm_over_r3 / PAIR_FRACTION**2)
+        ceiling[i] = soft if is_point else 0.0
+        fastest = max(fastest, orbit if is_point else soft)
+    return fastest
+
+
+def _field_rates(rates_of_change: np.ndarray, softening: np.ndarray) -> np.ndarray:
+    """For each body, from how fast an external field changes along its path."""
+    return np.square(rates_of_change / np.where(softening > 0, FIELD_FRACTION, PAIR_FRACTION))
+
+
+@kernel
+def hardest_kick(mass: np.ndarray, acceleration: np.ndarray) -> float:
+    """The largest m a²."""
+    hardest = 0.0
+    for i in range(len(mass)):
+        x, y, z = acceleration[i, 0], acceleration[i, 1], acceleration[i, 2]
+        hardest = max(hardest, mass[i] * (x * x + y * y + z * z))
+    return hardest
+
+
+def pair_rows(bodies: Bodies, acceleration: np.ndarray, G: float, ceiling: np.ndarray) -> np.ndarray:
+    """What a `PairRule` reads."""
+    rows = np.empty((len(bodies), PAIR_ROW))
+    _fill_rows(
+        (bodies.position, bodies.velocity, acceleration, G * bodies.mass, bodies.softening, ceiling), rows
+    )
+    return rows
+
+
+@kernel
+def _fill_rows(columns: tuple, rows: np.ndarray) -> None:
+    position, velocity, acceleration, mu, softening, ceiling = columns
+    for i in range(len(mu)):
+        pull2 = 0.0
+        for axis in range(3):
+            rows[i, POSITION + axis], rows[i, VELOCITY + axis] = position[i, axis], velocity[i, axis]
+            pull2 += acceleration[i, axis] * acceleration[i, axis]
+        rows[i, MU], rows[i, SOFTENING2] = mu[i], softening[i] * softening[i]
+        rows[i, PER_PULL], rows[i, CEILING] = 1 / larger(math.sqrt(pull2), LEAST_PULL), ceiling[i]
+
+
+@kernel
+def step_of(rule: StepRule, rate: float, kick: float) -> float:
+    """From the largest rate and the largest m a². They join smoothly, as no trend foresees a kink."""
+    for_energy = min(kick / (ENERGY_PER_KICK * rule.energy), rate * MOST_SHORTENING**2)
+    return rule.accuracy / math.sqrt(math.hypot(rate, for_energy))
+
+
+@either
+def at_mid_step(now: float, before: float, elapsed: float) -> float:
+    """The step that will be safe at its own middle, from those that are safe `now` and were a step `before`.
+
+    One chosen for its start is too long on the way into an encounter and too short on the way out, and so
+    the energy drifts (Hut, Makino & McMillan 1995).
+    """
+    if not (now < math.inf and before < math.inf and elapsed > 0):
+        return now
+    return now / (1 - max(-FORESIGHT, min((now - before) / (2 * elapsed), FORESIGHT)))
+
+
+def allowed_change(rule: StepRule, error: float, potential: float) -> float:
+    """Of the energy in one step, in a run with this relative `error` so far."""
+    allowed = ENERGY_PER_STEP * rule.energy * rule.accuracy**3
+    if rule.force_error:
+        allowed *= max(MOST_ALLOWED / (1 + (error / WARY) * (error / WARY)), LEAST_ALLOWED)
+        allowed = max(allowed, QUIET_CHANGE * rule.energy)
+    return allowed + NOISE * max(rule.force_error - QUIET_ERROR, 0.0) * abs(potential)
+
+
+@either
+def limited_by_energy(
+    rule: StepRule, limiter: float, safe: float, dt: float, change: float, allowed: float, kick: float
+) -> tuple[float, float]:
+    """`safe`, shortened for the last step's `change` of energy, which goes as dt³; and the new `limiter`."""
+    allowed += rule.accuracy * EXPLAINED * kick * dt * dt
+    limiter = min(limiter * RELEASE, dt * (allowed / abs(change)) ** (1 / 3) if change else math.inf)
+    if limiter >= safe:  # or its slow release would hold back the step of an orbit on its way out
+        return safe, math.inf
+    return max(limiter, safe / MOST_SHORTENING), limiter
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def individual_steps(
+    world: World, state: State, model: ForceModel, rule: StepRule, time: float, outer: np.ndarray | float
+) -> np.ndarray:
+    """The step that each body needs now. `outer` is the pull of bodies that the state leaves out. Collective.
+
+    A pair is kicked on its slower member's step, so what makes one of them fast makes the other fast too.
+    """
+    bodies, forces, own = state.bodies, state.forces, state.forces.self_gravity
+    soft = lengths(own + outer) / (2 * ETA * bodies.softening)
+    orbit = np.fmax(np.square(lengths(own) / PAIR_FRACTION) / abs(forces.potential), 0)
+    rates = np.where(bodies.softening > 0, soft, orbit)
+    if forces.external is not None:
+        changing = model.external.rates_of_change(bodies, forces.external, time)
+        rates = np.maximum(rates, _field_rates(changing, bodies.softening))
+    rows = pair_rows(bodies, state.acceleration + outer, model.gravity.G, np.full(len(bodies), np.inf))
+    fastest_pairs(world, INDIVIDUAL, rows, rates)
+    return rule.accuracy / np.sqrt(rates)
+
+
+@inlined
+def adaptive_step(few: FewState, gravity: FewGravity, offset: np.ndarray, accuracy: float) -> float:
+    """From each pair's time to fall together or to fly past.
+
+    A rule that compares a body's acceleration with its change would stall where pulls cancel.
+    """
+    count, rate2 = len(gravity.mu), 0.0
+    for first in range(0, len(few.position), count):
+        for a in range(count):
+            for b in range(min(a, gravity.sources)):
+                x, y, z = separation(few.position, offset, first + a, first + b)
+                u, v, w = separation(few.velocity, None, first + a, first + b)
+                distance2 = x * x + y * y + z * z + max(gravity.softening2[a], gravity.softening2[b])
+                speed2 = u * u + v * v + w * w + (gravity.mu[a] + gravity.mu[b]) / math.sqrt(distance2)
+                if not speed2 <= rate2 * distance2:
+                    rate2 = speed2 / distance2
+    return accuracy * ADAPTIVE_FRACTION / math.sqrt(rate2)
+
+
+def adaptive_growth(rule: StepRule, last_term: float) -> float:
+    """The factor on a step in a field, from its relative term of degree 7 (Rein & Spiegel 2015, §2.3)."""
+    return (max(LAST_TERM * rule.accuracy**7, ROUNDED_TERM) / last_term) ** (1 / 7) if last_term else math.inf
+
+
+def resolves_fields(external: ExternalFields, state: State, rule: StepRule, time: float, dt: float) -> bool:
+    """Whether the pull, where each body is now, stays near a straight line from `time` for `dt`. Collective.
+
+    No gradient tells that, so the fields are asked; but not beyond the step, where a table may end.
+    """
+    start, inside, end = (external.at(state.position, time + s * dt).acceleration for s in (0, INSIDE, 1))
+    bend = lengths(start + INSIDE * (end - start) - inside) / (INSIDE * (1 - INSIDE) / 2)
+    pull = lengths(state.acceleration - start) + np.max([*map(lengths, (start, inside, end))], axis=0)
+    if not external.world.sum((bend > (rule.accuracy * PHASE) ** 2 * pull).any()):
+        return True
+    # A random force bends at any step, and is no function of the time.
+    return bool(external.world.sum((external.at(state.position, time).acceleration != start).any()))

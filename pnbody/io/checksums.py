@@ -1,0 +1,45 @@
+"""Checksums of the bodies' columns that do not depend on which rank holds a body, or in which row."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict
+
+import numpy as np
+
+from pnbody.core.bodies import Bodies, scrambled
+from pnbody.core.restart import RestartState
+from pnbody.core.units import Units
+from pnbody.io.layout import listed_columns
+from pnbody.parallel.world import World
+
+_CHUNK = 1 << 15  # rows at a time, to stay in the cache
+
+
+def seal(
+    world: World,
+    bodies: Bodies,
+    units: Units,
+    components: list[str],
+    kernel: str | None,
+    restart: RestartState,
+) -> dict[str, int]:
+    """Checksums of all that a resumed run reads from a snapshot. Collective."""
+    sums = checksums(world, bodies.id, vars(bodies) | listed_columns(restart))
+    rest = json.dumps([asdict(units), components, kernel, restart.values], sort_keys=True)
+    return sums | {"attributes": zlib.crc32(rest.encode())}
+
+
+def checksums(world: World, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> dict[str, int]:
+    """The sum, modulo 2⁶⁴, of a hash of each value with its body's id and its axis. Collective."""
+    mine = dict.fromkeys(columns, 0)
+    for start in range(0, len(ids), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        salt = scrambled(ids[rows])
+        for name, column in columns.items():
+            for axis, values in enumerate(column[rows].reshape(len(salt), -1).T):
+                mine[name] += int(
+                    scrambled(values.view(f"u{values.itemsize}") ^ (salt + np.uint64(axis))).sum()
+                )
+    shares = world.collect(mine)
+    return {name: sum(share[name] for share in shares) % 2**64 for name in columns}

@@ -1,0 +1,52 @@
+"""What a file of bodies holds. All but `bodies` is the same on every rank."""
+
+from dataclasses import dataclass, field
+from math import isclose
+from typing import NamedTuple
+
+from pnbody.core.bodies import Bodies
+from pnbody.core.units import Units
+
+
+class Universe(NamedTuple):
+    """A header's cosmology, which a conversion carries over."""
+
+    redshift: float = 0.0
+    box: float = 0.0
+    omega_matter: float = 0.0
+    omega_lambda: float = 0.0
+    hubble: float = 1.0
+
+    def expands(self, time: float) -> bool:
+        """At redshift 0 the time is a scale factor of 1. A box alone says nothing: isolated runs set one."""
+        is_future = self.redshift < 0 and isclose((1 + self.redshift) * time, 1, rel_tol=1e-6)
+        return self.redshift > 0 or is_future or (self.box > 0 and self.omega_matter > 0 and isclose(time, 1))
+
+
+class Drawn(NamedTuple):
+    """The components that one model made, such as a galaxy's pieces."""
+
+    label: str
+    components: list[int]
+
+
+@dataclass
+class Contents:
+    bodies: Bodies  # this rank's share, in file order
+    time: float
+    units: Units
+    units_declared: bool  # by the file; otherwise they are assumed from its format
+    has_softening: bool  # otherwise the bodies' softenings are 0
+    components: list[str]  # the names that `bodies.component` indexes
+    format: str
+    notes: tuple[str, ...] = ()  # sentences for the summary, on how the file was read
+    kernel: str | None = None  # that the softenings are meant for, if the file says
+    universe: Universe | None = None  # if it is a cosmological snapshot, which no run takes
+    drawn: tuple[Drawn, ...] = ()
+    may_overrule: bool = False  # another code declared the units, so a G that the user gives comes first
+    # Why what it declares cannot be used, under the setting that must then be given: units or softening.
+    doubts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def cosmology(self) -> str | None:
+        return f"redshift {self.universe.redshift:.3g}, box {self.universe.box:g}" if self.universe else None

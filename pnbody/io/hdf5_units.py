@@ -1,0 +1,124 @@
+"""Where GADGET-4, AREPO, GIZMO and SWIFT declare their units and their G in an HDF5 file.
+
+A declaration that cannot be made out becomes a doubt, which only the user's own units settle.
+"""
+
+from dataclasses import replace
+from math import isclose
+from typing import TYPE_CHECKING
+
+from pnbody.core.units import SAME_CONSTANT, SYSTEMS, Units
+from pnbody.io.gadget_header import Header
+from pnbody.io.hdf5_settings import GIZMO_UNITS, SWIFT_UNITS, Settings, attributes, listed, number
+from pnbody.io.layout import UNIT_ATTRIBUTES
+
+if TYPE_CHECKING:
+    import h5py
+
+Sizes = tuple[float, float, float]  # of length, mass and velocity, in cgs
+
+WITH_VELOCITY = (UNIT_ATTRIBUTES, GIZMO_UNITS)
+WITH_TIME = (SWIFT_UNITS, (*UNIT_ATTRIBUTES[:2], "UnitTime_in_s"))
+# GADGET's, GIZMO's, and those of users' scripts
+CONSTANTS = ("GravityConstantInternal", "Gravitational_Constant_In_Code_Inits", "GravitationalConstant", "G")
+DATASETS = ("Coordinates", "Masses", "Velocities")
+# A dataset's attribute that gives its unit in cgs: of GADGET-4 and AREPO, of EAGLE, and of SWIFT.
+FACTORS = (
+    "to_cgs",
+    "CGSConversionFactor",
+    "Conversion factor to CGS (not including cosmological corrections)",
+)
+EXTREME = 1e75  # units within this factor of cgs cannot make G overflow
+
+
+class _Doubt(Exception):
+    pass
+
+
+def declared(file: "h5py.File", settings: Settings, header: Header) -> Header:
+    """The header, with the units that the file declares."""
+    try:
+        sizes = _sizes(file, settings, header)
+        G = _constant(file, settings, sizes)
+    except _Doubt as doubt:
+        return replace(header, doubts={"units": str(doubt)})
+    if sizes and GIZMO_UNITS[0] in settings:  # these are already divided by h, unlike any other code's
+        if header.universe and 0 < (h := header.universe.hubble) < EXTREME:
+            sizes = sizes[0] * h, sizes[1] * h, sizes[2]
+        header = replace(header, ignored=header.ignored and header.ignored._replace(hubble=1))
+    sized = Units.from_cgs(*sizes) if sizes else SYSTEMS["galactic"]
+    units = sized.with_G(G) if G else sized
+    if sizes and sized.length and not units.length:
+        note = f"It sets G = {G:.9g}, where its units give {sized.G:.6g}. So they have no physical size here."
+        header = replace(header, notes=(*header.notes, note))
+    return replace(header, units=units, units_declared=bool(sizes or G), may_overrule=True)
+
+
+def internal_ratios(file: "h5py.File", settings: Settings) -> list[float]:
+    """The units of length, mass and time in which SWIFT computed, over those of its snapshot."""
+    internal = attributes(file["InternalCodeUnits"], "iuf") if "InternalCodeUnits" in file else {}
+    ratios = []
+    for name in SWIFT_UNITS:
+        size = number(settings, name)
+        ratios.append(number(internal, name, size) / size if size > 0 else 1.0)
+    return ratios
+
+
+def _sizes(file: "h5py.File", settings: Settings, header: Header) -> Sizes | None:
+    for names in (SWIFT_UNITS, *WITH_VELOCITY, *WITH_TIME[1:]):
+        if all(name in settings for name in names):
+            length, mass, third = (_positive(settings, name) for name in names)
+            return length, mass, length / third if names in WITH_TIME else third
+    wanted = ", ".join(UNIT_ATTRIBUTES)
+    if "Units" in file:
+        raise _Doubt(f"its Units group cannot be read, and its Header does not have all of {wanted}")
+    if found := [name for name in settings if name.lower().startswith("unit")]:
+        raise _Doubt(
+            f"it declares only some of its units: it has {', '.join(found)}, and not all of {wanted}"
+        )
+    return _sizes_of_datasets(file, header)
+
+
+def _sizes_of_datasets(file: "h5py.File", header: Header) -> Sizes | None:
+    """A part that was cut from a snapshot may have no other trace of its units."""
+    found = {}
+    for name in DATASETS:
+        for path in (f"PartType{kind}/{name}" for kind in header.types):
+            stated = attributes(file[path], "iuf") if path in file else {}
+            for factor in filter(stated.__contains__, FACTORS):
+                found[name] = _positive(stated, factor)
+            if name not in found and path in file and (worded := {"unit", "units"} & set(file[path].attrs)):
+                raise _Doubt(f"its {name} name their unit in the attribute {min(worded)}, which is not read")
+    if len(found) == len(DATASETS):
+        return found["Coordinates"], found["Masses"], found["Velocities"]
+    usual = SYSTEMS["galactic"]
+    for name, size in zip(DATASETS, (usual.length_cm, usual.mass_g, usual.velocity_cm_per_s), strict=True):
+        if not isclose(found.get(name, size), size, rel_tol=SAME_CONSTANT):
+            raise _Doubt(f"it declares only some of its units: that of its {name} is {found[name]:g} in cgs")
+    return None
+
+
+def _constant(file: "h5py.File", settings: Settings, sizes: Sizes | None) -> float | None:
+    """G in the file's units, if it says."""
+    for name in CONSTANTS:
+        if any(listed(settings, name)):  # 0 asks GADGET to derive G from the units
+            return _positive(settings, name)
+    internal, cgs = (
+        attributes(file[group], "iuf") if group in file else {}
+        for group in ("PhysicalConstants/InternalUnits", "PhysicalConstants/CGS")
+    )
+    if "newton_G" in internal:  # a G that SWIFT's user has set is only here
+        length, mass, time = internal_ratios(file, settings)
+        G = _positive(internal, "newton_G") * length**3 / mass / time**2
+        return _positive({"newton_G": G}, "newton_G")
+    if "newton_G" in cgs and sizes:
+        return _positive(cgs, "newton_G") * sizes[1] / sizes[0] / sizes[2] ** 2
+    return None
+
+
+def _positive(settings: Settings, name: str) -> float:
+    values = listed(settings, name)
+    if len(values) != 1 or not 1 / EXTREME < values[0] < EXTREME:
+        given = ", ".join(f"{value:g}" for value in values[:3])
+        raise _Doubt(f"its {name} is {given or 'empty'}, where one positive number is needed")
+    return float(values[0])

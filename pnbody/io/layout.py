@@ -1,0 +1,26 @@
+"""The names in a snapshot, which its writer and its reader share. docs/files.md describes them."""
+
+import numpy as np
+
+from pnbody.core.restart import RestartState
+
+# It holds what GADGET's header has no place for. pynbody would take a "Parameters" for the header.
+GROUP = "pnbody"
+VERSION = 1  # goes up when an older reader would misread a new file
+
+UNIT_ATTRIBUTES = ("UnitLength_in_cm", "UnitMass_in_g", "UnitVelocity_in_cm_per_s")
+
+# What a snapshot's list of restart columns, and its checksums, call these datasets. Others go by their names.
+LISTED_AS = {
+    "Acceleration": "acceleration",
+    "Potential": "potential",
+    "GuideAcceleration": "strength",
+    "OwnSteps": "pace",
+    "CoordinatesRemainder": "position_low",
+    "VelocitiesRemainder": "velocity_low",
+    "Predictor": "change",
+}
+
+
+def listed_columns(restart: RestartState) -> dict[str, np.ndarray]:
+    return {LISTED_AS.get(column.dataset, column.dataset): rows for column, rows in restart.columns.items()}

@@ -1,0 +1,210 @@
+"""Writing a snapshot: one HDF5 file, of which every rank writes a slab.
+
+Rank 0 lays out contiguous datasets and says where they start, so h5py needs no MPI. Each type's rows are
+in id order, so the file is the same on any rank count. A file that has a snapshot's name is whole.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pnbody.core import disk
+from pnbody.core.bodies import BODY_COLUMNS, Bodies, Column
+from pnbody.core.restart import RestartState
+from pnbody.core.units import GIGAYEAR, SYSTEMS, Units
+from pnbody.gravity.forces import ACCELERATION, POTENTIAL
+from pnbody.io.checksums import seal
+from pnbody.io.contents import Contents
+from pnbody.io.gadget_header import GAS, TYPES
+from pnbody.io.layout import GROUP, UNIT_ATTRIBUTES, VERSION, listed_columns
+from pnbody.io.slabs import Piece, Slabs, whole_or_absent
+from pnbody.parallel.world import World
+
+if TYPE_CHECKING:
+    import h5py
+
+METADATA_BYTES = 1 << 18  # more than the groups and attributes of all six types take
+LEAST_METADATA_BYTES = 15_000  # a little less than those of one type take
+# AREPO opens each of these, and stops if one is missing.
+FLAGS = {"Sfr": 0, "Cooling": 0, "StellarAge": 0, "Metals": 0, "Feedback": 0, "DoublePrecision": 1}
+
+Groups = dict[str, dict[str, Any]]  # their attributes
+Describer = Callable[[Column, Units], dict[str, Any]]  # gives the attributes that state a dataset's unit
+Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
+
+
+def write_snapshot(
+    world: World,
+    path: Path,
+    bodies: Bodies,
+    acceleration: np.ndarray,
+    potential: np.ndarray,
+    *,
+    time: float,
+    step: int,
+    units: Units,
+    components: list[str],
+    kernel: str = "plummer",
+    restart: RestartState | None = None,
+) -> None:
+    """Write the bodies of all ranks to `path`, or fail on all ranks and leave it as it was. Collective."""
+    contents = Contents(bodies, time, units, True, True, components, "", kernel=kernel)
+    groups: Groups = {GROUP: {"Step": step}}
+    if restart:
+        groups[f"{GROUP}/State"] = {
+            "Values": np.bytes_(json.dumps(restart.values)),
+            "Columns": np.bytes_(json.dumps(list(listed_columns(restart)))),
+            "Checksums": np.bytes_(
+                json.dumps(seal(world, bodies, units, components, kernel, restart), sort_keys=True)
+            ),
+        }
+    columns = {ACCELERATION: acceleration, POTENTIAL: potential} | (restart.columns if restart else {})
+    write_contents(world, path, contents, columns, groups)
+
+
+def least_size(bodies: int) -> int:
+    """The bytes of a run's snapshot. One that holds a state has more columns."""
+    columns = (column for column in (*BODY_COLUMNS.values(), ACCELERATION, POTENTIAL) if column.dataset)
+    return LEAST_METADATA_BYTES + bodies * sum(column.zeros(1).nbytes for column in columns)
+
+
+def write_contents(
+    world: World,
+    path: Path,
+    contents: Contents,
+    more: dict[Column, np.ndarray],
+    more_groups: Groups,
+) -> None:
+    """The bodies in GADGET's dialect, with more columns and attributes. Collective."""
+    write_dialect(world, path, contents, more, _for_yt(world, contents) | more_groups, _unit_attributes)
+
+
+def write_dialect(
+    world: World,
+    path: Path,
+    contents: Contents,
+    more: dict[Column, np.ndarray],
+    more_groups: Groups,
+    describe: Describer,
+) -> None:
+    """The attributes of `more_groups` take the place of those with the same names. Collective."""
+    slabs = Slabs(world, contents.bodies)
+    columns = {
+        column: getattr(contents.bodies, name) for name, column in BODY_COLUMNS.items() if column.dataset
+    }
+    columns |= more
+    if not contents.has_softening:
+        del columns[BODY_COLUMNS["softening"]]
+    described = {column: describe(column, contents.units) for column in columns}
+    totals = np.array(slabs.totals)
+    groups = _groups(contents, totals)
+    groups |= {name: groups.get(name, {}) | attributes for name, attributes in more_groups.items()}
+
+    def pieces(offsets: Offsets) -> Iterator[Piece]:
+        for column, rows in columns.items():  # one at a time, to keep memory small
+            starts = {kind: offsets[kind, column.dataset] for kind in slabs.types}
+            yield from slabs.placed(slabs.of(np.asarray(rows, column.dtype)), starts)
+
+    with whole_or_absent(world, path) as partial:
+        with world.together(), disk.writing(path):
+            offsets = _lay_out(partial, groups, described, totals) if world.is_root else {}
+        world.write_at(partial, pieces(world.broadcast(offsets)))
+
+
+def _for_yt(world: World, contents: Contents) -> Groups:
+    """yt heeds a header's units only in a file that it takes for AREPO's. Collective.
+
+    Either of VORONOI and AMR tells it so, and only the first would change how pynbody reads the file. It then
+    fails on gas that has no densities, so gas goes unmarked where yt's own guess at the units is right.
+    """
+    guesses_right = contents.units == SYSTEMS["galactic"]
+    if guesses_right and world.sum(np.count_nonzero(contents.bodies.type == GAS)):
+        return {}
+    return {"Config": {"AMR": 0}}
+
+
+def _groups(contents: Contents, totals: np.ndarray) -> Groups:
+    header = _header(totals, contents.time, contents.units)
+    ours = {"FormatVersion": VERSION, "G": contents.units.G, "Components": contents.components}
+    if contents.kernel:
+        ours["Kernel"] = contents.kernel
+    if not contents.units_declared:
+        ours["UnitsAssumed"] = 1
+    if contents.universe:
+        attributes = ("Redshift", "BoxSize", "Omega0", "OmegaLambda", "HubbleParam")
+        header |= dict(zip(attributes, contents.universe, strict=True), ComovingIntegrationOn=1)
+        del header["Time_GYR"]  # the time is a scale factor
+    return {"Header": header, GROUP: ours, f"{GROUP}/Units": asdict(contents.units)}
+
+
+def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
+    high, low = np.divmod(totals, 2**32)
+    return {
+        "NumPart_ThisFile": totals.astype(np.uint64 if high.any() else np.uint32),
+        "NumPart_Total": low.astype(np.uint32),
+        "NumPart_Total_HighWord": high.astype(np.uint32),
+        "NumFilesPerSnapshot": np.int32(1),
+        "MassTable": np.zeros(TYPES),
+        "Time": float(time),
+        "Time_GYR": time * units.time_s / GIGAYEAR,  # pynbody ignores Time
+        "Redshift": 0.0,
+        "BoxSize": 0.0,
+        "Omega0": 0.0,
+        "OmegaLambda": 0.0,
+        "HubbleParam": 1.0,
+        **{f"Flag_{name}": np.int32(value) for name, value in FLAGS.items()},
+        "UnitTime_in_s": units.time_s,
+        **dict(zip(UNIT_ATTRIBUTES, (units.length_cm, units.mass_g, units.velocity_cm_per_s), strict=True)),
+    }
+
+
+def _lay_out(
+    path: Path, groups: Groups, columns: dict[Column, dict[str, Any]], totals: np.ndarray
+) -> Offsets:
+    """Write all of the file but its rows, and reserve the space for those."""
+    import h5py
+
+    # HDF5 cannot close a file once the disk is full, so find that out first.
+    disk.reserve(path, METADATA_BYTES)
+    offsets = {}
+    with h5py.File(path, "w", locking=False) as file:
+        for name, attributes in groups.items():
+            file.create_group(name).attrs.update(attributes)
+        for kind in np.flatnonzero(totals).tolist():
+            group = file.create_group(f"PartType{kind}")
+            for column, attributes in columns.items():
+                offsets[kind, column.dataset] = _allocate(group, column, totals[kind], attributes)
+    disk.reserve(path, path.stat().st_size)
+    return offsets
+
+
+def _allocate(group: "h5py.Group", column: Column, count: int, attributes: dict[str, Any]) -> int:
+    """Create a dataset without filling it, and return the byte at which it starts."""
+    import h5py
+
+    storage = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    storage.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    storage.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    created = group.create_dataset(column.dataset, (count, *column.row), column.dtype, dcpl=storage)
+    created.attrs.update(attributes)
+    return created.id.get_offset()
+
+
+def _unit_attributes(column: Column, units: Units) -> dict[str, Any]:
+    powers = {"U_L": column.length, "U_M": column.mass, "U_V": column.velocity}
+    # pynbody drops the last character after a power, hence the space.
+    terms = [unit if power == 1 else f"{unit}^{power} " for unit, power in powers.items() if power]
+    return {
+        "VarDescription": "".join(terms) or "none",
+        "CGSConversionFactor": (
+            units.length_cm**column.length
+            * units.mass_g**column.mass
+            * units.velocity_cm_per_s**column.velocity
+        ),
+        "aexp-scale-exponent": 0.0,
+        "h-scale-exponent": 0.0,
+    }

@@ -1,0 +1,66 @@
+"""Writing bodies as a CSV file that reads back with the same bits."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pnbody.core.units import SYSTEMS, Units
+from pnbody.io.contents import Contents
+from pnbody.io.slabs import lost, write_file
+from pnbody.io.table import FORMULA
+from pnbody.io.table_columns import DIMENSIONS, POSITION, UNIVERSE, VELOCITY, printable
+from pnbody.parallel.pool import Pool
+from pnbody.parallel.world import World
+
+BATCH = 4096  # rows that are held as text at once
+
+
+def write_csv(world: World, path: Path, contents: Contents) -> list[str]:
+    """The file is whole or absent. Return sentences on what it cannot hold. Collective."""
+    text = np.frombuffer(b"".join(_csv(contents, with_header=world.is_root)), np.uint8)
+    pool = Pool(world, len(text))
+    write_file(world, path, pool.total, [], [(pool.own.start, text)])
+    return lost(world, contents, "ids", "softenings", "components")
+
+
+def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:
+    bodies, units = contents.bodies, contents.units
+    names = [printable(name) for name in contents.components]
+    names = ["'" * name.startswith(FORMULA) + name for name in names]
+    columns = {
+        "id": bodies.id,
+        "mass": bodies.mass,
+        **dict(zip(POSITION + VELOCITY, (*bodies.position.T, *bodies.velocity.T), strict=True)),
+        **({"softening": bodies.softening} if contents.has_softening else {}),
+        "type": bodies.type,
+        "component": np.array(names, object)[bodies.component],
+    }
+    if contents.time:
+        columns["time"] = np.broadcast_to(contents.time, len(bodies))
+    if units not in SYSTEMS.values():
+        columns["gravitational_constant"] = np.broadcast_to(units.G, len(bodies))
+    for role, number in zip(UNIVERSE, contents.universe or (), strict=False):
+        columns[role] = np.broadcast_to(number, len(bodies))
+    if with_header:
+        yield (",".join(_heading(role, units) for role in columns) + "\n").encode()
+    for first in range(0, len(bodies), BATCH):
+        text = io.StringIO()
+        rows = zip(*(column[first : first + BATCH].tolist() for column in columns.values()), strict=True)
+        csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+        yield text.getvalue().encode(errors="replace")
+
+
+def _heading(role: str, units: Units) -> str:
+    if role not in DIMENSIONS or not units.length:
+        return role
+    if units.name in SYSTEMS:
+        return f"{role} ({getattr(units, DIMENSIONS[role]).removeprefix('× ')})"
+    sizes = {
+        "length": f"{units.length_cm} cm",
+        "mass": f"{units.mass_g} g",
+        "velocity": f"{units.velocity_cm_per_s} cm/s",
+    }
+    return f"{role} ({sizes[DIMENSIONS[role]]})"

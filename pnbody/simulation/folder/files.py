@@ -1,0 +1,104 @@
+"""The files in a run's folder. Only the rank that holds its lock may call what changes them."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pnbody.core import disk
+
+RECORD = "resume.json"  # also the mark of a folder that pnbody made
+TABLES = ("diagnostics.csv", "timings.csv")
+COLLISIONS = "collisions.csv"  # a table too, but with a row for each event, and only in some runs
+STATE = re.compile(r"snapshot_(\d{4,})\.hdf5|checkpoint_(\d{4,})_(\d+)\.hdf5")
+PARTIAL = re.compile(r"\.(.+)\.partial")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def snapshot(self, number: int) -> Path:
+        return self.path / f"snapshot_{number:04}.hdf5"
+
+    def checkpoint(self, last_snapshot: int, step: int) -> Path:
+        """Named so that its place among the snapshots is known even if it is damaged."""
+        return self.path / f"checkpoint_{last_snapshot:04}_{step:09}.hdf5"
+
+    def files(self) -> list[Path]:
+        """Those with a name that a run uses."""
+        try:
+            return sorted(file for file in self.path.iterdir() if _is_used(file.name))
+        except FileNotFoundError:
+            return []
+
+    def states(self) -> list[Path]:
+        """The snapshots and checkpoints, newest first."""
+        places = {
+            file: [int(number) for number in match.groups() if number]
+            for file in self.files()
+            if (match := STATE.fullmatch(file.name))
+        }
+        return sorted(places, key=places.__getitem__, reverse=True)
+
+    def prune(self, keep: Collection[Path | None]) -> None:
+        """Remove the other checkpoints, and what a killed run left half written."""
+        for file in self.files():
+            if file.name.startswith(("checkpoint_", ".")) and file not in keep:
+                with disk.writing(file):
+                    file.unlink()
+
+    def drop_snapshots_from(self, number: int) -> None:
+        """Those that lie ahead of a resumed state: their times may have changed."""
+        for file in self.states():
+            if (match := STATE.fullmatch(file.name)) and match[1] and int(match[1]) >= number:
+                with disk.writing(file):
+                    file.unlink()
+
+    def append(self, name: str, rows: Sequence[Mapping[str, float]]) -> None:
+        self.extend(name, list(rows[0]), [row.values() for row in rows])
+
+    def extend(self, name: str, header: Sequence[str], rows: Iterable[Iterable]) -> None:
+        """Add rows to a CSV file, after a header if they are the first. Floats keep every digit."""
+        path = self.path / name
+        with disk.writing(path), path.open("a", newline="") as file:
+            table = csv.writer(file, lineterminator="\n")
+            if file.tell() == 0:
+                table.writerow(header)
+            table.writerows(rows)
+
+    def tables(self) -> list[Path]:
+        return [path for name in (*TABLES, COLLISIONS) if (path := self.path / name).exists()]
+
+    def rows(self) -> dict[str, int]:
+        """How many whole rows each table has."""
+        counts = dict.fromkeys((*TABLES, COLLISIONS), 0)
+        for path in self.tables():
+            with disk.writing(path), path.open("rb") as file:
+                counts[path.name] = sum(line[:1].isdigit() and line.endswith(b"\n") for line in file)
+        return counts
+
+    def flush(self) -> None:
+        """Put the rows on the disk. A state that is written afterwards can then count on them."""
+        for path in self.tables():
+            with disk.writing(path):
+                disk.flush(path)
+
+    def rewind(self, step: int) -> None:
+        """Drop the rows that a resumed run will write again, and one that was cut short."""
+        for path in self.tables():
+            with disk.writing(path), path.open("r+b") as file:
+                kept = 0
+                for line in file:
+                    first = line.partition(b",")[0]
+                    if not line.endswith(b"\n") or b"\0" in line or (first.isdigit() and int(first) > step):
+                        break
+                    kept += len(line)
+                file.truncate(kept)
+
+
+def _is_used(name: str) -> bool:
+    if partial := PARTIAL.fullmatch(name):
+        name = partial[1]
+    return name in ("run.toml", RECORD, *TABLES, COLLISIONS) or bool(STATE.fullmatch(name))

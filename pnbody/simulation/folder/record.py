@@ -1,0 +1,93 @@
+"""What a folder remembers of its run, to tell whether a later command describes the same one.
+
+It is kept apart from run.toml, which users edit.
+"""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pnbody.config import run_file
+from pnbody.config.run_file import RunFile
+from pnbody.config.settings import NOT_PHYSICS, Settings
+from pnbody.core.errors import InputError
+from pnbody.core.keys import abridged, keys_of
+
+VERSION = 1
+MARK = '{\n "pnbody": '  # how every version begins
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    asked: RunFile  # as the user gave it
+    resolved: RunFile  # with all that was derived from the bodies
+
+    @staticmethod
+    def recognises(path: Path) -> bool:
+        return path.read_bytes().startswith(MARK.encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            tables = _json(path)
+            if tables["pnbody"] > VERSION:
+                raise ValueError(f"its format version is {tables['pnbody']}")
+            return cls(*(run_file.from_table(tables[name], path) for name in ("asked", "resolved")))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{path}: damaged, or written by another program or a newer pnbody ({abridged(str(error))}). "
+                "Restore it, or choose another --out."
+            ) from error
+
+    def as_json(self) -> str:
+        tables = {"pnbody": VERSION, "asked": self.asked.as_table(), "resolved": self.resolved.as_table()}
+        return json.dumps(tables, indent=1) + "\n"
+
+    def change(self, run: RunFile) -> str | None:
+        """How `run` differs from the recorded one, and the mend; None if only in what may change."""
+        kept = self.resolved.settings
+        if run.checksum != self.resolved.checksum:
+            origin = self.resolved.input or "its run file"
+            return f"the input is not the same as when the run started from {origin}. Restore it"
+        if run.henon_units != self.resolved.henon_units:
+            return "henon_units differs from that in its run.toml. Restore it"
+        for name, part in _pathless(run).parts().items():
+            if part != _pathless(self.resolved).parts()[name]:
+                return f"a [[{name}]] differs from those in its run.toml. Restore it"
+        free = (*NOT_PHYSICS, "snapshot_every") if kept.dt else NOT_PHYSICS  # else the step follows from it
+        for name in keys_of(Settings):
+            given, asked, used = (getattr(each.settings, name) for each in (run, self.asked, self.resolved))
+            if name not in free and given not in (asked, used):
+                mend = "Leave it out" if asked is None else "Give the same"
+                return f"{name} is {_shown(given)} here, and {_shown(used)} in the run. {mend}"
+        return None
+
+    def continued(self, run: RunFile) -> Self:
+        """The record, with those settings of `run` that a resume may change."""
+        given = {name: getattr(run.settings, name) for name in NOT_PHYSICS}
+        if given["t_end"] is None and given["steps"] is None:
+            del given["t_end"], given["steps"]
+        given["snapshot_every"] = run.settings.snapshot_every or self.resolved.settings.snapshot_every
+        return self.with_settings(replace(self.resolved.settings, **given))
+
+    def with_settings(self, settings: Settings) -> Self:
+        return replace(self, resolved=replace(self.resolved, settings=settings))
+
+
+def _json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        raise
+    except (RecursionError, ValueError) as error:
+        raise ValueError(run_file.excess(error)) from error
+
+
+def _pathless(run: RunFile) -> RunFile:
+    """A file is known by its checksum, so it may move."""
+    return replace(run, files=tuple(replace(file, path="") for file in run.files))
+
+
+def _shown(value: Any) -> str:
+    return "not given" if value is None else str(value)

@@ -1,0 +1,309 @@
+"""The simulation: its state, its integrator and the main loop. Every rank takes each step."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from pnbody.analysis.diagnostics import Totals, measure
+from pnbody.analysis.structure.parts import Survey
+from pnbody.backends.threads import THREADS
+from pnbody.config import defaults
+from pnbody.config.settings import Settings
+from pnbody.core.bodies import Bodies
+from pnbody.core.clock import Clock, exact
+from pnbody.core.errors import InputError
+from pnbody.core.restart import RestartState
+from pnbody.core.units import SYSTEMS
+from pnbody.gravity.external.fields import ANGULAR_IMPULSE, IMPULSE, WORK, ExternalFields
+from pnbody.gravity.external.terms import Field, Function
+from pnbody.gravity.force_model import ForceModel, breakdown
+from pnbody.gravity.forces import ACCELERATION, OLD_ACCELERATION, POTENTIAL, Effort, Forces, migrate
+from pnbody.integrators import INTEGRATORS
+from pnbody.integrators.collisions import Collisions, Ledger
+from pnbody.integrators.collisions.rules import Rules
+from pnbody.integrators.integrator import Integrator, Setup
+from pnbody.integrators.state import State
+from pnbody.integrators.timestep import StepRule, allowed_change
+from pnbody.io.contents import Contents
+from pnbody.parallel.world import World
+from pnbody.simulation import start
+from pnbody.simulation.provenance import provenance
+from pnbody.simulation.timings import Timings
+from pnbody.tree.domains import Hints
+
+MIGRATE_EVERY = 8  # steps: few bodies leave their domain in so few, and those are routed anyway
+NEARLY_UNBOUND = 0.01  # an |E| under this share of K + |W| is too small to measure errors against
+
+
+class Simulation:
+    """Bodies under their own gravity. Making one and all its methods are collective."""
+
+    def __init__(
+        self,
+        world: World,
+        contents: Contents,
+        settings: Settings,
+        restart: RestartState | None = None,
+        fields: Sequence[Field | Function] = (),
+    ) -> None:
+        """Take over the bodies. Derive what `settings` leaves out, or go on from a `restart` state."""
+        self.world, self.components, self.timings = world, contents.components, Timings()
+        self.threads = settings.threads or world.on_this_host().threads
+        THREADS.resize(self.threads)
+        self.units = start.units(settings, contents)
+        settings = replace(settings, kernel=settings.kernel or contents.kernel or defaults.KERNEL)
+        counts = world.sum([len(contents.bodies), np.count_nonzero(contents.bodies.mass)]).tolist()
+        self.gravity = defaults.gravity(world, self.units.G, settings, *counts)
+        self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
+        self.external = ExternalFields(world, self.units, fields)
+        self.model = ForceModel(self.gravity, self.external)
+        self.collisions = Collisions.of(Rules(*settings.collision_distances), self.model)
+        self.survey = Survey(self.units.G, self.gravity.kernel, contents.components, contents.drawn)
+        self.derives_softening = False
+        self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
+        if restart:
+            self._restore(contents.bodies, restart)
+        else:
+            self._begin(contents)
+        self.end = None if self.settings.t_end is None else exact(self.settings.t_end)
+
+    def _begin(self, contents: Contents) -> None:
+        world, settings, bodies = self.world, self.settings, contents.bodies
+        self.units_assumed = not (contents.units_declared or settings.units or settings.G)
+        if not settings.G and self.units in SYSTEMS.values():
+            settings = replace(settings, units=self.units.name)
+        if settings.softening is not None:
+            start.soften(world, bodies, settings.softening)
+        elif not contents.has_softening:
+            bodies.softening, self.softenings, common = defaults.softenings(
+                world, bodies, settings, self.survey
+            )
+            settings, self.derives_softening = replace(settings, softening=common), True
+        settings = replace(settings, integrator=defaults.integrator(world, bodies, settings))
+
+        self.state = State(*migrate(bodies, self.gravity(bodies, None)))
+        self.totals = self.first_totals = self._measured(contents.time)
+        self._choose_frame()
+        self.state.forces.add_external()
+        self.settings = settings
+        self.integrator = self._new_integrator()
+        first_step = self.integrator.first_step(self.state, contents.time)
+        self.external.refuse_infinite(self.state.bodies)
+        if not (math.isfinite(self.totals.energy) and first_step > 0):
+            raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
+
+        dynamical = defaults.dynamical_time(world, self.state, self.external)
+        self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
+        self.clock = defaults.clock(self.settings, contents.time, dynamical)
+        if self._clock_follows:
+            self.clock.follow(first_step)
+        self.integrator.start(self.state)
+        if self.collisions:
+            self.collisions.check(self.state, self.integrator, self.clock)
+        self.snapshots = self.rows = 0  # written so far
+        self.worst_error = 0.0
+
+    @property
+    def _clock_follows(self) -> bool:
+        return self.integrator.takes_dt and not self.settings.dt
+
+    def _new_integrator(self) -> Integrator:
+        settings = self.settings
+        rule = StepRule(float(settings.step_accuracy), self._energy_for_steps, self.gravity.error)
+        is_small = settings.gravity == "direct" and self.first_totals.bodies <= defaults.MOST_ON_ONE_RANK
+        setup = Setup(self.model, rule, settings.dt, self.collisions, is_small, defaults.gravity_of_part)
+        return INTEGRATORS[settings.integrator].of(setup)
+
+    def restart_state(self) -> RestartState:
+        """All that `_restore` needs. Nothing in it depends on the rank count."""
+        values = {
+            "clock": self.clock.saved(),
+            "first_totals": self.first_totals.saved(),
+            "stepper": self.integrator.saved(),
+            "snapshots": self.snapshots,
+            "rows": self.rows,
+            "worst_error": self.worst_error,
+            "provenance": provenance(),
+        }
+        if self.collisions:
+            values["collisions"] = self.collisions.ledger._asdict()
+        if self.external:
+            values["fields"] = self.external.given.tolist()
+        forces = self.state.forces
+        columns = {ACCELERATION: forces.acceleration, POTENTIAL: forces.potential}
+        columns |= {OLD_ACCELERATION: forces.hints.old_acceleration} if forces.hints else {}
+        return RestartState(values, columns | self.state.carried)
+
+    def _restore(self, bodies: Bodies, restart: RestartState) -> None:
+        values, columns = restart
+        forces = Forces(columns[ACCELERATION], columns[POTENTIAL], 0.0, Effort())
+        if OLD_ACCELERATION in columns:
+            forces.hints = Hints.blank(len(bodies))._replace(old_acceleration=columns[OLD_ACCELERATION])
+        self.state, self.units_assumed = State(bodies, forces), False
+        begun, now, dt = (float(Fraction(values["clock"][name])) for name in ("start", "now", "dt"))
+        self.totals, self.first_totals = self._measured(now), Totals.restored(values["first_totals"])
+        self._choose_frame()
+        self.settings = defaults.schedule(
+            self.settings, begun, defaults.dynamical_time(self.world, self.state, self.external), dt
+        )
+        every = self.settings.snapshot_every
+        self.clock = Clock.restored(values["clock"], exact(every) if every else None)
+        self.integrator = self._new_integrator()
+        self.integrator.restore(self.state, values["stepper"], columns)
+        self.snapshots, self.rows = values["snapshots"], values["rows"]
+        self.worst_error = values["worst_error"]
+        if self.external:
+            self.external.given[:] = values["fields"]
+        if self.collisions:
+            self.collisions.ledger = Ledger(**values["collisions"])
+            if self.gravity.method != "direct":  # the search for neighbours wants the bodies in their domains
+                forces.route = self.gravity(bodies, forces.hints).route
+                self.state.migrate()
+
+    def side_step(self, time: Fraction) -> State:
+        """The state at a time inside the next step. It is a copy, so asking does not change the run."""
+        with self.timings.phase("snapshot"):
+            copy, self.model.time = self.state.copy(), float(self.clock.now)
+            if self.collisions and not self.integrator.has_individual_steps:
+                self.collisions.collider.settle(copy, self.integrator.coming_step(self.clock, self.end))
+            self.integrator.side_step(copy, self.clock, float(time - self.clock.now))
+            return copy
+
+    def advance(self, duration: float) -> None:
+        """Go on for this long, whatever the end in the settings, and write nothing."""
+        self.advance_to(self.clock.now + exact(duration))
+
+    def advance_to(self, end: Fraction) -> None:
+        while self.clock.now < end:
+            self.step_towards(end, self.integrator.longest_stride)
+
+    @property
+    def progress(self) -> Fraction:
+        """The part of the run that is done."""
+        if self.end is None:
+            done, whole = Fraction(self.clock.steps), Fraction(self.settings.steps or 0)
+        else:
+            done, whole = self.clock.now - self.clock.start, self.end - self.clock.start
+        return done / whole if whole else Fraction(1)
+
+    @property
+    def is_nearly_unbound(self) -> bool:
+        first = self._first_at_rest
+        return abs(first.energy) < NEARLY_UNBOUND * first.gross_energy
+
+    @property
+    def energy_error(self) -> float:
+        return float(self._unexplained_energy / self.energy_scale)
+
+    @property
+    def _unexplained_energy(self) -> float:
+        """Its change since the start, less the work of collisions and fields, in the frame of `_drift`."""
+        totals, first = self.totals, self.first_totals
+        change = totals.energy - first.energy + (self.ledger.energy - self.work)
+        return change - math.fsum(
+            self._drift * (totals.momentum - first.momentum - self.external.given[IMPULSE])
+        )
+
+    def _choose_frame(self) -> None:
+        """Errors are measured about the centre of mass, since a bulk motion would hide them.
+
+        External fields have a frame of their own. There the bulk motion counts as far as they can cause it.
+        """
+        first, external = self.first_totals, self.external
+        self._drift = np.zeros(3) if external else first.drift
+        orbital = math.inf if external.has_functions else abs(first.field)
+        self._first_at_rest = replace(first, kinetic=min(first.kinetic, first.internal_kinetic + orbital))
+
+    @property
+    def work(self) -> float:
+        """What external fields have given the bodies, besides their potential."""
+        return float(self.external.given[WORK])
+
+    @property
+    def ledger(self) -> Ledger:
+        """What collisions have taken from the bodies."""
+        return self.collisions.ledger if self.collisions else Ledger()
+
+    @property
+    def angular_momentum_change(self) -> np.ndarray:
+        """Since the start, and not explained by collisions or external fields."""
+        change, ledger = self.totals.angular_momentum - self.first_totals.angular_momentum, self.ledger
+        return change + np.array([ledger.lx, ledger.ly, ledger.lz]) - self.external.given[ANGULAR_IMPULSE]
+
+    @property
+    def energy_scale(self) -> float:
+        """What errors of energy are measured against."""
+        first = self._first_at_rest
+        return (first.gross_energy if self.is_nearly_unbound else abs(first.energy)) or 1
+
+    @property
+    def _energy_for_steps(self) -> float:
+        """No more than in equilibrium, or a far body's motion would lengthen the steps of all the others."""
+        binding = (abs(self.first_totals.potential) + abs(self.first_totals.field)) / 2
+        is_known = binding and not self.external.has_functions
+        return float(min(self.energy_scale, binding) if is_known else self.energy_scale)
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """The present row of diagnostics.csv."""
+        totals = self.totals
+        return {
+            "step": self.clock.steps,
+            "time": float(self.clock.now),
+            "bodies": int(totals.bodies),
+            "kinetic": float(totals.kinetic),
+            "potential": float(totals.potential),
+            "energy": float(totals.energy),
+            "energy_error": self.energy_error,
+            **dict(zip(("px", "py", "pz"), map(float, totals.momentum), strict=True)),
+            **dict(zip(("lx", "ly", "lz"), map(float, totals.angular_momentum), strict=True)),
+            **(self.ledger.columns if self.collisions else {}),
+            **(self.external.columns if self.external else {}),
+        }
+
+    def step_towards(self, end: Fraction | None, most: int) -> None:
+        """Take from 1 to `most` steps, and none past the end."""
+        before, began = self._unexplained_energy, self.clock.now
+        self.model.time = float(began)
+        THREADS.resize(self.threads)  # another caller in this process may have had its own count
+        self.integrator.prepare(self.state, self.clock, end)
+        if self.collisions:
+            end, most = self.collisions.before_step(self.state, self.integrator, self.clock, end), 1
+        self.integrator.advance(self.state, self.clock, end, most)
+        with self.timings.phase("diagnostics"):
+            unsummed = 0 if self.integrator.sums_external_work else self.clock.now - began
+            self.totals = self._measured(float(self.clock.now), float(unsummed))
+        if not math.isfinite(self.totals.energy + self.totals.angular_momentum.sum()):
+            raise breakdown(began, "the energy is no longer finite")
+        self.worst_error = max(self.worst_error, abs(self.energy_error))
+        if self._clock_follows:
+            allowed = allowed_change(self.integrator.rule, self.energy_error, self.totals.potential)
+            self.integrator.choose_step(self.state, self.clock, self._unexplained_energy - before, allowed)
+        if self.clock.steps % MIGRATE_EVERY == 0:
+            with self.timings.phase("migrate"):
+                self.state.migrate()
+
+    def change_fields(self, fields: Sequence[Field | Function]) -> None:
+        """Replace the external fields between two steps. A jump in potential energy counts as work."""
+        state, time, old, before = self.state, float(self.clock.now), self.integrator, self.totals
+        state.forces.acceleration, state.forces.external = state.forces.self_gravity, None
+        self.external.use(fields)
+        self.totals = self._measured(time)
+        self.external.given[WORK] += self.totals.field - before.field
+        state.forces.add_external()
+        self.integrator = self._new_integrator()
+        self.integrator.evaluations, self.integrator.limiter = old.evaluations, old.limiter
+        safe = self.integrator.first_step(state, time)
+        if self._clock_follows:
+            self.clock.follow(min(safe, float(self.clock.dt)))
+        self.integrator.start(state)
+
+    def _measured(self, time: float, dt: float = 0.0) -> Totals:
+        totals = measure(self.world, self.state.bodies, self.state.forces)
+        if self.external:
+            self.state.forces.external = self.external.follow(self.state.bodies, time, dt)
+            return replace(totals, field=self.external.energy)
+        return totals

@@ -1,0 +1,185 @@
+"""The bodies that a run file's tables describe, put together."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pnbody import io, models
+from pnbody.analysis.diagnostics import measure
+from pnbody.analysis.structure.parts import Survey
+from pnbody.config import defaults
+from pnbody.config.run_file import RunFile, check_names
+from pnbody.config.settings import Settings, Softening
+from pnbody.core.bodies import Bodies
+from pnbody.core.errors import InputError
+from pnbody.core.units import SYSTEMS, Units
+from pnbody.gravity.external.terms import Potential
+from pnbody.io import Contents
+from pnbody.io.contents import Drawn
+from pnbody.models import Body, Piece, encounter, placing
+from pnbody.parallel.memory_limit import check_memory
+from pnbody.parallel.world import World
+from pnbody.simulation.start import inputs
+
+
+def composed(world: World, run: RunFile) -> Contents:
+    """This rank's share of them. Collective."""
+    settings, place = run.settings, str(run.source)
+    stored, units = inputs.stored(world, run)
+    stored = [inputs.placed(world, file, found) for file, found in zip(run.files, stored, strict=True)]
+    count = len(run.listed) + (settings.bodies or 0) + sum(int(world.sum(len(f.bodies))) for f in stored)
+    check_memory(world, count)
+    if run.henon_units and (units != SYSTEMS["nbody"] or run.fields):
+        raise InputError(
+            f"{place}: henon_units needs nbody units and no [[field]]. Leave one or the other out."
+        )
+    run = _set_on_their_orbits(world, run, stored, units.G)
+    names = models.names(run.components, run.listed) + [name for each in stored for name in each.components]
+    check_names(len(names), place)
+    kernel = settings.kernel or inputs.kernel(stored, place)
+    own = [body.softening is not None for body in run.listed]
+    own += [piece.softening is not None for piece in models.pieces_of(run.components)]
+    own += [each.has_softening for each in stored]
+    make = partial(_make, world, run, stored, units, kernel)
+
+    # Velocities depend on the softening, and its default on the positions. So a first draft finds it.
+    # That draft ignores the run's softening, so that run.toml, which records the default, scales alike.
+    softening, scale = settings.softening, _Scale()
+    needs_usual = softening is None and not all(own) and (any(own) or bool(run.components))
+    usual, drawn = _Usual(np.zeros(len(names))), _drawn(run)
+    if needs_usual or run.henon_units:
+        draft = make(None, usual, scale, is_draft=not run.henon_units)
+        scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
+        if needs_usual:
+            derived = defaults.softenings(
+                world, scale.applied(draft), settings, Survey(units.G, kernel, names, drawn)
+            )
+            least = np.full(len(names), np.inf)
+            np.minimum.at(least, draft.component, derived.softening)
+            usual = _Usual(world.minimum(least), derived.softening)
+        del draft
+    bodies = scale.applied(make(softening, usual, scale))
+    io.check_bodies(world, bodies, place)
+    is_declared = any(each.units_declared for each in stored)
+    notes = tuple(note for each in stored for note in each.notes)
+    return Contents(bodies, 0.0, units, is_declared, any(own), names, "", notes, kernel=kernel, drawn=drawn)
+
+
+def _drawn(run: RunFile) -> tuple[Drawn, ...]:
+    places = itertools.count(len(models.names((), run.listed)))
+    return tuple(Drawn(each.label, [next(places) for _ in each.pieces()]) for each in run.components)
+
+
+class _Usual(NamedTuple):
+    """The derived softenings."""
+
+    by_component: np.ndarray
+    by_row: np.ndarray | None = None  # a file's clumps have their own
+
+
+@dataclass(frozen=True)
+class _Scale:
+    mass: float = 1.0
+    length: float = 1.0
+
+    def applied(self, bodies: Bodies) -> Bodies:
+        return bodies.rescale(self.length, self.mass, math.sqrt(self.mass / self.length))
+
+
+def _henon_scale(world: World, bodies: Bodies, settings: Settings, place: str) -> _Scale:
+    """What makes the mass 1 and the unsoftened energy -1/4. Collective."""
+    io.check_bodies(world, bodies, place)
+    gravity = defaults.gravity(world, 1.0, settings, int(world.sum(len(bodies))))
+    totals = measure(world, bodies, gravity(replace(bodies, softening=np.zeros(len(bodies)))))
+    if not totals.energy < 0:
+        raise InputError(
+            f"{place}: henon_units needs a bound system, but its energy is {totals.energy:.3g}. Leave it out."
+        )
+    return _Scale(1 / totals.mass, -4 * totals.energy / totals.mass**2)
+
+
+def _make(
+    world: World,
+    run: RunFile,
+    stored: Sequence[Contents],
+    units: Units,
+    kernel: str,
+    given: Softening | None,
+    usual: _Usual,
+    scale: _Scale,
+    is_draft: bool = False,
+) -> Bodies:
+    """The bodies before they are scaled. Those with no softening of their own get the `usual`. Collective."""
+
+    def softening(part: Body | Piece, component: int) -> float:
+        if given is not None:
+            return (given.get(part.type, 0) if isinstance(given, dict) else given) / scale.length
+        return usual.by_component[component] / scale.length if part.softening is None else part.softening
+
+    fields: dict[tuple, list] = defaultdict(list)
+    for field in run.fields:
+        fields[*field.position, 0.0, 0.0, 0.0] += [
+            term.enclosed for term in field.terms(units) if isinstance(term, Potential)
+        ]
+    count, seed = run.settings.bodies or 0, run.settings.seed or 0
+    made = models.make(
+        world, run.components, count, seed, units.G, run.listed, kernel, softening, fields, is_draft
+    )
+    if not stored:
+        return made
+    parts, groups = [made], len(models.names(run.components, run.listed))
+    highest = len(run.listed) + count if groups else -1
+    for file, each in zip(run.files, stored, strict=True):
+        bodies = replace(each.bodies, component=each.bodies.component + groups)
+        if not each.has_softening and usual.by_row is not None:
+            bodies.softening = usual.by_row[sum(map(len, parts)) :][: len(bodies)] / scale.length
+        bodies.id, highest = _ids_above(world, bodies.id, highest, file.path)
+        parts.append(bodies)
+        groups += len(each.components)
+    return Bodies.joined(parts)
+
+
+def _ids_above(world: World, ids: np.ndarray, taken: int, path: str) -> tuple[np.ndarray, int]:
+    """The ids, all raised by as little as will do, and the highest of them. Collective."""
+    most = int(np.iinfo(np.uint64).max)
+    lowest = min(world.collect(int(ids.min(initial=most))))
+    highest = max(world.collect(int(ids.max(initial=0))))
+    rise = max(taken + 1 - lowest, 0)
+    if highest + rise > most:
+        raise InputError(f"{path}: its ids cannot follow the others' within 64 bits. Give it smaller ids.")
+    return ids + np.uint64(rise), highest + rise
+
+
+def _set_on_their_orbits(world: World, run: RunFile, stored: Sequence[Contents], G: float) -> RunFile:
+    """The run with its tables where the encounters put them. Stored bodies move in place. Collective."""
+    if not run.encounters:
+        return run
+    hosts = {body.name: body for body in run.listed}
+    members = [encounter.Member(body.name, body.mass, placing.centre(body)) for body in run.listed]
+    for each in run.components:
+        mass, host = math.fsum(piece.mass for piece in each.pieces()), each.host_name
+        members.append(encounter.Member(each.label, mass, placing.centre(each, hosts.get(host or "")), host))
+    for file, found in zip(run.files, stored, strict=True):
+        mass, centre = placing.centre_of_mass(world, [found.bodies])
+        members.append(encounter.Member(file.name or Path(file.path).stem, mass, tuple(centre)))
+    changes = iter(encounter.moves(run.encounters, members, G, str(run.source)))
+
+    def moved(part: Any) -> Any:
+        centre = tuple((placing.centre(part) + next(changes)).tolist())
+        return (
+            part
+            if getattr(part, "host_name", None)
+            else replace(part, position=centre[:3], velocity=centre[3:])
+        )
+
+    run = replace(run, listed=tuple(map(moved, run.listed)), components=tuple(map(moved, run.components)))
+    for found, change in zip(stored, changes, strict=True):
+        placing.move(found.bodies, change)
+    return run
