@@ -7,7 +7,6 @@ own rules, in `integrators.timestep`.
 
 import math
 from dataclasses import replace
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -232,7 +231,7 @@ def schedule(settings: Settings, start: float, dynamical: float, safe_step: floa
     if not math.isfinite(duration):
         raise InputError("The run would last longer than a number can say. Choose an earlier end.")
 
-    if duration > MOST_STEPS * (longest := settings.dt or longest_step(dynamical, settings.step_accuracy)):
+    if duration > MOST_STEPS * (longest := settings.dt or settings.step_accuracy * longest_step(dynamical)):
         raise InputError(
             f"A time of {duration:g} in steps of {longest:.2g} makes over {MOST_STEPS:.0e} steps, which "
             f"would never end. Choose an earlier end{', or a longer --dt' * bool(settings.dt)}."
@@ -266,15 +265,13 @@ def steps_per_snapshot(steps: int) -> int:
 def clock(settings: Settings, start: float, dynamical: float) -> Clock:
     """A clock whose longest step is the fixed one, or else divides the time between snapshots."""
     interval = exact(settings.snapshot_every) if settings.snapshot_every else None
-    ceiling = longest_step(dynamical)
+    ceiling, accuracy = longest_step(dynamical), exact(settings.step_accuracy)
     if settings.dt:
         longest = exact(settings.dt)
     elif interval:
         longest = interval
-        while longest > exact(settings.step_accuracy) * (
-            interval if interval < ceiling else Fraction(ceiling)
-        ):
+        while longest / accuracy > ceiling or longest / accuracy > interval:
             longest /= 2
     else:
-        longest = exact(settings.step_accuracy) * exact(rounded(ceiling) if ceiling < math.inf else 1)
+        longest = accuracy * exact(rounded(ceiling) if ceiling < math.inf else 1)
     return Clock(exact(start), longest, interval)

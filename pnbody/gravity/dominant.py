@@ -1,6 +1,7 @@
 """The few bodies that dominate the mass, whose pull is summed exactly, outside the tree.
 
-Inside it, a sun would set every acceleration, and the error allowed would swamp a ring's own gravity.
+Inside it, a sun would set every acceleration, and the error allowed would swamp a ring's own gravity. They are
+not the suns of the defaults: planets dominate too, and a sun's lower share would slow star clusters by 5%.
 """
 
 import numpy as np

@@ -11,17 +11,7 @@ import numpy as np
 from numba import types
 
 from pnbody.backends.compiling import inlined
-from pnbody.backends.simd import (
-    WIDTH,
-    gatherer,
-    larger,
-    largest,
-    load,
-    narrow,
-    splat,
-    store,
-    total,
-)
+from pnbody.backends.simd import WIDTH, gatherer, larger, largest, load, narrow, splat, store, total
 from pnbody.backends.unrolling import Order
 from pnbody.gravity.laws.law import ForceLaw, PairField, softness_of
 from pnbody.tree.layout import BODY, BODY_NUMBERS, LEAF, Node, Record, Tree, distance2, inverse, node, offset
@@ -152,9 +142,8 @@ def _sum_in_vectors(
     psi = ax = ay = az = max_gm_over_r3 = splat(np.float32(0))
     for s in range(0, count, WIDTH):
         dx, dy, dz = load(batch.x, s) - px, load(batch.y, s) - py, load(batch.z, s) - pz
-        m_psi, f = law.near_pair(
-            load(batch.mass, s), dx, dy, dz, law.softer(load(batch.softness, s), softness)
-        )
+        softer = law.softer(load(batch.softness, s), softness)
+        m_psi, f = law.near_pair(load(batch.mass, s), dx, dy, dz, softer)
         psi, ax, ay, az = psi + m_psi, ax + f * dx, ay + f * dy, az + f * dz
         max_gm_over_r3 = larger(f, max_gm_over_r3)
     single = np.float64(total(psi)), np.float64(total(ax)), np.float64(total(ay)), np.float64(total(az))

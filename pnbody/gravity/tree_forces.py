@@ -96,6 +96,5 @@ def tree_forces(
             tallies[:, :DEPTH].sum(axis=0), np.array([max_gm_over_r3, tallies[:, DEPTH].max()])
         )
         effort.census = Census._make([*counts.tolist(), int(depth)])
-        return Forces(
-            acceleration, potential, float(max_gm_over_r3), effort, Hints(old_acceleration, cost), route
-        )
+        hints = Hints(old_acceleration, cost)
+        return Forces(acceleration, potential, float(max_gm_over_r3), effort, hints, route)

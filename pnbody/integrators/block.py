@@ -40,7 +40,7 @@ class Block(Integrator):
     has_individual_steps, restart_columns = True, (TIMESTEP,)
 
     def first_step(self, state: State, time: float) -> float:
-        set_timesteps(state, individual_steps(self.world, state, self.model, self.rule, time, 0.0))
+        set_timesteps(state, individual_steps(self.world, state, self.model, self.rule, time))
         return common_step(self.world, state)
 
     def start(self, state: State) -> None:
@@ -95,9 +95,8 @@ class Block(Integrator):
         kick(state, dt / 2)
         if inner:
             state.velocity[rows] -= inner.state.acceleration[inner.own] * (dt / 2)
-        set_timesteps(
-            state, individual_steps(world, state, self.model, self.rule, time + dt, level.outer), dt
-        )
+        needed = individual_steps(world, state, self.model, self.rule, time + dt, level.outer)
+        set_timesteps(state, needed, dt)
 
     def _half_steps(self, level: Level, elapsed: float, dt: float) -> None:
         level.depth += 1
@@ -108,29 +107,23 @@ class Block(Integrator):
     def _are_fast(self, level: Level, elapsed: float, dt: float) -> np.ndarray:
         """Which bodies need a shorter step. Collisions are settled where their bodies need none."""
         ids, is_fast = level.state.bodies.id, own_steps(level.state) < dt
-        if self.setup.collisions is None:
+        if self.collisions is None:
             return is_fast
 
         def afresh(bodies: Bodies, *_: object) -> Forces:
             return self._forces_among(bodies, level.count, None, elapsed, level.gravity)
 
         exact = afresh if level.gravity.method == "direct" else None
-        is_fast = self.setup.collisions.among(
-            level.state, is_fast, self._clock, elapsed, dt, self._is_real, exact
-        )
+        is_fast = self.collisions.among(level.state, is_fast, self._clock, elapsed, dt, self._is_real, exact)
         return is_fast[_forget_merged(level, ids)]
 
     def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:
         """The fast part on its own, after its first kick from the slow part."""
         state, world, own = level.state, level.gravity.world, slice(None)
         bodies = state.bodies.rows(rows)
-        columns = (
-            state.acceleration,
-            np.broadcast_to(level.outer, state.position.shape),
-            state.carried[TIMESTEP],
-        )
-        pull, outer, timestep = (np.asarray(column)[rows] for column in columns)
-        gravity = self.setup.gravity_of_part(level.gravity, count, self.setup.collisions is None)
+        pull, timestep = state.acceleration[rows], state.carried[TIMESTEP][rows]
+        outer = np.broadcast_to(level.outer, state.position.shape)[rows]
+        gravity = self.setup.gravity_of_part(level.gravity, count, self.collisions is None)
         if gravity.world.size < world.size:  # every rank steps its own copy
             pool = Pool(world, len(rows))
             bodies, own = bodies.map(pool.joined), pool.own
@@ -147,7 +140,7 @@ class Block(Integrator):
     def _take_back(self, level: Level, rows: np.ndarray, inner: Level) -> np.ndarray:
         """Put the fast part back in its rows, and return those. Some of its bodies may have merged."""
         state, bodies = level.state, inner.state.bodies
-        if self.setup.collisions:
+        if self.collisions:
             ids = state.bodies.id
             gone = rows[~np.isin(ids[rows], bodies.id)]
             if self.world.sum(len(gone)):

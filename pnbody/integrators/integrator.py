@@ -46,7 +46,7 @@ class Integrator(ABC):
     has_individual_steps = False  # then it also settles collisions, within those
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.model, self.rule = setup, setup.model, setup.rule
+        self.setup, self.model, self.rule, self.collisions = setup, setup.model, setup.rule, setup.collisions
         self.world, self.external = setup.model.gravity.world, setup.model.external
         self.evaluations: float = 0  # of the forces on all bodies, so far
         self.safe = self.limiter = math.inf  # the longest steps that the last state and the energy allowed

@@ -48,7 +48,7 @@ def gain_over(state: State, model: ForceModel, rule: StepRule, clock: Clock) -> 
     """Roughly how many times as fast as shared steps block steps would be. Collective."""
     world, longest = model.gravity.world, float(clock.longest)
     trial = State(state.bodies, replace(state.forces))
-    set_timesteps(trial, individual_steps(world, trial, model, rule, float(clock.now), 0.0))
+    set_timesteps(trial, individual_steps(world, trial, model, rule, float(clock.now)))
     dt = _halved(longest, common_step(world, trial))
     slow, *fast = census(world, trial, dt)
     cost = 1 + FAST_COST * sum(count * 2**level for level, count in enumerate(fast, 1)) / (slow + sum(fast))

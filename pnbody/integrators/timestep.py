@@ -47,7 +47,7 @@ NOISE = 0.01  # of a tolerance's excess: the part of |W| that the tree may chang
 QUIET_ERROR = 1e-3  # up to which that noise was at most 1.3e-7, in spheres and a collapse
 RELEASE = 1.02  # per step: slow, because the change passes through 0 at the height of an encounter
 QUIET_CHANGE = 1e-6  # of the energy: with a tree, no --step-accuracy asks a step to keep it better
-MOST_SHORTENING = 64
+MOST_SHORTENING = 64  # of the step, by either of the two limits on the energy
 
 # The places in a body's row: 3 of position, 3 of velocity, G m, ε², 1 / |a|, and the most rate that it heeds.
 POSITION, VELOCITY, MU, SOFTENING2, PER_PULL, CEILING, PAIR_ROW = 0, 3, 6, 7, 8, 9, 10
@@ -103,8 +103,8 @@ SHARED = PairRule(PAIR_FRACTION, PAIR_FRACTION, True)
 INDIVIDUAL = PairRule(hard=0.008, soft=0.012, soft_flybys=False)
 
 
-def longest_step(dynamical_time: float, accuracy: float = 1.0) -> float:
-    return accuracy * dynamical_time / STEPS_PER_DYNAMICAL_TIME
+def longest_step(dynamical_time: float) -> float:
+    return dynamical_time / STEPS_PER_DYNAMICAL_TIME
 
 
 def shared_step(state: State, model: ForceModel, rule: StepRule) -> float:
@@ -116,17 +116,15 @@ def shared_needs(state: State, model: ForceModel) -> tuple[float, float]:
     """The largest rate and the largest m a². The external fields must have followed the state. Collective."""
     world, external, bodies, forces = model.gravity.world, model.external, state.bodies, state.forces
     own, ceiling = forces.self_gravity, np.empty(len(bodies))
-    rate = _own_rates(own, forces.potential, bodies.softening, forces.max_gm_over_r3, ceiling)
+    rate = _own_rates((own, forces.potential, forces.max_gm_over_r3), bodies.softening, ceiling)
     if external:
         rate = max(rate, float(_field_rates(external.changing, bodies.softening).max(initial=0)))
     # A function has no potential, so the energy that its kicks should be measured against is not known.
     kick = hardest_kick(bodies.mass, own if external.has_functions else state.acceleration)
     rate, kick, highest = world.maximum([rate, kick, ceiling.max(initial=0)]).tolist()
     if highest > rate:
-        rates, rows = (
-            np.full(len(bodies), rate),
-            pair_rows(bodies, state.acceleration, model.gravity.G, ceiling),
-        )
+        rows = pair_rows(bodies, state.acceleration, model.gravity.G, ceiling)
+        rates = np.full(len(bodies), rate)
         fastest_pairs(world, SHARED, rows, rates, is_shared=True)
         rate = float(world.maximum(rates.max(initial=0)))
     return rate, kick
@@ -136,7 +134,7 @@ def shared_needs(state: State, model: ForceModel) -> tuple[float, float]:
 def shared_rate_of_few(few: FewState, gravity: FewGravity, ceiling: np.ndarray, rows: np.ndarray) -> float:
     """As `shared_needs`, with no tree. It also sets the potentials."""
     max_gm_over_r3 = pull(gravity, few.position, None, few.acceleration, few.potential)
-    rate = _own_rates(few.acceleration, few.potential, gravity.softening, max_gm_over_r3, ceiling)
+    rate = _own_rates((few.acceleration, few.potential, max_gm_over_r3), gravity.softening, ceiling)
     _fill_rows((few.position, few.velocity, few.acceleration, gravity.mu, gravity.softening, ceiling), rows)
     for i in range(len(rows)):
         for j in range(len(rows) if rows[i, CEILING] > rate else 0):
@@ -146,19 +144,13 @@ def shared_rate_of_few(few: FewState, gravity: FewGravity, ceiling: np.ndarray, 
 
 
 @kernel
-def _own_rates(
-    acceleration: np.ndarray,
-    potential: np.ndarray,
-    softening: np.ndarray,
-    max_gm_over_r3: float,
-    ceiling: np.ndarray,
-) -> float:
+def _own_rates(forces: tuple, softening: np.ndarray, ceiling: np.ndarray) -> float:
     """The largest rate that any body needs, apart from its pairs. Also sets the most it needs for those.
 
     What resolves point masses resolves softened ones, so a tiny softening need not slow the run: such a body
     follows its pairs and its orbit. The largest G m / r³ tells where that cannot pay.
     """
-    fastest = 0.0
+    (acceleration, potential, max_gm_over_r3), fastest = forces, 0.0
     for i in range(len(potential)):
         x, y, z = acceleration[i, 0], acceleration[i, 1], acceleration[i, 2]
         pull2 = x * x + y * y + z * z
@@ -188,9 +180,8 @@ def hardest_kick(mass: np.ndarray, acceleration: np.ndarray) -> float:
 def pair_rows(bodies: Bodies, acceleration: np.ndarray, G: float, ceiling: np.ndarray) -> np.ndarray:
     """What a `PairRule` reads."""
     rows = np.empty((len(bodies), PAIR_ROW))
-    _fill_rows(
-        (bodies.position, bodies.velocity, acceleration, G * bodies.mass, bodies.softening, ceiling), rows
-    )
+    columns = bodies.position, bodies.velocity, acceleration, G * bodies.mass, bodies.softening, ceiling
+    _fill_rows(columns, rows)
     return rows
 
 
@@ -248,7 +239,12 @@ def limited_by_energy(
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def individual_steps(
-    world: World, state: State, model: ForceModel, rule: StepRule, time: float, outer: np.ndarray | float
+    world: World,
+    state: State,
+    model: ForceModel,
+    rule: StepRule,
+    time: float,
+    outer: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """The step that each body needs now. `outer` is the pull of bodies that the state leaves out. Collective.
 

@@ -16,7 +16,8 @@ from pnbody.io.snapshot import write_snapshot
 from pnbody.models import Body
 from pnbody.parallel.world import World
 
-CARRIED = ("dt", "kernel", "gravity", "tolerance", "theta", "integrator", "merge_distance", "bounce_distance")
+CARRIED: tuple[str, ...] = ("dt", "step_accuracy", "kernel", "gravity", "tolerance", "theta", "integrator")
+CARRIED += ("merge_distance", "bounce_distance")
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,9 @@ class Sandbox(Mode):
         self.simulation = simulation = self.recipe.simulation()
         self.rivals: dict[str, Simulation | None] = {}
         if chosen.race:
-            dt = simulation.settings.dt or fixed_step(simulation)
-            self.simulation = simulation = self.recipe.simulation(dt=dt)
-            self.rivals = {name: self.recipe.simulation(dt=dt, integrator=name) for name in RIVALS}
+            fixed = {"dt": simulation.settings.dt or fixed_step(simulation), "step_accuracy": 1.0}
+            self.simulation = simulation = self.recipe.simulation(**fixed)
+            self.rivals = {name: self.recipe.simulation(**fixed, integrator=name) for name in RIVALS}
         self.framing = framing(simulation.state.position, simulation.state.bodies.mass)
         if self.recipe.fields:  # the bodies will orbit in them, far beyond their own size
             reach = math.hypot(*self.framing["centre"]) + self.framing["size"]
