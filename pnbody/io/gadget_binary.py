@@ -6,7 +6,7 @@ its length and its numbers are those of masses.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import copy
 from math import isclose
 from pathlib import Path
 
@@ -14,10 +14,10 @@ import numpy as np
 
 from pnbody.core.errors import InputError
 from pnbody.core.units import SYSTEMS, Units
+from pnbody.io import gadget_header
 from pnbody.io.contents import Universe
 from pnbody.io.gadget_header import SPLINE_RADIUS, TYPES, Columns, Header, Stored, damaged, plummer_lengths
-from pnbody.io.gadget_records import LABEL_BYTES, Records
-from pnbody.io.gadget_records import MARKER as MARKER
+from pnbody.io.gadget_records import LABEL_BYTES, MARKER, Records
 from pnbody.io.periodic_box import Box
 
 NAME = "GADGET format 1 or 2"
@@ -91,13 +91,14 @@ def stored(path: Path) -> Iterator[Stored]:
     blocks, is_gizmo = _blocks(records, header)
     if "softening" in blocks:
         note = f"Its softenings are taken for the radii of cubic splines, and divided by {SPLINE_RADIUS}."
-        header = replace(header, kernel="spline", notes=(note,))
-    header = _with_universe(replace(header, ids_may_repeat=is_gizmo), raw, is_gizmo)
+        header.kernel, header.notes = "spline", (note,)
+    header.ids_may_repeat = is_gizmo
+    _set_universe(header, raw, is_gizmo)
     yield Stored(header, _by_type(blocks, header))
 
 
 def _raw_header(records: Records) -> np.void:
-    record = records.header()
+    record = records.take_bytes("header", b"HEAD")
     if len(record) == HEADER.itemsize:
         layouts = [HEADER, *AREPO_HEADERS]
     elif len(record) in GADGET_4_HEADERS:
@@ -119,31 +120,28 @@ def _adds_up(raw: np.void) -> bool:
 
 
 def _header(raw: np.void, format: str) -> Header:
-    header = Header(
-        format, **{name: raw[name].tolist() for name in ("counts", "totals", "masses", "time", "files")}
-    )
-    if "mark" not in (raw.dtype.names or ()) or raw["mark"] != MARK:
-        return header
-    G, sizes = float(raw["G"]), raw["sizes"].tolist()
-    if not all(1e-100 < number < 1e100 for number in ([G, *sizes] if any(sizes) else [G])):
-        raise damaged("its units are not positive numbers")
-    units = Units.from_cgs(*sizes) if any(sizes) else SYSTEMS["nbody"]
-    # AREPO copies the padding from its start into its snapshots, whatever G it ran with.
-    return replace(header, units=units.with_G(G), units_declared=True, may_overrule=True)
+    header = Header(format, *(raw[name].tolist() for name in ("counts", "totals", "masses", "time", "files")))
+    if "mark" in (raw.dtype.names or ()) and raw["mark"] == MARK:
+        G, sizes = float(raw["G"]), raw["sizes"].tolist()
+        if not all(1e-100 < number < 1e100 for number in ([G, *sizes] if any(sizes) else [G])):
+            raise damaged("its units are not positive numbers")
+        header.units = (Units.from_cgs(*sizes) if any(sizes) else SYSTEMS["nbody"]).with_G(G)
+        # AREPO copies the padding from its start into its snapshots, whatever G it ran with.
+        header.units_declared = header.may_overrule = True
+    return header
 
 
-def _with_universe(header: Header, raw: np.void, is_gizmo: bool) -> Header:
+def _set_universe(header: Header, raw: np.void, is_gizmo: bool) -> None:
     stated = {name: float(raw[name]) for name in Universe._fields if name in (raw.dtype.names or ())}
     universe = Universe(**stated)
     # GADGET-4's header has no Ω, and GIZMO's isolated runs have one too. At redshift 0 the bodies tell.
-    if (is_gizmo or "omega_matter" not in stated) and universe.redshift == 0:
-        box = Box(universe, 0) if universe.box > 0 and isclose(header.time, 1) else None
-        return replace(header, box=box, ignored=universe)
-    return (
-        replace(header, universe=universe)
-        if universe.expands(header.time)
-        else replace(header, ignored=universe)
-    )
+    bodies_tell = (is_gizmo or "omega_matter" not in stated) and universe.redshift == 0
+    if bodies_tell and universe.box > 0 and isclose(header.time, 1):
+        header.box = Box(universe, 0)
+    if not bodies_tell and universe.expands(header.time):
+        header.universe = universe
+    else:
+        header.ignored = universe
 
 
 def _blocks(records: Records, header: Header) -> tuple[dict[str, np.ndarray], bool]:
@@ -181,16 +179,14 @@ def _check_positions(position: np.ndarray) -> None:
     sizes, limits = abs(_sample(position)), np.finfo(position.dtype)
     huge, minute = sizes > limits.max**0.5, (sizes > 0) & (sizes < limits.tiny**0.5)
     if min(huge.mean(), minute.mean()) > 0.1:  # each is true of a quarter of all bit patterns
-        raise InputError(
-            "its positions are integers. Have GADGET-4 write it without OUTPUT_COORDINATES_AS_INTEGERS."
-        )
+        raise InputError(gadget_header.AS_INTEGERS)
 
 
 def _unlabelled_masses(
     records: Records, ids: np.ndarray, count: int, gas: int
 ) -> tuple[np.ndarray | None, bool]:
     """The masses of `count` bodies, and whether GIZMO's two blocks of counters come before them."""
-    ahead = records.copy()
+    ahead = copy(records)
     counters = [ahead.take_if_fits(len(ids), ids.dtype.str[1:]) for _ in range(2)]
     is_gizmo = all(block is not None and _counts_up(block) for block in counters)
     if not count:
@@ -204,7 +200,7 @@ def _unlabelled_masses(
     if later is not None and not later.any():
         return later, True  # of tracers
     if first is None:
-        length = (ahead if is_gizmo else records).next_length("mass")
+        length = len((ahead if is_gizmo else records).take_bytes("mass"))
         cause = f"a block of {length:,} bytes is in the place of the masses of {count:,} bodies"
     elif _has_integers(first):
         cause = "the block in the place of its masses holds integers"

@@ -19,9 +19,9 @@ from pnbody.core.units import Units
 from pnbody.gravity.laws import KERNELS
 from pnbody.io import hdf5_settings, hdf5_softenings, hdf5_units, shares
 from pnbody.io.contents import Contents
-from pnbody.io.gadget_header import Changed, Columns, Header, Stored, damaged, plummer_lengths
+from pnbody.io.gadget_header import AS_INTEGERS, Changed, Columns, Header, Stored, damaged, plummer_lengths
 from pnbody.io.hdf5_heap import check_heaps
-from pnbody.io.hdf5_settings import Settings, attributes, listed, number, positive, text
+from pnbody.io.hdf5_settings import Doubt, Settings, attributes, listed, number, positive, text
 from pnbody.io.layout import GROUP, LISTED_AS, VERSION
 from pnbody.parallel.world import World
 
@@ -101,18 +101,22 @@ def _opened(path: Path) -> Iterator["h5py.File"]:
 
 def _theirs(file: "h5py.File") -> Stored:
     settings = hdf5_settings.of(file)
-    header = hdf5_units.declared(file, settings, _header(file, settings))
+    header = _header(file, settings)
+    try:
+        hdf5_units.declare(file, settings, header)
+    except Doubt as doubt:
+        header.doubts["units"] = str(doubt)
     if piece := _piece_behind(file, header):
         return Stored(replace(header, index_of=piece), {})
     columns = {kind: _their_columns(file, header, kind) for kind in header.types}
     try:
         for kind in header.types:
             columns[kind] |= _their_softenings(file, header, kind, settings)
-    except hdf5_softenings.UnknownKernel as error:
-        header = replace(header, doubts=header.doubts | {"softening": str(error)})
-    notes = header.notes + hdf5_softenings.notes(file, settings, header)
+    except Doubt as doubt:
+        header.doubts["softening"] = str(doubt)
+    header.notes += hdf5_softenings.notes(file, settings, header)
     splits = hdf5_settings.code(file) == "GIZMO"  # the halves of a split body keep its id
-    return Stored(replace(header, kernel="spline", notes=notes, ids_may_repeat=splits), columns)
+    return Stored(replace(header, kernel="spline", ids_may_repeat=splits), columns)
 
 
 def _ours(file: "h5py.File") -> Stored:
@@ -122,16 +126,13 @@ def _ours(file: "h5py.File") -> Stored:
         raise InputError(
             f"its format version is {version}, newer than this pnbody's {VERSION}. Upgrade pnbody."
         )
-    header = replace(
-        _header(file, hdf5_settings.of(file)),
-        format=OURS,
-        units=_our_units(attributes(file[GROUP]["Units"])),
-        units_declared=not run.get("UnitsAssumed"),
-        kernel=text(run["Kernel"]) if "Kernel" in run else None,
-        components=list(map(text, run["Components"])),
-        notes=_left_behind(file),
-        ignored=None,
-    )
+    header = _header(file, hdf5_settings.of(file))
+    header.format, header.ignored = OURS, None
+    header.units = _our_units(attributes(file[GROUP]["Units"]))
+    header.units_declared = not run.get("UnitsAssumed")
+    header.kernel = text(run["Kernel"]) if "Kernel" in run else None
+    header.components = list(map(text, run["Components"]))
+    header.notes = _left_behind(file)
     if header.kernel not in (None, *KERNELS):
         raise damaged(f"its Kernel is neither {' nor '.join(KERNELS)}")
     held = {
@@ -140,9 +141,8 @@ def _ours(file: "h5py.File") -> Stored:
         if name in REQUIRED
         or (column.dataset and any(f"PartType{kind}/{column.dataset}" in file for kind in header.types))
     }
-    return Stored(
-        header, {k: {name: _dataset(file, header, k, held[name]) for name in held} for k in header.types}
-    )
+    columns = {k: {name: _dataset(file, header, k, held[name]) for name in held} for k in header.types}
+    return Stored(header, columns)
 
 
 def _left_behind(file: "h5py.File") -> tuple[str, ...]:
@@ -197,9 +197,7 @@ def _piece_behind(file: "h5py.File", header: Header) -> str | None:
 
 def _their_columns(file: "h5py.File", header: Header, kind: int) -> Columns:
     if f"PartType{kind}/IntCoordinates" in file and f"PartType{kind}/Coordinates" not in file:
-        raise InputError(
-            "its positions are integers. Have GADGET-4 write it without OUTPUT_COORDINATES_AS_INTEGERS."
-        )
+        raise InputError(AS_INTEGERS)
     columns = {name: _dataset(file, header, kind, name) for name in ("position", "velocity")}
     if f"PartType{kind}/DynamicalMasses" in file:  # of SWIFT's black holes
         columns["mass"] = _dataset(file, header, kind, "mass", "DynamicalMasses")

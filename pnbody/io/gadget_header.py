@@ -14,6 +14,7 @@ from pnbody.io.periodic_box import Box
 TYPES = 6
 GAS = 0
 SPLINE_RADIUS = 2.8  # in Plummer lengths: where the cubic spline's force becomes Newton's
+AS_INTEGERS = "its positions are integers. Have GADGET-4 write it without OUTPUT_COORDINATES_AS_INTEGERS."
 
 Columns = dict[str, Any]  # columns of `Bodies`, for one type, that stay on disk until they are sliced
 
@@ -38,7 +39,7 @@ def plummer_lengths(radii: Any, ratio: float) -> Changed:
     return Changed(radii, lambda rows: rows / ratio)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Header:
     format: str
     counts: list[int]  # by type, in this file
@@ -62,8 +63,7 @@ class Header:
     def __post_init__(self) -> None:
         if min(self.counts, default=0) < 0:
             raise damaged("its header has a negative count")
-        if len(self.masses) < len(self.counts):
-            object.__setattr__(self, "masses", self.masses + [0.0] * (len(self.counts) - len(self.masses)))
+        self.masses = self.masses + [0.0] * (len(self.counts) - len(self.masses))
         if self.types and self.types[-1] >= TYPES:
             raise InputError(
                 f"it has bodies of type {self.types[-1]}. Give them a type from 0 to {TYPES - 1}."

@@ -4,10 +4,10 @@ A record's length comes before and after it. The first gives the byte order, and
 precision. No block is touched until both lengths agree with the header's counts.
 """
 
-import copy
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
@@ -32,10 +32,10 @@ class Records:
     def bytes_left(self) -> int:
         return len(self._bytes) - self._at
 
-    def header(self) -> np.ndarray:
-        """Its bytes."""
-        self._find("header", b"HEAD")
-        return self._next("header", self._length("header", self._at), "u1")
+    def take_bytes(self, name: str, label: bytes = b"") -> np.ndarray:
+        """The next record, or the one with this label, whatever its length. It must be whole."""
+        self._find(name, label)
+        return self._next(name, self._length(name, self._at), "u1")
 
     def take(self, name: str, label: bytes, count: int, *dtypes: str) -> np.ndarray:
         """The next record, or the one with this label, as `count` values of the dtype that fits it."""
@@ -49,27 +49,15 @@ class Records:
         except InputError:
             return None
 
-    def next_length(self, name: str) -> int:
-        """In bytes. The record must be whole."""
-        self._find(name, b"")
-        start = self._at
-        length = len(self._next(name, self._length(name, start), "u1"))
-        self._at = start
-        return length
-
     def labels(self) -> list[bytes]:
         """Of format 2's blocks, as far as they are whole."""
-        found, records = [], self.copy()
+        found, records = [], copy(self)
         records._at = 0
         with suppress(InputError):
             while True:
                 found.append(records._next("next", LABEL_BYTES, "u1")[:4].tobytes())
                 records._skip("next")
         return found
-
-    def copy(self) -> Self:
-        """To read ahead with."""
-        return copy.copy(self)
 
     def _find(self, name: str, label: bytes) -> None:
         if not (self._seek(name, label) if self.has_labels else self.bytes_left):

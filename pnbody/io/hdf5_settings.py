@@ -23,6 +23,10 @@ GIZMO_UNITS = ("UnitLength_In_CGS", "UnitMass_In_CGS", "UnitVelocity_In_CGS")
 NUMBERS = re.compile(r"(?i:unit).*|GravityConstant\w+|Softening\w+|ComovingIntegrationOn|Time|Redshift")
 
 
+class Doubt(Exception):
+    """Why the units or the softenings that a file declares cannot be made out."""
+
+
 def of(file: "h5py.File") -> Settings:
     """The numbers among the header's attributes, with those that the codes keep in other groups."""
     if "Header" not in file or not {"NumPart_ThisFile", "NumPart_Total"} & set(file["Header"].attrs):
@@ -49,6 +53,11 @@ def attributes(group: "h5py.Group", kinds: str = "biufS", names: re.Pattern[str]
         if kind in kinds and attribute.shape is not None:  # an attribute may have no value at all
             found[name] = group.attrs[name]
     return found
+
+
+def numbers_at(file: "h5py.File", path: str) -> Settings:
+    """The numbers among the attributes of a group or a dataset, which need not exist."""
+    return attributes(file[path], "iuf") if path in file else {}
 
 
 def text(value: str | bytes) -> str:

@@ -7,7 +7,7 @@ AREPO and GIZMO write the radius of the kernel into a snapshot.
 from typing import TYPE_CHECKING
 
 from pnbody.io.gadget_header import SPLINE_RADIUS, Header
-from pnbody.io.hdf5_settings import Settings, code, listed, number
+from pnbody.io.hdf5_settings import Doubt, Settings, code, listed, number
 from pnbody.io.hdf5_units import internal_ratios
 
 if TYPE_CHECKING:
@@ -30,10 +30,6 @@ GIZMO_RADII = {  # in Plummer lengths, by Kernel_Function_ID: each kernel's cent
 }
 # Options of GADGET-4 and AREPO with which a body's softening is not that of its type.
 ADAPTIVE = ("INDIVIDUAL_GRAVITY_SOFTENING", "ADAPTIVE_HYDRO_SOFTENING")
-
-
-class UnknownKernel(Exception):
-    pass
 
 
 def dataset(file: "h5py.File", settings: Settings, kind: int) -> tuple[str, float] | None:
@@ -60,19 +56,15 @@ def of_type(file: "h5py.File", settings: Settings, kind: int, scale_factor: floa
     for comoving, limit in pairs:
         if comoving in settings:
             length = number(settings, comoving)
-            return (
-                min(length, number(settings, limit) / scale_factor)
-                if scale_factor and limit in settings
-                else length
-            )
+            if scale_factor and limit in settings:
+                return min(length, number(settings, limit) / scale_factor)
+            return length
     for family in ("DM " if kind in (1, 2) else "baryon ", ""):
         if (limit := SWIFT.format("Maximal physical", family)) in settings:
             length = number(settings, limit)  # which is all that SWIFT uses without a universe
             if scale_factor:
-                length = min(
-                    length / scale_factor,
-                    number(settings, SWIFT.format("Comoving", family), length / scale_factor),
-                )
+                length /= scale_factor
+                length = min(length, number(settings, SWIFT.format("Comoving", family), length))
             return length * internal_ratios(file, settings)[0]
     return None
 
@@ -94,5 +86,5 @@ def _gizmo_kernel(settings: Settings) -> float:
 
 def _gizmo_radius(settings: Settings) -> float:
     if (kernel := _gizmo_kernel(settings)) not in GIZMO_RADII:
-        raise UnknownKernel(f"its softenings are the radii of GIZMO's kernel {kernel:g}, which is not known")
+        raise Doubt(f"its softenings are the radii of GIZMO's kernel {kernel:g}, which is not known")
     return GIZMO_RADII[int(kernel)]

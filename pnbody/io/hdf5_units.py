@@ -3,13 +3,12 @@
 A declaration that cannot be made out becomes a doubt, which only the user's own units settle.
 """
 
-from dataclasses import replace
 from math import isclose
 from typing import TYPE_CHECKING
 
 from pnbody.core.units import SAME_CONSTANT, SYSTEMS, Units
 from pnbody.io.gadget_header import Header
-from pnbody.io.hdf5_settings import GIZMO_UNITS, SWIFT_UNITS, Settings, attributes, listed, number
+from pnbody.io.hdf5_settings import GIZMO_UNITS, SWIFT_UNITS, Doubt, Settings, listed, number, numbers_at
 from pnbody.io.layout import UNIT_ATTRIBUTES
 
 if TYPE_CHECKING:
@@ -31,37 +30,27 @@ FACTORS = (
 EXTREME = 1e75  # units within this factor of cgs cannot make G overflow
 
 
-class _Doubt(Exception):
-    pass
-
-
-def declared(file: "h5py.File", settings: Settings, header: Header) -> Header:
-    """The header, with the units that the file declares."""
-    try:
-        sizes = _sizes(file, settings, header)
-        G = _constant(file, settings, sizes)
-    except _Doubt as doubt:
-        return replace(header, doubts={"units": str(doubt)})
+def declare(file: "h5py.File", settings: Settings, header: Header) -> None:
+    """Give the header the units that the file declares, or raise a `Doubt` and leave it as it was."""
+    sizes = _sizes(file, settings, header)
+    G = _constant(file, settings, sizes)
     if sizes and GIZMO_UNITS[0] in settings:  # these are already divided by h, unlike any other code's
         if header.universe and 0 < (h := header.universe.hubble) < EXTREME:
             sizes = sizes[0] * h, sizes[1] * h, sizes[2]
-        header = replace(header, ignored=header.ignored and header.ignored._replace(hubble=1))
+        header.ignored = header.ignored and header.ignored._replace(hubble=1)
     sized = Units.from_cgs(*sizes) if sizes else SYSTEMS["galactic"]
-    units = sized.with_G(G) if G else sized
-    if sizes and sized.length and not units.length:
+    header.units = sized.with_G(G) if G else sized
+    header.units_declared, header.may_overrule = bool(sizes or G), True
+    if sizes and sized.length and not header.units.length:
         note = f"It sets G = {G:.9g}, where its units give {sized.G:.6g}. So they have no physical size here."
-        header = replace(header, notes=(*header.notes, note))
-    return replace(header, units=units, units_declared=bool(sizes or G), may_overrule=True)
+        header.notes += (note,)
 
 
 def internal_ratios(file: "h5py.File", settings: Settings) -> list[float]:
     """The units of length, mass and time in which SWIFT computed, over those of its snapshot."""
-    internal = attributes(file["InternalCodeUnits"], "iuf") if "InternalCodeUnits" in file else {}
-    ratios = []
-    for name in SWIFT_UNITS:
-        size = number(settings, name)
-        ratios.append(number(internal, name, size) / size if size > 0 else 1.0)
-    return ratios
+    internal = numbers_at(file, "InternalCodeUnits")
+    sizes = ((name, number(settings, name)) for name in SWIFT_UNITS)
+    return [number(internal, name, size) / size if size > 0 else 1.0 for name, size in sizes]
 
 
 def _sizes(file: "h5py.File", settings: Settings, header: Header) -> Sizes | None:
@@ -71,11 +60,9 @@ def _sizes(file: "h5py.File", settings: Settings, header: Header) -> Sizes | Non
             return length, mass, length / third if names in WITH_TIME else third
     wanted = ", ".join(UNIT_ATTRIBUTES)
     if "Units" in file:
-        raise _Doubt(f"its Units group cannot be read, and its Header does not have all of {wanted}")
+        raise Doubt(f"its Units group cannot be read, and its Header does not have all of {wanted}")
     if found := [name for name in settings if name.lower().startswith("unit")]:
-        raise _Doubt(
-            f"it declares only some of its units: it has {', '.join(found)}, and not all of {wanted}"
-        )
+        raise Doubt(f"it declares only some of its units: it has {', '.join(found)}, and not all of {wanted}")
     return _sizes_of_datasets(file, header)
 
 
@@ -84,17 +71,17 @@ def _sizes_of_datasets(file: "h5py.File", header: Header) -> Sizes | None:
     found = {}
     for name in DATASETS:
         for path in (f"PartType{kind}/{name}" for kind in header.types):
-            stated = attributes(file[path], "iuf") if path in file else {}
+            stated = numbers_at(file, path)
             for factor in filter(stated.__contains__, FACTORS):
                 found[name] = _positive(stated, factor)
             if name not in found and path in file and (worded := {"unit", "units"} & set(file[path].attrs)):
-                raise _Doubt(f"its {name} name their unit in the attribute {min(worded)}, which is not read")
+                raise Doubt(f"its {name} name their unit in the attribute {min(worded)}, which is not read")
     if len(found) == len(DATASETS):
         return found["Coordinates"], found["Masses"], found["Velocities"]
     usual = SYSTEMS["galactic"]
     for name, size in zip(DATASETS, (usual.length_cm, usual.mass_g, usual.velocity_cm_per_s), strict=True):
         if not isclose(found.get(name, size), size, rel_tol=SAME_CONSTANT):
-            raise _Doubt(f"it declares only some of its units: that of its {name} is {found[name]:g} in cgs")
+            raise Doubt(f"it declares only some of its units: that of its {name} is {found[name]:g} in cgs")
     return None
 
 
@@ -103,10 +90,7 @@ def _constant(file: "h5py.File", settings: Settings, sizes: Sizes | None) -> flo
     for name in CONSTANTS:
         if any(listed(settings, name)):  # 0 asks GADGET to derive G from the units
             return _positive(settings, name)
-    internal, cgs = (
-        attributes(file[group], "iuf") if group in file else {}
-        for group in ("PhysicalConstants/InternalUnits", "PhysicalConstants/CGS")
-    )
+    internal, cgs = (numbers_at(file, f"PhysicalConstants/{group}") for group in ("InternalUnits", "CGS"))
     if "newton_G" in internal:  # a G that SWIFT's user has set is only here
         length, mass, time = internal_ratios(file, settings)
         G = _positive(internal, "newton_G") * length**3 / mass / time**2
@@ -120,5 +104,5 @@ def _positive(settings: Settings, name: str) -> float:
     values = listed(settings, name)
     if len(values) != 1 or not 1 / EXTREME < values[0] < EXTREME:
         given = ", ".join(f"{value:g}" for value in values[:3])
-        raise _Doubt(f"its {name} is {given or 'empty'}, where one positive number is needed")
+        raise Doubt(f"its {name} is {given or 'empty'}, where one positive number is needed")
     return float(values[0])

@@ -7,7 +7,6 @@ an array its shape. An item of type "(" opens a set of items, which one of type 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -64,8 +63,9 @@ def stored(path: Path) -> Iterator[Stored]:
     header = Header(NAME, counts, counts, [], time, units=SYSTEMS["nbody"], ids_may_repeat="id" in columns)
     if snapshots > 1:
         note = f"It holds {snapshots:,} snapshots, of which this is the first. NEMO's snaptrim picks another."
-        header = replace(header, notes=(note,))
-    yield Stored(_with_history(header, history, "softening" in columns), {1: columns})
+        header.notes += (note,)
+    _heed_history(header, history, "softening" in columns)
+    yield Stored(header, {1: columns})
 
 
 def _in_space(vectors: np.ndarray) -> np.ndarray:
@@ -73,17 +73,14 @@ def _in_space(vectors: np.ndarray) -> np.ndarray:
     return np.pad(vectors, ((0, 0), (0, 3 - vectors.shape[1])))
 
 
-def _with_history(header: Header, history: str, has_softening: bool) -> Header:
+def _heed_history(header: Header, history: str, has_softening: bool) -> None:
     """A snapshot has no place for its run's G and softening, but keeps the commands that made it."""
     constants, lengths = (re.findall(rf"\s{key}={NUMBER}", history) for key in ("Grav", "eps"))
     if constants and float(constants[-1]) != 1:
-        header = replace(
-            header, doubts={"units": f"its history has Grav={constants[-1]}, and not NEMO's usual 1"}
-        )
+        header.doubts["units"] = f"its history has Grav={constants[-1]}, and not NEMO's usual 1"
     if lengths and not has_softening:
         note = f"Its history has eps={lengths[-1]}. To soften this run alike, give --softening {lengths[-1]}."
-        header = replace(header, notes=(*header.notes, note))
-    return header
+        header.notes += (note,)
 
 
 def _columns(particles: Items, count: int) -> Columns:

@@ -6,7 +6,6 @@ The values are float32, but ChaNGa and PKDGRAV may write wider positions and vel
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -29,6 +28,7 @@ _REST = {  # by the type that GADGET gives to each family
     1: _ENDING,
     4: [("metals", "f4"), ("formed", "f4"), *_ENDING],
 }
+Layout = dict[int, np.dtype]  # the record of each family
 LAYOUTS = [
     {
         kind: np.dtype([("mass", "f4"), ("position", position, 3), ("velocity", velocity, 3), *rest])
@@ -56,9 +56,8 @@ def recognises(head: bytes) -> bool:
     if head[12:16] in (b"\0\0\0\3", b"\3\0\0\0"):
         return True
     # A header may give fewer dimensions, with the same records.
-    headers = (
-        np.frombuffer(head.ljust(HEADER.itemsize), HEADER.newbyteorder(order), 1)[0] for order in ORDERS
-    )
+    padded = head.ljust(HEADER.itemsize)
+    headers = (np.frombuffer(padded, HEADER.newbyteorder(order), 1)[0] for order in ORDERS)
     return any(raw["axes"] in (1, 2) and 0 < raw["count"] == raw["counts"].sum() for raw in headers)
 
 
@@ -84,9 +83,9 @@ def stored(path: Path) -> Iterator[Stored]:
     units, time = SYSTEMS[name], float(raw["time"])
     header = Header(f"{NAME} ({form})", by_type, by_type, [], time, units=units, units_declared=declared)
     if name == "nbody" and 0 < time <= LATEST:
-        header = replace(header, box=Box(Universe(redshift=max(1 / time - 1, 0), box=1.0), corner=-0.5))
+        header.box = Box(Universe(redshift=max(1 / time - 1, 0), box=1.0), corner=-0.5)
     if snapshots > 1:
-        header = replace(header, notes=(f"It holds {snapshots:,} snapshots, of which this is the first.",))
+        header.notes = (f"It holds {snapshots:,} snapshots, of which this is the first.",)
     for of_type in columns.values():
         of_type["mass"] = Changed(of_type["mass"], lambda rows: rows.astype(np.float64) / units.G)
     yield Stored(header, columns)
@@ -95,19 +94,15 @@ def stored(path: Path) -> Iterator[Stored]:
 def _counts(raw: np.void, length: int) -> dict[int, int]:
     """PKDGRAV keeps a fifth byte of each count in the padding, where other codes leave junk."""
     counts = [int(raw["count"]), *raw["counts"].tolist()]
-    wide = [
-        low + (high << 32)
-        for low, high in zip(counts, int(raw["padding"]).to_bytes(4, "little"), strict=True)
-    ]
+    fifths = int(raw["padding"]).to_bytes(4, "little")
+    wide = [low + (high << 32) for low, high in zip(counts, fifths, strict=True)]
     for total, *families in (wide, counts) if wide[0] < length else (counts,):
         if sum(families) == total:
             return dict(zip(RECORDS, families, strict=True))
     raise damaged("the counts in its header do not add up")
 
 
-def _layout(
-    content: np.ndarray, raw: np.void, counts: dict[int, int], order: str
-) -> tuple[int, dict[int, np.dtype], int]:
+def _layout(content: np.ndarray, raw: np.void, counts: dict[int, int], order: str) -> tuple[int, Layout, int]:
     """The byte at which the records start, their dtypes, and the count of snapshots in the file."""
     # With no padding, the first mass is in its place. A padded file that lost four bytes has none there.
     may_be_unpadded = order == "<" and LARGEST_ID < raw["padding"] < 1 << 31

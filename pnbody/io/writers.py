@@ -16,6 +16,7 @@ from pnbody.core.units import SOLAR_MASS, SYSTEMS
 from pnbody.io import gadget_binary, parameters, snapshot, tipsy
 from pnbody.io.contents import Contents, Universe
 from pnbody.io.gadget_header import GAS, TYPES
+from pnbody.io.gadget_records import MARKER
 from pnbody.io.slabs import Piece, Slabs, check_single, largest_id, lost, write_file
 from pnbody.parallel.world import World
 
@@ -57,16 +58,16 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
         blocks.append((np.zeros(len(bodies)), real, [GAS]))
 
     frame = _markers(0, gadget_binary.HEADER.itemsize)
-    frame.append((gadget_binary.MARKER, _gadget_header(contents, slabs.totals, table, double)))
-    end, placed = gadget_binary.HEADER.itemsize + 2 * gadget_binary.MARKER, []
+    frame.append((MARKER, _gadget_header(contents, slabs.totals, table, double)))
+    end, placed = gadget_binary.HEADER.itemsize + 2 * MARKER, []
     for column, dtype, types in (block for block in blocks if block[2]):
         sizes = [slabs.totals[kind] * prod(column.shape[1:]) * np.dtype(dtype).itemsize for kind in types]
         if sum(sizes) >= 2**32:
             raise InputError("GADGET format 1 cannot hold a block of over 4 GiB. Convert to .hdf5.")
-        starts = (end + gadget_binary.MARKER + sum(sizes[:n]) for n in range(len(types)))
+        starts = (end + MARKER + sum(sizes[:n]) for n in range(len(types)))
         placed.append((column, dtype, dict(zip(types, starts, strict=True))))
         frame += _markers(end, sum(sizes))
-        end += sum(sizes) + 2 * gadget_binary.MARKER
+        end += sum(sizes) + 2 * MARKER
 
     def pieces() -> Iterator[Piece]:
         for column, dtype, starts in placed:
