@@ -7,27 +7,20 @@ from dataclasses import asdict
 
 import numpy as np
 
-from pnbody.core.bodies import Bodies, scrambled
+from pnbody.core.bodies import scrambled
 from pnbody.core.restart import RestartState
-from pnbody.core.units import Units
+from pnbody.io.contents import Contents
 from pnbody.io.layout import listed_columns
 from pnbody.parallel.world import World
 
 _CHUNK = 1 << 15  # rows at a time, to stay in the cache
 
 
-def seal(
-    world: World,
-    bodies: Bodies,
-    units: Units,
-    components: list[str],
-    kernel: str | None,
-    restart: RestartState,
-) -> dict[str, int]:
+def seal(world: World, contents: Contents, restart: RestartState) -> dict[str, int]:
     """Checksums of all that a resumed run reads from a snapshot. Collective."""
-    sums = checksums(world, bodies.id, vars(bodies) | listed_columns(restart))
-    rest = json.dumps([asdict(units), components, kernel, restart.values], sort_keys=True)
-    return sums | {"attributes": zlib.crc32(rest.encode())}
+    sums = checksums(world, contents.bodies.id, vars(contents.bodies) | listed_columns(restart))
+    rest = [asdict(contents.units), contents.components, contents.kernel, restart.values]
+    return sums | {"attributes": zlib.crc32(json.dumps(rest, sort_keys=True).encode())}
 
 
 def checksums(world: World, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> dict[str, int]:
@@ -38,8 +31,7 @@ def checksums(world: World, ids: np.ndarray, columns: Mapping[str, np.ndarray]) 
         salt = scrambled(ids[rows])
         for name, column in columns.items():
             for axis, values in enumerate(column[rows].reshape(len(salt), -1).T):
-                mine[name] += int(
-                    scrambled(values.view(f"u{values.itemsize}") ^ (salt + np.uint64(axis))).sum()
-                )
+                bits = values.view(f"u{values.itemsize}")
+                mine[name] += int(scrambled(bits ^ (salt + np.uint64(axis))).sum())
     shares = world.collect(mine)
     return {name: sum(share[name] for share in shares) % 2**64 for name in columns}

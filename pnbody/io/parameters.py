@@ -9,15 +9,15 @@ import numpy as np
 
 from pnbody.core.units import PARSEC, SOLAR_MASS, Units
 from pnbody.io.contents import Contents
-from pnbody.io.gadget_header import GAS, TYPES
+from pnbody.io.gadget_header import GAS
 from pnbody.io.layout import UNIT_ATTRIBUTES
-from pnbody.io.slabs import largest_id
+from pnbody.io.slabs import largest_id, ranges_by_type
 from pnbody.parallel.world import World
 
 
 def for_gadget(world: World, path: Path, contents: Contents, *, is_hdf5: bool, double: bool) -> list[str]:
     """Lines for GADGET-4 and AREPO, whose parameters have the same names. Collective."""
-    units = contents.units
+    bodies, units = contents.bodies, contents.units
     sizes = (units.length_cm, units.mass_g, units.velocity_cm_per_s)
     values = {
         "InitCondFile": path.with_suffix("") if is_hdf5 else path,  # they add the .hdf5
@@ -33,7 +33,7 @@ def for_gadget(world: World, path: Path, contents: Contents, *, is_hdf5: bool, d
 
     if contents.universe:
         lines.append("Take the cosmology, the box and the mesh from the run that made the bodies.")
-    wide = largest_id(world, contents.bodies) >= 2**32
+    wide = largest_id(world, bodies) >= 2**32
     gadget = {"GADGET2_HEADER": not is_hdf5, "IDS_64BIT": wide}
     arepo = {
         "GRAVITY_NOT_PERIODIC": not contents.universe,
@@ -45,16 +45,17 @@ def for_gadget(world: World, path: Path, contents: Contents, *, is_hdf5: bool, d
         needed = ["SELFGRAVITY", "DOUBLEPRECISION=1", *(name for name, is_on in options.items() if is_on)]
         lines.append(f"Build {code} with {', '.join(needed)}.")
     if contents.has_softening:
-        by_type = (f"{_span(*span)} for type {kind}" for kind, span in _softenings(world, contents).items())
+        spans = ranges_by_type(world, bodies.type, bodies.softening)
+        by_type = (f"{_span(*span)} for type {kind}" for kind, span in spans.items())
         lines.append(f"They need a softening above 0 for each type. Here it is {', '.join(by_type)}.")
-    if world.sum(np.count_nonzero(contents.bodies.type == GAS)):
+    if world.sum(np.count_nonzero(bodies.type == GAS)):
         lines.append("They take type 0 for gas, which has no temperature here. Set InitGasTemp.")
     return lines
 
 
 def for_swift(world: World, path: Path, contents: Contents) -> list[str]:
     """Collective."""
-    units = contents.units
+    bodies, units = contents.bodies, contents.units
     lines = [
         "To start SWIFT from it, run swift --self-gravity with:",
         f"  InitialConditions: file_name: {path}",
@@ -66,7 +67,7 @@ def for_swift(world: World, path: Path, contents: Contents) -> list[str]:
         f"  PhysicalConstants: G: {_number(units.G)}",
     ]
     if contents.has_softening:
-        least, most = zip(*_softenings(world, contents).values(), strict=True)
+        least, most = zip(*ranges_by_type(world, bodies.type, bodies.softening).values(), strict=True)
         here = _span(min(least), max(most))
         lines.append(f"It needs one softening above 0, max_physical_DM_softening. Here it is {here}.")
     return lines
@@ -79,14 +80,6 @@ def for_tipsy(units: Units) -> list[str]:
         f"  dMsolUnit = {_number(units.mass_g / units.G / SOLAR_MASS)}",
         "  bComove = 0",
     ]
-
-
-def _softenings(world: World, contents: Contents) -> dict[int, tuple[float, float]]:
-    """The least and the largest, of each type that has bodies. Collective."""
-    lengths = [contents.bodies.softening[contents.bodies.type == kind] for kind in range(TYPES)]
-    least = world.minimum([each.min(initial=np.inf) for each in lengths])
-    most = world.maximum([each.max(initial=0) for each in lengths])
-    return {kind: (least[kind], most[kind]) for kind in range(TYPES) if least[kind] <= most[kind]}
 
 
 def _span(least: float, most: float) -> str:

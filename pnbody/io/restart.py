@@ -17,7 +17,7 @@ def read_state(world: World, path: Path) -> tuple[Contents, RestartState] | None
     if found is None:
         return None
     contents, restart, sealed = found
-    sums = seal(world, contents.bodies, contents.units, contents.components, contents.kernel, restart)
+    sums = seal(world, contents, restart)
     if not sealed.items() <= sums.items():  # a column that the file does not have starts at 0
         raise damaged("its checksums do not match")
     return contents, restart

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -53,18 +54,13 @@ def whole_or_absent(world: World, path: Path) -> Iterator[Path]:
 
 def write_file(world: World, path: Path, size: int, frame: list[Piece], pieces: Iterable[Piece]) -> None:
     """Write rank 0's frame and all ranks' pieces, or leave `path` as it was. Collective."""
-
-    def all_pieces() -> Iterator[Piece]:
-        yield from frame if world.is_root else ()
-        yield from pieces
-
     with whole_or_absent(world, path) as partial:
         with world.together(), disk.writing(path):
             if world.is_root:
                 with partial.open("wb") as file:
                     file.truncate(size)
                 disk.reserve(partial, size)
-        world.write_at(partial, all_pieces())
+        world.write_at(partial, chain(frame if world.is_root else (), pieces))
 
 
 def check_single(world: World, columns: dict[str, np.ndarray], mend: str) -> bool:
@@ -79,6 +75,14 @@ def check_single(world: World, columns: dict[str, np.ndarray], mend: str) -> boo
             raise InputError(f"a {name} of {value:g} is beyond the range of float32. {mend}")
         rounds |= bool(world.maximum(int((column.astype(np.float32) != column).any())))
     return rounds
+
+
+def ranges_by_type(world: World, types: np.ndarray, column: np.ndarray) -> dict[int, tuple[float, float]]:
+    """The least and the largest value, of each type that has bodies. Collective."""
+    parts = (column[types == kind] for kind in range(TYPES))
+    lows, highs = zip(*((part.min(initial=np.inf), part.max(initial=0)) for part in parts), strict=True)
+    least, most = world.minimum(lows), world.maximum(highs)
+    return {kind: (least[kind], most[kind]) for kind in range(TYPES) if least[kind] <= most[kind]}
 
 
 def largest_id(world: World, bodies: Bodies) -> int:

@@ -7,8 +7,9 @@ in id order, so the file is the same on any rank count. A file that has a snapsh
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,22 +19,22 @@ from pnbody.core.restart import RestartState
 from pnbody.core.units import GIGAYEAR, SYSTEMS, Units
 from pnbody.gravity.forces import ACCELERATION, POTENTIAL
 from pnbody.io.checksums import seal
-from pnbody.io.contents import Contents
+from pnbody.io.contents import Contents, Universe
 from pnbody.io.gadget_header import GAS, TYPES
 from pnbody.io.layout import GROUP, UNIT_ATTRIBUTES, VERSION, listed_columns
 from pnbody.io.slabs import Piece, Slabs, whole_or_absent
 from pnbody.parallel.world import World
 
-if TYPE_CHECKING:
-    import h5py
-
 METADATA_BYTES = 1 << 18  # more than the groups and attributes of all six types take
 LEAST_METADATA_BYTES = 15_000  # a little less than those of one type take
 # AREPO opens each of these, and stops if one is missing.
 FLAGS = {"Sfr": 0, "Cooling": 0, "StellarAge": 0, "Metals": 0, "Feedback": 0, "DoublePrecision": 1}
+UNIVERSE = ("Redshift", "BoxSize", "Omega0", "OmegaLambda", "HubbleParam")  # in the order of `Universe`
 
-Groups = dict[str, dict[str, Any]]  # their attributes
-Describer = Callable[[Column, Units], dict[str, Any]]  # gives the attributes that state a dataset's unit
+Attributes = dict[str, Any]
+Groups = dict[str, Attributes]
+Rows = dict[Column, np.ndarray]
+Describer = Callable[[Column, Units], Attributes]  # gives the attributes that state a dataset's unit
 Offsets = dict[tuple[int, str], int]  # the byte at which each type's column starts
 
 
@@ -58,9 +59,7 @@ def write_snapshot(
         groups[f"{GROUP}/State"] = {
             "Values": np.bytes_(json.dumps(restart.values)),
             "Columns": np.bytes_(json.dumps(list(listed_columns(restart)))),
-            "Checksums": np.bytes_(
-                json.dumps(seal(world, bodies, units, components, kernel, restart), sort_keys=True)
-            ),
+            "Checksums": np.bytes_(json.dumps(seal(world, contents, restart), sort_keys=True)),
         }
     columns = {ACCELERATION: acceleration, POTENTIAL: potential} | (restart.columns if restart else {})
     write_contents(world, path, contents, columns, groups)
@@ -72,30 +71,17 @@ def least_size(bodies: int) -> int:
     return LEAST_METADATA_BYTES + bodies * sum(column.zeros(1).nbytes for column in columns)
 
 
-def write_contents(
-    world: World,
-    path: Path,
-    contents: Contents,
-    more: dict[Column, np.ndarray],
-    more_groups: Groups,
-) -> None:
+def write_contents(world: World, path: Path, contents: Contents, more: Rows, more_groups: Groups) -> None:
     """The bodies in GADGET's dialect, with more columns and attributes. Collective."""
     write_dialect(world, path, contents, more, _for_yt(world, contents) | more_groups, _unit_attributes)
 
 
 def write_dialect(
-    world: World,
-    path: Path,
-    contents: Contents,
-    more: dict[Column, np.ndarray],
-    more_groups: Groups,
-    describe: Describer,
+    world: World, path: Path, contents: Contents, more: Rows, more_groups: Groups, describe: Describer
 ) -> None:
     """The attributes of `more_groups` take the place of those with the same names. Collective."""
     slabs = Slabs(world, contents.bodies)
-    columns = {
-        column: getattr(contents.bodies, name) for name, column in BODY_COLUMNS.items() if column.dataset
-    }
+    columns = {each: getattr(contents.bodies, name) for name, each in BODY_COLUMNS.items() if each.dataset}
     columns |= more
     if not contents.has_softening:
         del columns[BODY_COLUMNS["softening"]]
@@ -128,22 +114,9 @@ def _for_yt(world: World, contents: Contents) -> Groups:
 
 
 def _groups(contents: Contents, totals: np.ndarray) -> Groups:
-    header = _header(totals, contents.time, contents.units)
-    ours = {"FormatVersion": VERSION, "G": contents.units.G, "Components": contents.components}
-    if contents.kernel:
-        ours["Kernel"] = contents.kernel
-    if not contents.units_declared:
-        ours["UnitsAssumed"] = 1
-    if contents.universe:
-        attributes = ("Redshift", "BoxSize", "Omega0", "OmegaLambda", "HubbleParam")
-        header |= dict(zip(attributes, contents.universe, strict=True), ComovingIntegrationOn=1)
-        del header["Time_GYR"]  # the time is a scale factor
-    return {"Header": header, GROUP: ours, f"{GROUP}/Units": asdict(contents.units)}
-
-
-def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
+    time, units = contents.time, contents.units
     high, low = np.divmod(totals, 2**32)
-    return {
+    header = {
         "NumPart_ThisFile": totals.astype(np.uint64 if high.any() else np.uint32),
         "NumPart_Total": low.astype(np.uint32),
         "NumPart_Total_HighWord": high.astype(np.uint32),
@@ -151,25 +124,32 @@ def _header(totals: np.ndarray, time: float, units: Units) -> dict[str, Any]:
         "MassTable": np.zeros(TYPES),
         "Time": float(time),
         "Time_GYR": time * units.time_s / GIGAYEAR,  # pynbody ignores Time
-        "Redshift": 0.0,
-        "BoxSize": 0.0,
-        "Omega0": 0.0,
-        "OmegaLambda": 0.0,
-        "HubbleParam": 1.0,
+        **dict(zip(UNIVERSE, contents.universe or Universe(), strict=True)),
         **{f"Flag_{name}": np.int32(value) for name, value in FLAGS.items()},
         "UnitTime_in_s": units.time_s,
         **dict(zip(UNIT_ATTRIBUTES, (units.length_cm, units.mass_g, units.velocity_cm_per_s), strict=True)),
     }
+    if contents.universe:
+        header["ComovingIntegrationOn"] = 1
+        del header["Time_GYR"]  # the time is a scale factor
+    ours = {"FormatVersion": VERSION, "G": units.G, "Components": contents.components}
+    if contents.kernel:
+        ours["Kernel"] = contents.kernel
+    if not contents.units_declared:
+        ours["UnitsAssumed"] = 1
+    return {"Header": header, GROUP: ours, f"{GROUP}/Units": asdict(units)}
 
 
-def _lay_out(
-    path: Path, groups: Groups, columns: dict[Column, dict[str, Any]], totals: np.ndarray
-) -> Offsets:
+def _lay_out(path: Path, groups: Groups, columns: dict[Column, Attributes], totals: np.ndarray) -> Offsets:
     """Write all of the file but its rows, and reserve the space for those."""
     import h5py
 
     # HDF5 cannot close a file once the disk is full, so find that out first.
     disk.reserve(path, METADATA_BYTES)
+    # Each dataset gets its place in the file at once, and is not filled.
+    storage = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    storage.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    storage.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
     offsets = {}
     with h5py.File(path, "w", locking=False) as file:
         for name, attributes in groups.items():
@@ -177,34 +157,22 @@ def _lay_out(
         for kind in np.flatnonzero(totals).tolist():
             group = file.create_group(f"PartType{kind}")
             for column, attributes in columns.items():
-                offsets[kind, column.dataset] = _allocate(group, column, totals[kind], attributes)
+                shape = (totals[kind], *column.row)
+                dataset = group.create_dataset(column.dataset, shape, column.dtype, dcpl=storage)
+                dataset.attrs.update(attributes)
+                offsets[kind, column.dataset] = dataset.id.get_offset()
     disk.reserve(path, path.stat().st_size)
     return offsets
 
 
-def _allocate(group: "h5py.Group", column: Column, count: int, attributes: dict[str, Any]) -> int:
-    """Create a dataset without filling it, and return the byte at which it starts."""
-    import h5py
-
-    storage = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-    storage.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-    storage.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-    created = group.create_dataset(column.dataset, (count, *column.row), column.dtype, dcpl=storage)
-    created.attrs.update(attributes)
-    return created.id.get_offset()
-
-
-def _unit_attributes(column: Column, units: Units) -> dict[str, Any]:
+def _unit_attributes(column: Column, units: Units) -> Attributes:
     powers = {"U_L": column.length, "U_M": column.mass, "U_V": column.velocity}
+    sizes = (units.length_cm, units.mass_g, units.velocity_cm_per_s)
     # pynbody drops the last character after a power, hence the space.
     terms = [unit if power == 1 else f"{unit}^{power} " for unit, power in powers.items() if power]
     return {
         "VarDescription": "".join(terms) or "none",
-        "CGSConversionFactor": (
-            units.length_cm**column.length
-            * units.mass_g**column.mass
-            * units.velocity_cm_per_s**column.velocity
-        ),
+        "CGSConversionFactor": prod(map(pow, sizes, powers.values())),
         "aexp-scale-exponent": 0.0,
         "h-scale-exponent": 0.0,
     }

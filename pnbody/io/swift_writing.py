@@ -6,7 +6,6 @@ swiftsimio needs arrays where GADGET has numbers, and refuses a Units group with
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from pnbody.core.errors import InputError
 from pnbody.core.units import Units
 from pnbody.io import parameters, snapshot
 from pnbody.io.contents import Contents
+from pnbody.io.hdf5_settings import SWIFT_UNITS
 from pnbody.io.slabs import check_single, largest_id
 from pnbody.parallel.world import World
 
@@ -52,13 +52,9 @@ def write_swift(world: World, path: Path, contents: Contents) -> list[str]:
 
 def _groups(contents: Contents, middle: float) -> snapshot.Groups:
     units = contents.units
-    sizes = {
-        "Unit length in cgs (U_L)": [units.length_cm],
-        "Unit mass in cgs (U_M)": [units.mass_g],
-        "Unit time in cgs (U_t)": [units.time_s],
-        "Unit current in cgs (U_I)": [1.0],
-        "Unit temperature in cgs (U_T)": [1.0],
-    }
+    names = (*SWIFT_UNITS, "Unit current in cgs (U_I)", "Unit temperature in cgs (U_T)")
+    values = (units.length_cm, units.mass_g, units.time_s, 1.0, 1.0)
+    sizes = {name: [value] for name, value in zip(names, values, strict=True)}
     header = {
         "Code": np.bytes_("SWIFT"),  # by which yt knows the dialect, as pynbody does by the group Policy
         "BoxSize": [2 * middle] * 3,
@@ -82,13 +78,7 @@ def _groups(contents: Contents, middle: float) -> snapshot.Groups:
     }
 
 
-def _unit_attributes(column: Column, _: Units) -> dict[str, Any]:
-    powers = {
-        "L": column.length + column.velocity,
-        "M": column.mass,
-        "t": -column.velocity,
-        "I": 0,
-        "T": 0,
-    }
+def _unit_attributes(column: Column, _: Units) -> snapshot.Attributes:
+    powers = {"L": column.length + column.velocity, "M": column.mass, "t": -column.velocity, "I": 0, "T": 0}
     exponents = {f"U_{unit}": power for unit, power in powers.items()} | {"a-scale": 0, "h-scale": 0}
     return {f"{name} exponent": [float(power)] for name, power in exponents.items()}

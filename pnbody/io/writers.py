@@ -3,8 +3,8 @@
 Rows are in order of type, then of id, so a file has the same bytes on any number of ranks.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from pnbody.io import gadget_binary, parameters, snapshot, tipsy
 from pnbody.io.contents import Contents, Universe
 from pnbody.io.gadget_header import GAS, TYPES
 from pnbody.io.gadget_records import MARKER
-from pnbody.io.slabs import Piece, Slabs, check_single, largest_id, lost, write_file
+from pnbody.io.slabs import Piece, Slabs, check_single, largest_id, lost, ranges_by_type, write_file
 from pnbody.parallel.world import World
 
 ROUNDED = "The numbers are rounded to float32, about 7 digits."
@@ -40,11 +40,10 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
     if contents.universe and not contents.universe.expands(contents.time):
         raise InputError(UNMARKED)
     bodies, slabs, real = contents.bodies, Slabs(world, contents.bodies), "<f8" if double else "<f4"
-    table = [_shared_mass(world, bodies.mass[bodies.type == kind]) for kind in range(TYPES)]
+    spans = ranges_by_type(world, bodies.type, bodies.mass)
     # pynbody guesses the types in a block from its length, so all masses are in the table or none is.
-    own_mass = [] if all(table[kind] for kind in slabs.types) else slabs.types
-    if own_mass:
-        table = [0.0] * TYPES
+    own_mass = [] if all(0 < least == most for least, most in spans.values()) else slabs.types
+    table = [spans[kind][0] if kind in spans and not own_mass else 0.0 for kind in range(TYPES)]
     notes = lost(world, contents, "ids")
     columns = {"position": bodies.position, "velocity": bodies.velocity}
     if own_mass:
@@ -69,20 +68,11 @@ def write_gadget(world: World, path: Path, contents: Contents, double: bool = Fa
         frame += _markers(end, sum(sizes))
         end += sum(sizes) + 2 * MARKER
 
-    def pieces() -> Iterator[Piece]:
-        for column, dtype, starts in placed:
-            yield from slabs.placed(slabs.of(column.astype(dtype)), starts)
-
-    write_file(world, path, end, frame, pieces())
+    pieces = (slabs.placed(slabs.of(column.astype(dtype)), starts) for column, dtype, starts in placed)
+    write_file(world, path, end, frame, chain.from_iterable(pieces))
     if (units := contents.units) != SYSTEMS["galactic"]:
         notes.append(f"It is in {units.name} units, which only pnbody finds in its header.")
     return notes + parameters.for_gadget(world, path, contents, is_hdf5=False, double=double)
-
-
-def _shared_mass(world: World, masses: np.ndarray) -> float:
-    """0 unless all have the same. Collective."""
-    least, most = world.minimum(masses.min(initial=np.inf)), world.maximum(masses.max(initial=0))
-    return float(most) if least == most else 0.0
 
 
 def _markers(start: int, length: int) -> list[Piece]:
@@ -133,13 +123,10 @@ def write_tipsy(world: World, path: Path, contents: Contents) -> list[str]:
     if world.sum(np.count_nonzero(bodies.type != given.type)):
         notes.append("Types 2 and 3 are now dark matter (type 1), and type 5 is stars (type 4).")
     if units.G != 1:
-        note = (
-            f"TIPSY has G = 1, so the masses are multiplied by {units.G:.11g}, and the orbits are the same."
-        )
+        G = f"{units.G:.11g}"
+        note = f"TIPSY has G = 1, so the masses are multiplied by {G}, and the orbits are the same."
         if units.length:
-            note += (
-                f" Its units are 1 {units.length}, 1 {units.velocity} and "
-                f"{units.mass_g / units.G / SOLAR_MASS:.6g} Msun."
-            )
+            suns = units.mass_g / units.G / SOLAR_MASS
+            note += f" Its units are 1 {units.length}, 1 {units.velocity} and {suns:.6g} Msun."
         notes.append(note + " pnbody reads the masses back as they were." * bool(mark))
     return notes + parameters.for_tipsy(units)
