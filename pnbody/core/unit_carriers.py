@@ -90,19 +90,17 @@ def has_plain_numbers(value: Any) -> bool:
 
 
 def measure(carrier: Any, dimension: str) -> Unit:
+    unit = _unit(carrier)
     if not (size := _size(carrier, dimension)):
-        unit, article = _unit(carrier), "an" if dimension == "acceleration" else "a"
-        mend = "Correct the unit."
+        article, mend = "an" if dimension == "acceleration" else "a", "Correct the unit"
         if _is_pynbodys(unit) and {"a", "h"} & {part.partition("*")[0] for part in str(unit).split()}:
-            mend = (
-                "If its snapshot does not give a and h, convert it first, as in in_units(unit, a=1, h=0.7)."
-            )
-        raise ValueError(f'values in "{unit}", which cannot be converted to {article} {dimension}. {mend}')
-    scale = _scale(_unit(carrier))
+            mend = "If its snapshot does not give a and h, convert it first, as in in_units(unit, a=1, h=0.7)"
+        raise ValueError(f'values in "{unit}", which cannot be converted to {article} {dimension}. {mend}.')
+    # The number within a unit such as 2.5e11 Msun.
+    scale = float(unit if _is_pynbodys(unit) and hasattr(unit, "__float__") else getattr(unit, "scale", 1))
     for ours in NAMESAKES.get(dimension, ()):
-        if isclose(
-            size / scale, named := 10.0 ** round(log10(size / scale / ours)) * ours, rel_tol=SAME_NAME
-        ):
+        named = 10.0 ** round(log10(size / scale / ours)) * ours
+        if isclose(size / scale, named, rel_tol=SAME_NAME):
             return Unit(dimension, scale * named, ours == SUN)
     return Unit(dimension, size)
 
@@ -149,12 +147,6 @@ def bare_numbers(value: Any) -> np.ndarray:
     if _is_pynbodys(value):  # its 3 * kpc is itself a unit
         return np.array(1.0)
     return np.asarray(getattr(value, "magnitude", value))
-
-
-def _scale(unit: Any) -> float:
-    """The number within a unit such as 2.5e11 Msun."""
-    is_composite = _is_pynbodys(unit) and hasattr(unit, "__float__")
-    return float(unit if is_composite else getattr(unit, "scale", 1))
 
 
 def _size(carrier: Any, dimension: str) -> float | None:

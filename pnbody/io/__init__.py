@@ -1,4 +1,4 @@
-"""Files of bodies. A format is told by a file's first bytes, never by its name.
+"""Reading initial conditions and snapshots. A format is told by a file's first bytes, never by its name.
 
 A binary format is a module with a `NAME`, `recognises(head)` and `stored(path)`, and an entry in `BINARY`.
 It raises `InputError` with a cause and a mend; the file's name is added here.
@@ -13,7 +13,7 @@ import numpy as np
 
 from pnbody.core.errors import InputError
 from pnbody.io import gadget_binary, gadget_hdf5, nemo_binary, nemo_text, periodic_box, shares, table, tipsy
-from pnbody.io.checks import check_bodies, number_if_repeated
+from pnbody.io.checks import check_bodies, number_if_repeated, unreadable
 from pnbody.io.contents import Contents, Universe
 from pnbody.parallel.memory_limit import check_memory
 from pnbody.parallel.world import World
@@ -69,10 +69,9 @@ def _binary(world: World, survey: shares.Survey, path: str | Path) -> Contents:
     if header.box and periodic_box.is_filled(world, bodies, header.box):
         contents.universe = header.box.universe
     elif header.ignored:
-        contents.notes += _ignored(header.ignored)
-    if header.format.startswith(
-        (tipsy.NAME, nemo_binary.NAME)
-    ):  # zeros in the place for softenings mean none
+        contents.notes += tuple(_ignored(header.ignored))
+    # In these two formats, zeros in the place for softenings mean none.
+    if header.format.startswith((tipsy.NAME, nemo_binary.NAME)):
         contents.has_softening = bool(world.maximum(bodies.softening.max(initial=0)))
     return contents
 
@@ -82,14 +81,12 @@ def _check_time(contents: Contents) -> None:
         raise InputError(f"its time is {contents.time}. Correct the file's header.")
 
 
-def _ignored(stated: Universe) -> tuple[str, ...]:
+def _ignored(stated: Universe) -> Iterator[str]:
     """Notes on an isolated system."""
-    notes = []
     if stated.box > 0:
-        notes.append(f"Its box, of side {stated.box:g}, is ignored: space is open and not periodic.")
+        yield f"Its box, of side {stated.box:g}, is ignored: space is open and not periodic."
     if (h := stated.hubble) not in (0, 1):
-        notes.append(f"Its HubbleParam is {h:g}. Lengths, masses and times are as stored, not divided by it.")
-    return tuple(notes)
+        yield f"Its HubbleParam is {h:g}. Lengths, masses and times are as stored, not divided by it."
 
 
 def pieces(path: str | Path) -> list[Path]:
@@ -140,9 +137,7 @@ def _naming(path: str | Path) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
-        ) from error
+        raise InputError(f"{path}: {unreadable(error)}") from error
 
 
 def _head(path: Path) -> bytes:

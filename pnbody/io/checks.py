@@ -1,4 +1,4 @@
-"""What bodies must satisfy before a run, wherever they came from.
+"""Checks on initial conditions, wherever they came from: finite numbers and unique particle ids.
 
 The ranks hold consecutive shares, so the first fault, and the message, is the same on any rank count.
 """
@@ -11,12 +11,18 @@ from pnbody.parallel.pool import Pool
 from pnbody.parallel.sorting import sorting_route
 from pnbody.parallel.world import World
 
+NO_BODIES = "there are no bodies. Give at least one."
+
+
+def unreadable(error: OSError) -> InputError:
+    return InputError(f"cannot be read ({error.strerror}). Check the path and its permissions.")
+
 
 def check_bodies(world: World, bodies: Bodies, place: str, *, in_rows: bool = False) -> None:
     """Refuse unusable bodies. Ids that are all the same become 1, 2, …, in place. Collective."""
     pool = Pool(world, len(bodies))
     if not pool.total:
-        raise InputError(f"{place}: there are no bodies. Give at least one.")
+        raise InputError(f"{place}: {NO_BODIES}")
     if pool.total > 1 and _all_equal(world, bodies.id):
         _number(pool, bodies)
     with world.together():
@@ -40,15 +46,12 @@ def _number(pool: Pool, bodies: Bodies) -> None:
 
 
 def check_numbers(bodies: Bodies, place: str, first_row: int | None = None) -> None:
-    signed = dict(
-        zip(("x", "y", "z", "vx", "vy", "vz"), (*bodies.position.T, *bodies.velocity.T), strict=True)
-    )
+    names = ("x", "y", "z", "vx", "vy", "vz")
     unsigned = {"mass": bodies.mass, "softening": bodies.softening}
-    columns = signed | unsigned
+    columns = dict(zip(names, (*bodies.position.T, *bodies.velocity.T), strict=True)) | unsigned
     faults = []
     for name, column in columns.items():
-        bad = ~np.isfinite(column) | (column < (0 if name in unsigned else -np.inf))
-        if bad.any():
+        if (bad := ~np.isfinite(column) | (column < (0 if name in unsigned else -np.inf))).any():
             faults.append((bad.argmax(), name))
     if faults:
         row, name = min(faults)

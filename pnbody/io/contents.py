@@ -1,4 +1,4 @@
-"""What a file of bodies holds. All but `bodies` is the same on every rank."""
+"""What a snapshot or initial conditions hold. All but `bodies` is the same on every rank."""
 
 from dataclasses import dataclass, field
 from math import isclose

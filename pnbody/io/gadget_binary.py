@@ -120,7 +120,8 @@ def _adds_up(raw: np.void) -> bool:
 
 
 def _header(raw: np.void, format: str) -> Header:
-    header = Header(format, *(raw[name].tolist() for name in ("counts", "totals", "masses", "time", "files")))
+    names = ("counts", "totals", "masses", "time", "files")
+    header = Header(format, **{name: raw[name].tolist() for name in names})
     if "mark" in (raw.dtype.names or ()) and raw["mark"] == MARK:
         G, sizes = float(raw["G"]), raw["sizes"].tolist()
         if not all(1e-100 < number < 1e100 for number in ([G, *sizes] if any(sizes) else [G])):

@@ -57,9 +57,8 @@ def read_with_restart(world: World, path: Path) -> tuple[Contents, RestartState,
         for name in (datasets.get(key, key) for key in json.loads(state["Columns"])):
             first = file[f"PartType{header.types[0]}/{name}"]
             column = Column(name, first.dtype.str, first.shape[1:])
-            columns[column] = np.concatenate(
-                [_dataset(file, header, k, column)[at] for k, at in share.items()]
-            )
+            parts = (_dataset(file, header, kind, column)[rows] for kind, rows in share.items())
+            columns[column] = np.concatenate(list(parts))
         restart = RestartState(json.loads(state["Values"]), columns)
         return shares.read(world, survey), restart, dict(json.loads(state["Checksums"]))
 

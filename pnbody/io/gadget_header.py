@@ -1,4 +1,4 @@
-"""What the binary formats have in common, in GADGET's terms: a header, then the bodies type by type."""
+"""The snapshot header that all binary formats are read into, in GADGET's terms, and the blocks by type."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

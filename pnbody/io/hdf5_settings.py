@@ -65,14 +65,14 @@ def text(value: str | bytes) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _parsed(value: Any) -> float:
+def _parsed(value: str | bytes | np.ndarray) -> float:
     try:
         return float(np.asarray(value).item())
     except ValueError:
         return nan
 
 
-def listed(settings: Settings, name: str) -> list[Any]:
+def listed(settings: Settings, name: str) -> list[float]:
     """An attribute's values, whatever its shape."""
     return np.ravel(settings.get(name, [])).tolist()
 

@@ -1,4 +1,4 @@
-"""The names in a snapshot, which its writer and its reader share. docs/files.md describes them."""
+"""The HDF5 names that a snapshot's writer and its reader share. docs/files.md describes them."""
 
 import numpy as np
 

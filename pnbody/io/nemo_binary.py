@@ -109,10 +109,11 @@ def _columns(particles: Items, count: int) -> Columns:
     return columns
 
 
-def _single(items: Any, tag: str, otherwise: Any) -> Any:
+def _single(items: Items | np.ndarray, tag: str, otherwise: float | None) -> Any:
     found = items.get(tag) if isinstance(items, dict) else None
-    is_number = isinstance(found, np.ndarray) and found.size == 1 and found.dtype.kind in "if"
-    return found.item() if is_number else otherwise  # type: ignore[union-attr]
+    if isinstance(found, np.ndarray) and found.size == 1 and found.dtype.kind in "if":
+        return found.item()
+    return otherwise
 
 
 class _Reader:
@@ -121,7 +122,7 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self._bytes, self._at = np.asarray(np.memmap(path, mode="r")), 0
 
-    def items(self, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    def items(self, depth: int = 0) -> Iterator[tuple[str, Items | np.ndarray]]:
         """Those of the file, or of the set that has just been opened."""
         while depth or self._at < len(self._bytes):
             start, magic = self._at, self._take(2).tobytes()

@@ -14,6 +14,7 @@ import numpy as np
 from pnbody.core.bodies import Bodies
 from pnbody.core.errors import InputError
 from pnbody.core.units import SYSTEMS
+from pnbody.io.checks import NO_BODIES, unreadable
 from pnbody.io.contents import Contents
 from pnbody.parallel.world import World
 
@@ -64,7 +65,7 @@ def _parsed(path: Path) -> tuple[np.ndarray, float, tuple[str, ...]]:
                 header += next(iter(lines)).split()
             count, axes, time = int(header[0]), int(header[1]), float(header[2])
             if not count:
-                raise InputError("there are no bodies. Give at least one.")
+                raise InputError(NO_BODIES)
             masses = _block(lines, "masses", count, 1)
             rows = np.zeros((count, COLUMNS))
             rows[:, :1] = masses
@@ -72,19 +73,18 @@ def _parsed(path: Path) -> tuple[np.ndarray, float, tuple[str, ...]]:
             rows[:, 4 : 4 + axes] = _block(lines, "velocities", count, axes)
             last, has_more = lines.number, any(lines)
     except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}). Check the path and its permissions.") from error
+        raise unreadable(error) from error
     note = f"What follows row {last:,}, such as potentials or later snapshots, is not used."
     return rows, time, (note,) * has_more
 
 
 def _block(lines: _Lines, name: str, count: int, width: int) -> np.ndarray:
     given = islice(lines, min(count, 2**62))
-    first = next(given, None)
+    dtype = np.dtype([("row", "f8", (width,))])  # which has numpy check each line's length
+    block = np.zeros(0)
     try:
-        dtype = np.dtype([("row", "f8", (width,))])  # which has numpy check each line's length
-        block = (
-            np.loadtxt(chain([first], given), dtype, comments=None, ndmin=1)["row"] if first else np.zeros(0)
-        )
+        if first := next(given, None):
+            block = np.loadtxt(chain([first], given), dtype, comments=None, ndmin=1)["row"]
     except ValueError:
         wanted = "one number" if width == 1 else f"{width} numbers"
         raise InputError(

@@ -1,4 +1,4 @@
-"""What another code must be told to start from a converted file, in the words of its own parameter file.
+"""Parameter file lines and compile options with which GADGET-4, AREPO or SWIFT start from a converted file.
 
 GADGET-4 and AREPO take none of the units, G, the time and the softenings from a file; SWIFT only the units.
 """

@@ -1,4 +1,4 @@
-"""Telling a cosmological box by its bodies, where a header leaves that open."""
+"""Telling a periodic cosmological box by its bodies, where a header leaves that open."""
 
 from typing import NamedTuple
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from pnbody.core.bodies import Bodies
 from pnbody.core.errors import InputError
+from pnbody.io.checks import NO_BODIES
 from pnbody.io.contents import Contents
 from pnbody.io.gadget_header import GAS, TYPES, Header, Stored, damaged
 from pnbody.parallel.world import World
@@ -119,7 +120,7 @@ def survey(opener: Opener, path: Path) -> Survey:
             if (total := sum(header.totals)) and (total - count) % 2**32:  # totals may be 32-bit
                 raise damaged(f"its pieces hold {count:,} bodies, where a header gives {total:,}")
     if not count:
-        raise InputError("there are no bodies. Give at least one.")
+        raise InputError(NO_BODIES)
     return found
 
 

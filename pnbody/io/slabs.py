@@ -1,4 +1,4 @@
-"""What all writers share. Each rank writes a slab of each type's rows, in id order."""
+"""Parallel output, for all formats. Each rank writes a slab of each type's rows, in id order."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Tables, with a row for each body. Rank 0 reads and checks all rows, and deals out the shares."""
+"""Initial conditions from CSV and other tables. Rank 0 reads and checks all rows, and deals them out."""
 
 import codecs
 import math

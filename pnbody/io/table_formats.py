@@ -19,6 +19,7 @@ import numpy as np
 
 from pnbody.core.errors import InputError
 from pnbody.io import table_text
+from pnbody.io.checks import NO_BODIES, unreadable
 from pnbody.io.table_columns import (
     DIMENSIONS,
     POSITION,
@@ -70,7 +71,7 @@ def opened(path: Path, names: str | None) -> Iterator[tuple[Table, str | None]]:
                 text = io.TextIOWrapper(file, json.detect_encoding(head), errors="replace")
                 yield _text(text, names)
     except OSError as error:  # on one rank only, so it must become an error that ranks share
-        raise InputError(f"cannot be read ({error.strerror}). Check the path and its permissions.") from None
+        raise unreadable(error) from None
 
 
 def of_frame(frame: Any, names: str | None) -> Table:
@@ -172,7 +173,7 @@ def _ecsv(text: IO[str], names: str | None) -> Table:
     columns, is_guessed = _columns(fields, names)
     delimiter = "," if re.search(r"(?m)^# delimiter: *['\"]?,", "".join(comments)) else None
     if not any(line.strip() and not line.startswith("#") for line in text):
-        raise InputError("there are no bodies. Give at least one.")
+        raise InputError(NO_BODIES)
     return table_text.Rows(text, len(lines) + 1, delimiter, columns).table(is_guessed)
 
 
@@ -220,10 +221,8 @@ def _fields(table: Any, names: Sequence[str]) -> list[Field]:
 
 def _columns(fields: list[Field], names: str | None) -> tuple[list[Column], bool]:
     """Also whether they are guessed, as they are where a library has merely numbered them."""
-    header = [Column.headed(name) for name, _, _ in fields]
-    header = [
-        each._replace(unit=unit or each.unit) for each, (_, unit, _) in zip(header, fields, strict=True)
-    ]
+    headed = ((Column.headed(name), unit) for name, unit, _ in fields)
+    header = [each._replace(unit=unit or each.unit) for each, unit in headed]
     is_guessed = not names and all(re.fullmatch(r"(col|f|arr_)?\d+", name) for name, _, _ in fields)
     columns = named(names or USUAL.get(len(header)), header, len(header)) if names or is_guessed else header
     if len(columns) != len(header):
@@ -253,7 +252,7 @@ def _of_fields(fields: list[Field], names: str | None) -> Table:
     places = by_role(columns)
     arrays = {place: _masked(fields[place][2]) for place in places.values()}
     if not (count := arrays[places["x"]].size):
-        raise InputError("there are no bodies. Give at least one.")
+        raise InputError(NO_BODIES)
     for place, array in arrays.items():
         if array.shape not in ((), (1,), (count,)):  # one value stands for all bodies
             cause = f'"{fields[place][0]}" has the shape {array.shape}, but there are {count:,} values of x'

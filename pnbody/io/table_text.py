@@ -28,11 +28,7 @@ def read(text: IO[str], names: str | None, skip: int = 0) -> Table:
     above, (row, body), following = _top(text, skip + 1)
     header, header_rows = _header(above, body)
     titles = {at: line.strip() for at, line in above if not COMMENT.match(line) and at != header_rows[0]}
-    if (
-        not header
-        and following
-        and _numbers(body.split()) == len(body.split()) < 4 < len(following[1].split())
-    ):
+    if not header and following and _only_numbers(body) and len(body.split()) < 4 < len(following[1].split()):
         titles[row], (row, body), following = body, following, None  # a count, with a time perhaps
     best = max(DELIMITERS, key=lambda delimiter: _numbers(_split(body, delimiter)))
     cells = [cell.strip() for cell in _split(body, best)]
@@ -63,7 +59,7 @@ def read(text: IO[str], names: str | None, skip: int = 0) -> Table:
     if is_guessed and len(_split(body, best, 8)) > width:  # they may be eight columns, with the last empty
         table.check_guess(telling=2)
     count = len(table.values["mass"])
-    counts = {at: t.split() for at, t in titles.items() if t and _numbers(t.split()) == len(t.split())}
+    counts = {at: t.split() for at, t in titles.items() if t and _only_numbers(t)}
     numbers = [as_number(cell) for cells in counts.values() for cell in cells]
     if counts and count not in numbers and (is_guessed or len(numbers) > len(counts)):  # a torn row
         cause = f"row {min(counts)} has too few numbers for a body, and not the count of the {count:,} below"
@@ -162,6 +158,10 @@ def _numbers(cells: list[str]) -> int:
     return sum(as_number(cell) is not None for cell in cells)
 
 
+def _only_numbers(line: str) -> bool:
+    return None not in map(as_number, line.split())
+
+
 def _top(text: IO[str], first: int) -> tuple[list[Line], Line, Line | None]:
     """The lines above the first body, which is mostly numbers or has five; that body; and the next."""
     above: list[Line] = []
@@ -202,12 +202,9 @@ def _header(above: list[Line], body: str) -> tuple[list[Column], list[int]]:
     for cells in [*(_split(line, delimiter, len(columns)) for delimiter in DELIMITERS), spaced]:
         places = measured if len(cells) == len(measured) else range(len(columns))  # an id has no unit
         if len(cells) == len(places) and not _numbers(cells):
-            units = {
-                at: columns[at]._replace(unit=t.strip(" ()[]")) for at, t in zip(places, cells, strict=True)
-            }
+            stated = zip(places, (cell.strip(" ()[]") for cell in cells), strict=True)
+            units = {at: columns[at]._replace(unit=unit) for at, unit in stated}
             if sum(bool(units[at].measure()) for at in measured) > 1:
-                return [each if each.unit else units.get(at, each) for at, each in enumerate(columns)], [
-                    row,
-                    below,
-                ]
+                with_units = [each if each.unit else units.get(at, each) for at, each in enumerate(columns)]
+                return with_units, [row, below]
     return columns, [row]

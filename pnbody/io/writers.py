@@ -1,13 +1,13 @@
-"""Writing converted bodies in the binary formats. Each writer returns sentences on what it had to change.
+"""Writing initial conditions as GADGET HDF5, GADGET format 1 and TIPSY.
 
-Rows are in order of type, then of id, so a file has the same bytes on any number of ranks.
+Each writer returns sentences on what it had to change. Rows are in order of type, then of id, so a file has
+the same bytes on any number of ranks.
 """
 
 from dataclasses import replace
 from itertools import chain
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def _markers(start: int, length: int) -> list[Piece]:
 
 
 def _gadget_header(contents: Contents, totals: list[int], masses: list[float], double: bool) -> np.ndarray:
-    values: dict[str, Any] = {"counts": totals, "totals": totals, "masses": masses, "files": 1}
+    values: dict[str, object] = {"counts": totals, "totals": totals, "masses": masses, "files": 1}
     values |= {"time": contents.time, **(contents.universe or Universe())._asdict()}
     if (units := contents.units) != SYSTEMS["galactic"] or contents.units_declared:
         sizes = (units.length_cm, units.mass_g, units.velocity_cm_per_s) if units.length else 0
