@@ -23,6 +23,10 @@ GIZMO_UNITS = ("UnitLength_In_CGS", "UnitMass_In_CGS", "UnitVelocity_In_CGS")
 NUMBERS = re.compile(r"(?i:unit).*|GravityConstant\w+|Softening\w+|ComovingIntegrationOn|Time|Redshift")
 
 
+class Doubt(Exception):
+    """Why the units or the softenings that a file declares cannot be made out."""
+
+
 def of(file: "h5py.File") -> Settings:
     """The numbers among the header's attributes, with those that the codes keep in other groups."""
     if "Header" not in file or not {"NumPart_ThisFile", "NumPart_Total"} & set(file["Header"].attrs):
@@ -51,19 +55,24 @@ def attributes(group: "h5py.Group", kinds: str = "biufS", names: re.Pattern[str]
     return found
 
 
+def numbers_at(file: "h5py.File", path: str) -> Settings:
+    """The numbers among the attributes of a group or a dataset, which need not exist."""
+    return attributes(file[path], "iuf") if path in file else {}
+
+
 def text(value: str | bytes) -> str:
     """h5py gives bytes for a string of fixed length."""
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _parsed(value: Any) -> float:
+def _parsed(value: str | bytes | np.ndarray) -> float:
     try:
         return float(np.asarray(value).item())
     except ValueError:
         return nan
 
 
-def listed(settings: Settings, name: str) -> list[Any]:
+def listed(settings: Settings, name: str) -> list[float]:
     """An attribute's values, whatever its shape."""
     return np.ravel(settings.get(name, [])).tolist()
 
