@@ -92,14 +92,11 @@ def column(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
     if array.shape not in ((), shape):
         wanted = shape[0] if len(shape) == 1 else f"of the shape {shape}"
         raise InputError(f"pnbody: {name} must be one number or {wanted}, not {array.shape}.")
-    end = WHOLE_UNDER.get(name)
-    if (
-        end
-        and array.size
-        and not ((array % 1 == 0).all() and int(array.min()) >= 0 and int(array.max()) < end)
-    ):
+    if not (end := WHOLE_UNDER.get(name)):
+        return array
+    if array.size and not ((array % 1 == 0).all() and int(array.min()) >= 0 and int(array.max()) < end):
         raise InputError(f"pnbody: {name} must be whole numbers from 0 to {end - 1}.")
-    if end and isinstance(values, list | tuple):  # numpy takes a list that straddles 2⁶³ for floats
+    if isinstance(values, list | tuple):  # numpy takes a list that straddles 2⁶³ for floats
         return np.array(values, np.uint64)
     return array
 

@@ -1,4 +1,4 @@
-"""From whatever a caller passes as `fields` to declared fields and functions."""
+"""External potentials and force functions, from whatever a caller passes as `fields`."""
 
 import inspect
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Gravity for arrays. Each call is on its own, also under mpirun: it sees just the bodies given."""
+"""Accelerations and potentials for arrays. Each call sees just the bodies given, also under mpirun."""
 
 from dataclasses import replace
 from typing import Any
@@ -50,7 +50,7 @@ def accelerations(
     and the result is a quantity of the positions' library. A plain `G` is in the arrays' own units instead.
     """
     keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}
-    return _measured("acceleration", positions, masses, softening, at, threads, keys)
+    return _measured("acceleration", positions, masses, softening, at, keys | {"threads": threads})
 
 
 def potentials(
@@ -68,11 +68,11 @@ def potentials(
 ) -> np.ndarray:
     """The potential at each body, (N,), from all the others. The arguments are those of `accelerations`."""
     keys = {"tolerance": tolerance, "G": G, "gravity": gravity, "theta": theta, "kernel": kernel}
-    return _measured("potential", positions, masses, softening, at, threads, keys)
+    return _measured("potential", positions, masses, softening, at, keys | {"threads": threads})
 
 
 def _measured(
-    wanted: str, positions: Any, masses: Any, softening: Any, at: Any, threads: Any, keys: dict[str, Any]
+    wanted: str, positions: Any, masses: Any, softening: Any, at: Any, keys: dict[str, Any]
 ) -> np.ndarray:
     """The acceleration or the potential, with a unit if the arguments have theirs."""
     given = {"positions": positions, "masses": masses, "softening": softening, "at": at, "G": keys["G"]}
@@ -83,19 +83,17 @@ def _measured(
     units = replace(system, mass="") if system else SYSTEMS["nbody"]
     *columns, points, G = (plain(name, values, units) for name, values in given.items())
     keys = keys | {"G": units.G if G is None else G}
-    acceleration, potential = _field(_bodies(*columns), points, threads, keys)
+    acceleration, potential = _field(_bodies(*columns), points, keys)
     result = acceleration if wanted == "acceleration" else potential
     return carrying(result, RESULTS[system.name][wanted], first_carrier(positions)) if system else result
 
 
 @np.errstate(all="ignore")
-def _field(
-    bodies: Bodies, at: ArrayLike | None, threads: int | None, keys: dict[str, Any]
-) -> tuple[np.ndarray, np.ndarray]:
-    if threads is None:  # under mpirun the other ranks have the other cores
-        threads = cores_of_process() if World().size == 1 else 1
+def _field(bodies: Bodies, at: ArrayLike | None, keys: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     given = {name: value for name, value in keys.items() if value is not None}
-    settings = Settings().updated(as_keys(given | {"threads": threads}, "pnbody"), "pnbody")
+    # Under mpirun the other ranks have the other cores.
+    given.setdefault("threads", cores_of_process() if World().size == 1 else 1)
+    settings = Settings().updated(as_keys(given, "pnbody"), "pnbody")
     THREADS.resize(settings.threads or 1)
     points = None if at is None else vectors("at", at)
     count = 0 if points is not None and len(points) <= defaults.MOST_DIRECT_POINTS else len(bodies)

@@ -55,9 +55,7 @@ class Simulation:
         self._world = world = launcher.join()
         if world.size > 1:
             _abort_on_uncaught_error(world)
-        contents, settings, declared = _start(
-            world, source, {name: v for name, v in keys.items() if v is not None}
-        )
+        contents, settings, declared = _start(world, source, keys)
         external = [*declared, *fields_of(world, fields, start.units(settings, contents))]
         self._has_end = settings.t_end is not None or settings.steps is not None
         self._engine = engine.Simulation(
@@ -72,7 +70,7 @@ class Simulation:
         _warn(world, run_warnings.at_start(self._engine, run_warnings.as_keyword))
 
     @np.errstate(all="ignore")
-    def advance(self, duration: Any = None, callback: Callable[[Self], Any] | None = None) -> None:
+    def advance(self, duration: Any = None, callback: Callable[[Self], object] | None = None) -> None:
         """Go on for exactly this long, or else to the `t_end` or `steps` in the keys.
 
         `callback(simulation)` is called on every rank after each step. It may return True to stop.
@@ -82,11 +80,9 @@ class Simulation:
         running, (end, last_step) = self._engine, self._goal(duration)
         with _deferred_interrupt() as interrupted:
             while (end is None or running.clock.now < end) and running.clock.steps < last_step:
-                most = (
-                    1 if callback else min(running.integrator.longest_stride, last_step - running.clock.steps)
-                )
+                stride = 1 if callback else running.integrator.longest_stride
                 self._is_whole, self._bodies = False, None
-                running.step_towards(end, most)
+                running.step_towards(end, min(stride, last_step - running.clock.steps))
                 self._is_whole = True
                 if not self._has_warned_of_energy and (
                     texts := run_warnings.on_energy(running, running.worst_error, run_warnings.as_keyword)
@@ -154,7 +150,7 @@ class Simulation:
             raise InputError("pnbody: say for how long, as in advance(1.0), or give the Simulation a t_end.")
         return (None, settings.steps or 0) if settings.t_end is None else (exact(settings.t_end), sys.maxsize)
 
-    def _is_stopped_by(self, callback: Callable[[Self], Any]) -> bool:
+    def _is_stopped_by(self, callback: Callable[[Self], object]) -> bool:
         """What happens in the callback on one rank, a stop or an error, happens on all."""
         self._share_bodies()
         try:
@@ -179,16 +175,15 @@ def _span(duration: Any, units: Units) -> float:
 
 def _start(world: World, source: Any, keys: Mapping[str, Any]) -> Start:
     """Collective."""
-    keys = respell(keys, keys_of(Settings), "pnbody")
+    keys = respell({name: v for name, v in keys.items() if v is not None}, keys_of(Settings), "pnbody")
     if first_carrier(keys.get("G")) is None:
         return _start_with_plain_G(world, source, keys)
     constant = keys.pop("G")  # it has no number until the other keys and the source have settled the units
     contents, settings, _ = usual = _start_with_plain_G(world, source, keys)
     units = start.units(settings, contents)
     G = read_value(positive, plain("G", constant, units), "pnbody: G")
-    return (
-        usual if isclose(G, units.G, rel_tol=SAME_G) else _start_with_plain_G(world, source, keys | {"G": G})
-    )
+    is_usual = isclose(G, units.G, rel_tol=SAME_G)
+    return usual if is_usual else _start_with_plain_G(world, source, keys | {"G": G})
 
 
 def _start_with_plain_G(world: World, source: Any, table: Mapping[str, Any]) -> Start:

@@ -109,13 +109,8 @@ class System:
     def __getitem__(self, rows: Any) -> Self:
         """A copy of some rows, as in `bodies[bodies.type == 2]`."""
         part, rows = copy.copy(self), np.atleast_1d(np.arange(len(self))[rows])
-        part._take(
-            replace(
-                self._origin,
-                bodies=Bodies(*(getattr(self, name)[rows] for name in BODY_COLUMNS)),
-                time=self.time,
-            )
-        )
+        bodies = Bodies(*(getattr(self, name)[rows] for name in BODY_COLUMNS))
+        part._take(replace(self._origin, bodies=bodies, time=self.time))
         return part
 
     def copy(self) -> Self:

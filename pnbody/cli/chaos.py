@@ -1,4 +1,4 @@
-"""`pnbody chaos`."""
+"""`pnbody chaos`: the Lyapunov exponent and the escapes of a few-body system."""
 
 import math
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ import numpy as np
 from pnbody.analysis.chaos.experiment import Copy, Findings, Reference, investigate
 from pnbody.analysis.chaos.orbit import SmallSystem
 from pnbody.cli import experiment, summary
+from pnbody.cli.labels import with_unit
 from pnbody.cli.terminal import Terminal
 from pnbody.config import defaults
 from pnbody.config.run_file import RunFile
@@ -31,6 +32,11 @@ FIXED: dict[str, Any] = {
     "steps": None,
     "theta": None,
 }
+LYAPUNOV_HEADER = ("time", "exponent", "log_growth", "median_distance")
+COPIES_HEADER = (
+    *("copy", "final_distance", "escaper", "escape_time", "escape_periods"),
+    *("closest_distance", "closest_time", "closest_first", "closest_second"),
+)
 
 
 @np.errstate(all="ignore")
@@ -53,12 +59,11 @@ def chaos(world: World, source: str, options: Mapping[str, Any], copies: int, sp
     opening = {
         "Source": source,
         "Bodies": f"{len(system.bodies)}; {scales}",
-        "Time": f"{duration:.9g} {unit}".rstrip()
-        + f" from t = {begun:.9g}, in adaptive steps with direct forces",
+        "Time": f"{with_unit(duration, unit)} from t = {begun:.9g}, in adaptive steps with direct forces",
     }
     terminal.say(experiment.facts(opening))
     findings = investigate(world, system, duration, copies, spread)
-    terminal.say(f"\n{_estimates(findings, begun)}\n\n{_results(findings, begun, spread, simulation)}")
+    terminal.say(f"\n{_estimates(findings, begun)}\n\n{_results(findings, begun, spread, unit)}")
     world.on_root(_write, folder, findings, begun, f"{run.source.stem}: copies nudged by {spread:g}", unit)
     terminal.say(experiment.facts({"Wrote": f"chaos.png, lyapunov.csv and copies.csv in {folder}"}))
 
@@ -111,20 +116,13 @@ def _estimates(findings: Findings, begun: float) -> str:
     """At times that double, to show whether the estimate falls or levels off."""
     rows = [("Time", "Lyapunov estimate", "Shadow's growth")]
     for sample in sorted({max(1, findings.last_bound >> halvings) for halvings in range(5)}):
-        decades = findings.reference.growth[sample] / math.log(10)
-        rows.append(
-            (
-                f"{begun + findings.times[sample]:.6g}",
-                f"{findings.exponents[sample]:.4g}",
-                f"10^{decades:.1f}",
-            )
-        )
+        time, decades = begun + findings.times[sample], findings.reference.growth[sample] / math.log(10)
+        rows.append((f"{time:.6g}", f"{findings.exponents[sample]:.4g}", f"10^{decades:.1f}"))
     return experiment.columns(rows)
 
 
-def _results(findings: Findings, begun: float, spread: float, simulation: Simulation) -> str:
+def _results(findings: Findings, begun: float, spread: float, unit: str) -> str:
     escape, closest, copies = findings.reference.escape, findings.reference.closest, findings.copies
-    unit = simulation.units.time
 
     def when(time: float) -> str:
         periods = "" if unit else f" ({time / EIGHT_PERIOD:.4g} figure-eight periods)"
@@ -158,24 +156,12 @@ def _events(orbit: Reference | Copy, begun: float) -> tuple:
 
 
 def _write(folder: Path, findings: Findings, begun: float, title: str, time_unit: str) -> None:
-    from pnbody.cli.charts import chaos_chart
+    from pnbody.cli import charts
 
     reference, distances = findings.reference, np.array([copy.distance for copy in findings.copies])
     series = begun + findings.times, findings.exponents, reference.growth, np.median(distances, axis=0)
-    experiment.write_table(
-        folder / "lyapunov.csv",
-        ("time", "exponent", "log_growth", "median_distance"),
-        np.transpose(series)[1:],
-    )
-    experiment.write_table(
-        folder / "copies.csv",
-        (
-            *("copy", "final_distance", "escaper", "escape_time", "escape_periods"),
-            *("closest_distance", "closest_time", "closest_first", "closest_second"),
-        ),
-        [
-            (0, 0.0, *_events(reference, begun)),
-            *((copy.number, copy.distance[-1], *_events(copy, begun)) for copy in findings.copies),
-        ],
-    )
-    experiment.write_chart(folder / "chaos.png", chaos_chart(findings, title, time_unit))
+    experiment.write_table(folder / "lyapunov.csv", LYAPUNOV_HEADER, np.transpose(series)[1:])
+    rows = [(0, 0.0, *_events(reference, begun))]
+    rows += [(copy.number, copy.distance[-1], *_events(copy, begun)) for copy in findings.copies]
+    experiment.write_table(folder / "copies.csv", COPIES_HEADER, rows)
+    charts.save(charts.chaos_chart(findings, title, time_unit), folder / "chaos.png")

@@ -1,6 +1,8 @@
-"""The pictures of the two experiments. Orbits are seen from above, down the z axis."""
+"""The plots of `pnbody compare` and `pnbody chaos`. Orbits are seen from above, down the z axis."""
 
 import math
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from pnbody.analysis.chaos.experiment import Findings
+from pnbody.core import disk
 from pnbody.simulation.comparison import Trial
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # told apart by the colour-blind
@@ -71,17 +74,23 @@ def chaos_chart(findings: Findings, title: str, time_unit: str) -> Figure:
 
     for copy in findings.copies:
         distance.semilogy(times, copy.distance, color=GREY, linewidth=0.6, alpha=0.4)
-    _label(distance, _with_unit("Time from the start", time_unit), "Distance of the copies")
+    elapsed = _with_unit("Time from the start", time_unit)
+    _label(distance, elapsed, "Distance of the copies")
     exponent.loglog(times[1:], findings.exponents[1:], color=COLOURS[0], label="estimate")
     regular = findings.regular_exponents[1:]
     exponent.loglog(times[1:], regular, "--", color=GREY, linewidth=1, label="typical of a regular orbit")
     exponent.set_ylim(bottom=regular[-1] / 3)
-    _label(exponent, _with_unit("Time from the start", time_unit), "Lyapunov exponent")
+    _label(exponent, elapsed, "Lyapunov exponent")
     if reference.escape:
         for axes in (distance, exponent):
             axes.axvline(reference.escape.time, color=COLOURS[1], linewidth=1, label="first escape")
     exponent.legend(loc="lower left", frameon=False, fontsize=9)
     return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    with disk.writing(path), path.open("xb") as file:
+        figure.savefig(file, format="png")
 
 
 def _parting(findings: Findings) -> slice:
@@ -100,7 +109,7 @@ def _figure(title: str) -> Figure:
     return figure
 
 
-def _draw_paths(axes: Axes, path: np.ndarray, colours: list | tuple, reach: float, alpha: float) -> None:
+def _draw_paths(axes: Axes, path: np.ndarray, colours: Sequence[str], reach: float, alpha: float) -> None:
     for body, colour in zip(path.swapaxes(0, 1), colours, strict=False):
         hops = np.linalg.norm(np.diff(body, axis=0), axis=1)
         style = "." if len(hops) and np.median(hops) > LONGEST_HOP * reach else "-"

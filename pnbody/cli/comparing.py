@@ -1,4 +1,4 @@
-"""`pnbody compare`."""
+"""`pnbody compare`: the energy and angular momentum errors of several integrators, and their cost."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -91,15 +91,14 @@ def _opening(probe: Simulation, source: str, plan: Settings, equal_cost: bool) -
     energy = "K + |W|" if probe.is_nearly_unbound else "|E|"
     spin = "|L|" if is_own else "sqrt(I |W|), since L is near 0"
     softening = "the file's" if plan.softening is None else plan.softening
-    return experiment.facts(
-        {
-            "Source": source,
-            "Bodies": f"{probe.totals.bodies:,}, with {plan.gravity} forces and softening {softening}",
-            "Time": f"from {float(probe.clock.start):.9g} to {plan.t_end:.9g} {probe.units.time}".rstrip(),
-            "Fixed steps": "of equal cost in force evaluations" if equal_cost else "of equal length",
-            "Errors": f"relative to the first {energy}, and to {spin}",
-        }
-    )
+    rows = {
+        "Source": source,
+        "Bodies": f"{probe.totals.bodies:,}, with {plan.gravity} forces and softening {softening}",
+        "Time": f"from {float(probe.clock.start):.9g} to {plan.t_end:.9g} {probe.units.time}".rstrip(),
+        "Fixed steps": "of equal cost in force evaluations" if equal_cost else "of equal length",
+        "Errors": f"relative to the first {energy}, and to {spin}",
+    }
+    return experiment.facts(rows)
 
 
 def _row(trial: Trial) -> tuple:
@@ -118,16 +117,12 @@ def _table(trials: list[Trial]) -> str:
 
 
 def _write(folder: Path, trials: list[Trial], title: str, time_unit: str) -> None:
-    from pnbody.cli.charts import comparison_chart
+    from pnbody.cli import charts
 
     experiment.write_table(folder / "compare.csv", HEADER, map(_row, trials))
-    experiment.write_table(
-        folder / "errors.csv",
-        ("integrator", "time", "energy_error", "angular_momentum_error"),
-        (
-            (trial.integrator, *sample)
-            for trial in trials
-            for sample in zip(trial.times, trial.energy_error, trial.angular_momentum_error, strict=True)
-        ),
-    )
-    experiment.write_chart(folder / "compare.png", comparison_chart(trials, title, time_unit))
+    header, rows = ("integrator", "time", "energy_error", "angular_momentum_error"), []
+    for trial in trials:
+        samples = zip(trial.times, trial.energy_error, trial.angular_momentum_error, strict=True)
+        rows += [(trial.integrator, *sample) for sample in samples]
+    experiment.write_table(folder / "errors.csv", header, rows)
+    charts.save(charts.comparison_chart(trials, title, time_unit), folder / "compare.png")

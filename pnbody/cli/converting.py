@@ -88,13 +88,13 @@ def _in_units(world: World, contents: Contents, name: str, source: Path) -> Cont
     """Collective."""
     if not contents.units_declared:
         return replace(contents, units=SYSTEMS[name], units_declared=True)
-    if contents.cosmology and contents.units.name != name:
+    if contents.cosmology:
+        if contents.units.name == name:
+            return contents
         raise InputError(
             f"{source}: this is a cosmological snapshot, whose numbers also depend on the scale factor. "
             "Leave --units out."
         )
-    if contents.cosmology:
-        return contents
     with np.errstate(over="ignore"):
         contents = start.converted(contents, SYSTEMS[name])
     io.check_bodies(world, contents.bodies, f"{source}, in {name} units")

@@ -1,7 +1,6 @@
 """What `pnbody compare` and `pnbody chaos` share: their start, their tables, and a folder of their own."""
 
 import csv
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -40,15 +39,8 @@ def new_folder(run: RunFile, command: str) -> Path:
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
     with disk.writing(path), path.open("x", encoding="utf-8") as file:
-        file.write(text.getvalue())
-
-
-def write_chart(path: Path, figure: Any) -> None:
-    with disk.writing(path), path.open("xb") as file:
-        figure.savefig(file, format="png")
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
 def facts(rows: Mapping[str, str]) -> str:

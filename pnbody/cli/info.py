@@ -98,17 +98,13 @@ def _text(facts: Facts, contents: Contents) -> str:
         lengths = " to ".join(f"{length:.7g}" for length in sorted(set(facts["softening"])))
         softening = f"{lengths} {units.length}".rstrip() + (f", {contents.kernel}" if contents.kernel else "")
     types = ", ".join(f"{count:,} of type {kind}" for kind, count in facts["types"].items())
+    time = number(contents.time, "(a scale factor)") if contents.cosmology else as_time(contents.time, units)
     rows = [
         ("file", facts["file"]),
         ("format", contents.format),
         ("bodies", f"{facts['bodies']:,} ({types})"),
         ("mass", number(facts["mass"], units.mass)),
-        (
-            "time",
-            number(contents.time, "(a scale factor)")
-            if contents.cosmology
-            else as_time(contents.time, units),
-        ),
+        ("time", time),
         ("kinetic", number(facts["kinetic"])),
         ("units", f"{units.name}{' (assumed)' * (not contents.units_declared)}, G = {units.G:.11g}"),
         ("softening", softening),

@@ -5,9 +5,9 @@ from pnbody.core.units import GIGAYEAR, YEAR, Units
 FAMILIAR_TIMES = {"Gyr": GIGAYEAR, "Myr": 1e6 * YEAR, "kyr": 1e3 * YEAR, "yr": YEAR, "days": 86400}  # seconds
 
 
-def facts(width: int = 11, /, **rows: str) -> str:
-    """A line for each, with its name in a column of this width."""
-    return "\n".join(f"{name.replace('_', ' ').capitalize():{width}}{text}" for name, text in rows.items())
+def facts(width: int = 11, /, **rows: str | None) -> str:
+    """A line for each that is not None, with its name in a column of this width."""
+    return "\n".join(f"{name.capitalize():{width}}{text}" for name, text in rows.items() if text is not None)
 
 
 def counted(count: int, noun: str) -> str:

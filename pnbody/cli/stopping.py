@@ -1,4 +1,4 @@
-"""Reasons to stop early: a signal, or a time limit that is about to run out.
+"""Reasons to checkpoint and stop: a signal, or a wall-clock limit that is about to run out.
 
 This module must stay light: a job's signal can come while the heavy ones load.
 """

@@ -80,28 +80,29 @@ def opening(
     if settings.theta is not None:
         accuracy = f", theta {settings.theta:g}"
     threads = f" of {THREADS.size} threads" if THREADS.size > 1 else ""
+    distances = {"merge": settings.merge_distance, "bounce": settings.bounce_distance}
+    collisions = [f"{what} within {with_unit(d, units.length)}" for what, d in distances.items() if d]
     table = facts(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {with_unit(totals.mass, units.mass)}",
-        **_components(simulation),
+        components=_components(simulation),
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
         gravity=f"{settings.gravity}{accuracy}, on {counted(simulation.world.size, 'rank')}{threads}",
         softening=f"{softening}; {settings.kernel} kernel",
-        **_influences(simulation),
+        fields=", ".join(simulation.external.names) or None,
+        collisions=", ".join(collisions) or None,
         step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
         snapshots=f"every {every}{derived('snapshot_every')}",
         energy=energy,
         folder=str(folder.path),
-        **({"resumed": f"at {_moment(simulation)}, from {resumed.name}"} if resumed else {}),
+        resumed=f"at {_moment(simulation)}, from {resumed.name}" if resumed else None,
     )
-    steps = (
-        settings.steps if settings.t_end is None else (settings.t_end - float(clock.now)) / float(clock.dt)
-    )
+    steps: float = settings.steps or 0
+    if settings.t_end is not None:
+        steps = (settings.t_end - float(clock.now)) / float(clock.dt)
     doubts = [] if resumed else advice.at_start(simulation)
-    return "\n".join(
-        [table, *(facts(note=note) for note in notes), *doubts, *advice.on_block(simulation, steps or 0)]
-    )
+    return "\n".join([table, *(facts(note=n) for n in notes), *doubts, *advice.on_block(simulation, steps)])
 
 
 def _virial_ratio(simulation: Simulation) -> str:
@@ -114,28 +115,12 @@ def _virial_ratio(simulation: Simulation) -> str:
     return f", virial ratio 2K/|W| = {sides.ratio:.3g}{' about the centre of mass' * is_moving}"
 
 
-def _components(simulation: Simulation) -> dict[str, str]:
+def _components(simulation: Simulation) -> str | None:
     names = simulation.components
     if not 1 < len(names) <= MOST_COMPONENTS or len(names) == simulation.totals.bodies:
-        return {}
+        return None
     counts = simulation.world.sum(np.bincount(simulation.state.bodies.component, minlength=len(names)))
-    return {
-        "components": ", ".join(
-            f"{printable(name)} {count:,}" for name, count in zip(names, counts, strict=True)
-        )
-    }
-
-
-def _influences(simulation: Simulation) -> dict[str, str]:
-    settings, length = simulation.settings, simulation.units.length
-    distances = {"merge": settings.merge_distance, "bounce": settings.bounce_distance}
-    rows = {
-        "fields": ", ".join(simulation.external.names) if simulation.external else "",
-        "collisions": ", ".join(
-            f"{what} within {with_unit(d, length)}" for what, d in distances.items() if d
-        ),
-    }
-    return {name: text for name, text in rows.items() if text}
+    return ", ".join(f"{printable(name)} {count:,}" for name, count in zip(names, counts, strict=True))
 
 
 def _by_part(simulation: Simulation) -> str:
@@ -151,9 +136,7 @@ def _own_softenings(simulation: Simulation) -> str:
     return " to ".join(with_unit(eps, simulation.units.length) for eps in sorted({float(least), float(most)}))
 
 
-def closing(
-    simulation: Simulation, folder: RunFolder, seconds: float, checks: Sequence[ForceErrors] = ()
-) -> str:
+def closing(simulation: Simulation, folder: RunFolder, seconds: float, checks: Sequence[ForceErrors]) -> str:
     """Collective."""
     worst_error = simulation.worst_error
     tracers = int(simulation.world.sum(np.count_nonzero(simulation.state.bodies.mass == 0)))
@@ -161,10 +144,10 @@ def closing(
     table = facts(
         finished=f"{_moment(simulation)}, in {seconds:.1f} s",
         energy=f"error {simulation.energy_error:.1e} at the end, {worst_error:.1e} at most{unseen}",
-        **({"collisions": simulation.ledger.summary} if simulation.collisions else {}),
-        **_levels(simulation),
-        **_tree(simulation),
-        **_forces(simulation, checks),
+        collisions=simulation.ledger.summary if simulation.collisions else None,
+        levels=_levels(simulation) if simulation.integrator.has_individual_steps else None,
+        tree=_tree(simulation) if simulation.state.forces.effort.census.cells else None,
+        forces=_largest_errors(checks) if checks else None,
         written=f"{counted(simulation.snapshots, 'snapshot')} and the diagnostics, in {folder.path}",
         movie=f"pnbody-render {_quoted(folder)}",
     )
@@ -172,31 +155,23 @@ def closing(
     return "\n".join([table, *advice.on_block(simulation, simulation.clock.steps), *warnings])
 
 
-def _levels(simulation: Simulation) -> dict[str, str]:
-    if not simulation.integrator.has_individual_steps:
-        return {}
+def _levels(simulation: Simulation) -> str:
     dt = float(simulation.clock.dt)
     counts = levels.census(simulation.world, simulation.state, dt)
     shares = (f"{count:,} on 1/{2**level}" for level, count in enumerate(counts) if count and level)
-    return {
-        "levels": ", ".join([f"{counts[0]:,} of the bodies on a step of {dt:.3g}", *shares]) + ", at the end"
-    }
+    return ", ".join([f"{counts[0]:,} of the bodies on a step of {dt:.3g}", *shares, "at the end"])
 
 
-def _tree(simulation: Simulation) -> dict[str, str]:
-    census, bodies = simulation.state.forces.effort.census, simulation.totals.bodies
-    if not census.cells:
-        return {}
-    percent = 100 * census.per_pair(int(bodies))
+def _tree(simulation: Simulation) -> str:
+    census = simulation.state.forces.effort.census
+    percent = 100 * census.per_pair(int(simulation.totals.bodies))
     work = f"{counted(census.interactions, 'interaction')}, {percent:.3g}% of n(n - 1)"
-    return {"tree": f"{work}; {counted(census.cells, 'cell')}, depth {census.depth}, at the end"}
+    return f"{work}; {counted(census.cells, 'cell')}, depth {census.depth}, at the end"
 
 
-def _forces(simulation: Simulation, checks: Sequence[ForceErrors]) -> dict[str, str]:
-    if not checks:
-        return {}
+def _largest_errors(checks: Sequence[ForceErrors]) -> str:
     largest = ForceErrors._make(map(max, zip(*checks, strict=True)))
-    return {"forces": f"{_errors(largest)}, at most in {counted(len(checks), 'check')}"}
+    return f"{_errors(largest)}, at most in {counted(len(checks), 'check')}"
 
 
 def force_check(simulation: Simulation, time: float, errors: ForceErrors) -> str:

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -60,9 +59,8 @@ def writing(world: World) -> str:
                 )
         seconds = _median_seconds(world, lambda: world.write_at(path, [(world.rank * BLOCK, block)]), 1)
         with world.together(), _using_folder():
-            if not np.array_equal(
-                np.fromfile(path, np.uint8, BLOCK, offset=neighbour * BLOCK), _block(neighbour)
-            ):
+            stored = np.fromfile(path, np.uint8, BLOCK, offset=neighbour * BLOCK)
+            if not np.array_equal(stored, _block(neighbour)):
                 raise RunError(
                     f"Rank {world.rank} does not read what rank {neighbour} wrote in {Path.cwd()}. "
                     "Check the disk's space and quota, or work on the site's parallel file system."
@@ -88,7 +86,7 @@ def kernels(world: World) -> str:
 def forces(world: World) -> str:
     bodies, expected = world.on_root(_sphere_and_its_field)
     mine = world.share(BODIES)
-    field = _field(world, bodies.map(lambda column: column[mine].copy()))
+    field = _field(world, bodies.rows(mine))
     if differing := world.sum((field.view(np.int64) != expected[mine].view(np.int64)).any(axis=1).sum()):
         raise RunError(
             f"{differing:,} of {BODIES:,} bodies get other bits than on rank 0 alone. "
@@ -116,7 +114,7 @@ def _block(rank: int) -> np.ndarray:
     return np.random.default_rng(rank).integers(256, size=BLOCK, dtype=np.uint8)
 
 
-def _median_seconds(world: World, collective: Callable[[], Any], repeats: int) -> float:
+def _median_seconds(world: World, collective: Callable[[], object], repeats: int) -> float:
     """On the slowest rank."""
     world.sum(0)  # to start together
     ends = [time.perf_counter()]
