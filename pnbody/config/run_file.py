@@ -1,14 +1,15 @@
-"""Run files: settings, and either an input file or the bodies to make. Written ones read back equal."""
+"""Run (parameter) files: settings, and an input file or the bodies to make. Written ones read back equal."""
 
 import os
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tomli_w
 
@@ -34,6 +35,8 @@ from pnbody.gravity.external import FIELDS
 from pnbody.gravity.external.terms import Field
 from pnbody.io.table import MOST_NAMES
 from pnbody.models import MODELS, Body, Component, Encounter, File, names
+
+Part = TypeVar("Part")
 
 LONGEST_QUOTED = 120  # characters of a line in a message
 # The arrays of tables, and where a `RunFile` holds each.
@@ -140,22 +143,18 @@ def find(source: str) -> RunFile:
         )
     run = read(path) if path.suffix.lower() == ".toml" else RunFile(path, input=path)
     for each in run.inputs:
-        _check_recordable(each)
+        try:
+            os.path.realpath(each).encode()
+        except UnicodeEncodeError:
+            raise InputError(
+                f"{each}: its full path is not UTF-8, so run.toml cannot record it. Rename or move the file."
+            ) from None
     return run
 
 
 def is_there(path: Path) -> bool:
     """Also if it is the base name of a snapshot in several files."""
     return os.path.exists(path) or os.path.exists(io.pieces(path)[0])  # noqa: PTH110 (Path.exists raises)
-
-
-def _check_recordable(path: Path) -> None:
-    try:
-        os.path.realpath(path).encode()
-    except UnicodeEncodeError:
-        raise InputError(
-            f"{path}: its full path is not UTF-8, so run.toml cannot record it. Rename or move the file."
-        ) from None
 
 
 def read(path: Path) -> RunFile:
@@ -165,15 +164,18 @@ def read(path: Path) -> RunFile:
 def from_table(table: dict[str, Any], path: Path) -> RunFile:
     place = str(path)
     table = respell(table, [*keys_of(Settings), *keys_of(InputFile), *PARTS], place)
-    listed = tuple(_part(Body, *each) for each in _tables(table.pop("body", []), "body", place))
-    components = tuple(
-        _component(*each, listed) for each in _tables(table.pop("component", []), "component", place)
-    )
-    fields = tuple(field_of(*each) for each in _tables(table.pop("field", []), "field", place))
-    files = tuple(_file(*each, path) for each in _tables(table.pop("file", []), "file", place))
-    encounters = tuple(
-        _part(Encounter, *each) for each in _tables(table.pop("encounter", []), "encounter", place)
-    )
+
+    def read_all(name: str, read: Callable[[dict[str, Any], str], Part]) -> tuple[Part, ...]:
+        tables = table.pop(name, [])
+        if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+            raise InputError(f"{place}: start each {name} with the line [[{name}]], in double brackets.")
+        return tuple(read(each, f"{place}, {name} {number}") for number, each in enumerate(tables, 1))
+
+    listed = read_all("body", partial(_part, Body))
+    components = read_all("component", partial(_component, listed))
+    fields = read_all("field", field_of)
+    files = read_all("file", partial(_file, path))
+    encounters = read_all("encounter", partial(_part, Encounter))
     about_input = {name: table.pop(name) for name in keys_of(InputFile) if name in table}
     file = InputFile(**read_table(InputFile, about_input, place))
     if bool(file.input) == bool(components or listed or files):
@@ -222,7 +224,7 @@ def _beside(run_file: Path, name: str) -> Path:
     return run_file.parent / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
 
 
-def _file(table: dict[str, Any], place: str, run_file: Path) -> File:
+def _file(run_file: Path, table: dict[str, Any], place: str) -> File:
     file = _part(File, table, place)
     return replace(file, path=os.path.realpath(_beside(run_file, file.path)))
 
@@ -256,14 +258,7 @@ def excess(error: RecursionError | ValueError) -> str:
     return "it has a number of thousands of digits"
 
 
-def _tables(tables: Any, name: str, place: str) -> list[tuple[dict[str, Any], str]]:
-    """Each table of an array, with its place."""
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise InputError(f"{place}: start each {name} with the line [[{name}]], in double brackets.")
-    return [(table, f"{place}, {name} {number}") for number, table in enumerate(tables, 1)]
-
-
-def _part(declaration: type, table: dict[str, Any], place: str) -> Any:
+def _part(declaration: type[Part], table: dict[str, Any], place: str) -> Part:
     of_the_run = {*keys_of(Settings), "henon_units"}
     # TOML puts a line that is added at the end of a file into the last table.
     if strays := [name for name in table if name in of_the_run - keys_of(declaration).keys()]:
@@ -279,7 +274,7 @@ def field_of(table: dict[str, Any], place: str) -> Field:
     return _modelled(FIELDS, table, place)
 
 
-def _modelled(models: Mapping[str, type], table: dict[str, Any], place: str) -> Any:
+def _modelled(models: Mapping[str, type[Part]], table: dict[str, Any], place: str) -> Part:
     spelling = next((name for name in table if name.lower() == "model"), None)
     if spelling is None:
         raise InputError(f'{place}: the key "model" is missing. Choose from {", ".join(models)}.')
@@ -287,7 +282,7 @@ def _modelled(models: Mapping[str, type], table: dict[str, Any], place: str) -> 
     return _part(model, {name: value for name, value in table.items() if name != spelling}, place)
 
 
-def _component(table: dict[str, Any], place: str, listed: tuple[Body, ...]) -> Component:
+def _component(listed: tuple[Body, ...], table: dict[str, Any], place: str) -> Component:
     component = _modelled(MODELS, table, place)
     if (host := component.host_name) and (count := sum(body.name == host for body in listed)) != 1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Drawing components where they were put, each in equilibrium with all that shares its centre.
+"""Making the initial conditions: each component in place, in equilibrium with all that shares its centre.
 
 A drawn body depends only on the seed, its piece and its place in that piece. So each rank makes just
 its share, and every rank count makes the same bodies.
@@ -59,7 +59,7 @@ def make(
     # One table, filled in place: joining parts would hold every body twice.
     ends = list(accumulate(len(world.share(len(each))) for each in (listed, *shares)))
     bodies = Bodies.of(np.broadcast_to(0.0, (ends[-1], 3)))
-    _list(world, _rows(bodies, 0, ends[0]), listed)
+    _list(world, bodies, listed, places)
 
     families, index = defaultdict(list), 0
     for number, (component, centre) in enumerate(zip(components, centres, strict=True)):
@@ -71,11 +71,10 @@ def make(
             tuple(map(softening, pieces, range(groups + index, groups + index + len(pieces)))),
             (*(each.enclosed for each in beside if _has_mass(each)), *fields.get(centre, ())),
             tuple(body for body in listed if body.mass and (body is host or placing.centre(body) == centre)),
-            host,
             is_draft,
         )
         for piece, sampler in zip(pieces, _samplers(component, surroundings), strict=True):
-            own, share = _rows(bodies, ends[index], ends[index + 1]), shares[index]
+            own, share = bodies.rows(slice(ends[index], ends[index + 1])), shares[index]  # a view
             rows = world.share(len(share))
             _draw(own, sampler, rows, seed, index)
             own.mass /= exact_sum(world, own.mass)
@@ -90,25 +89,18 @@ def make(
 
     for row, at in enumerate(world.share(len(listed))):
         if (centre := placing.centre(listed[at])) in families:
-            families[centre].append(_rows(bodies, row, row + 1))
+            families[centre].append(bodies.rows(slice(row, row + 1)))
     for centre, family in families.items():
         if centre not in fields:  # a field cannot be moved along
             _recentre(world, family, centre)
     return bodies
 
 
-def _rows(bodies: Bodies, start: int, stop: int) -> Bodies:
-    """A view, so changes reach the bodies."""
-    return bodies.rows(slice(start, stop))
-
-
-def _list(world: World, bodies: Bodies, listed: Sequence[Body]) -> None:
-    groups = {name: group for group, name in enumerate(names((), listed))}
+def _list(world: World, bodies: Bodies, listed: Sequence[Body], places: Mapping[str, int]) -> None:
     for row, at in enumerate(world.share(len(listed))):
-        body = listed[at]
-        bodies.id[row], bodies.component[row] = 1 + at, groups[body.name]
+        bodies.id[row], bodies.component[row] = 1 + at, places[listed[at].name]
         for name in ("position", "velocity", "mass", "type", "softening"):
-            getattr(bodies, name)[row] = getattr(body, name)
+            getattr(bodies, name)[row] = getattr(listed[at], name)
 
 
 def _has_mass(component: Component) -> bool:

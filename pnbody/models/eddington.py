@@ -14,6 +14,9 @@ from pnbody.models.parts import Profile
 
 RADII_PER_E_FOLD = 40  # the dispersion is then right to about 1e-3
 QUANTILES = 129  # of the speed, at each radius
+_EVEN = np.linspace(0, 1, QUANTILES)
+# The beta(3, 3) law's cumulative shares at even steps, which crowd into both tails.
+LEVELS = _EVEN**3 * (10 - 15 * _EVEN + 6 * _EVEN * _EVEN)
 MOST_NEGATIVE = 1e-4  # the share of the mass with f < 0 that is put down to the grid, and left out
 
 
@@ -23,7 +26,7 @@ class Equilibrium:
     share: np.ndarray  # of the mass, within each radius
     depth: np.ndarray  # of the potential at each radius, below that at the last
     f: np.ndarray  # the mass per unit of phase space, between the depths of neighbouring radii
-    speeds: np.ndarray  # at each radius, the quantiles at `_levels()`
+    speeds: np.ndarray  # at each radius, the quantiles at LEVELS
 
     def draw(self, random: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Positions and velocities."""
@@ -104,17 +107,11 @@ def in_any_direction(random: np.random.Generator, length: np.ndarray) -> np.ndar
     return vector * (length / np.sqrt(np.einsum("ij,ij->i", vector, vector)))[:, None]
 
 
-def _levels() -> np.ndarray:
-    """The beta(3, 3) law's cumulative shares at even steps, which crowd into both tails."""
-    t = np.linspace(0, 1, QUANTILES)
-    return t**3 * (10 - 15 * t + 6 * t * t)
-
-
 def _quantiles(fastest: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    levels, speeds = _levels(), np.zeros((len(fastest), QUANTILES))
+    speeds = np.zeros((len(fastest), QUANTILES))
     for row in range(len(fastest) - 1):
         slower = np.append(0, np.cumsum(weight[row, row:]))
-        speeds[row] = np.cbrt(np.interp(levels * slower[-1], slower, fastest[row, row:] ** 3))
+        speeds[row] = np.cbrt(np.interp(LEVELS * slower[-1], slower, fastest[row, row:] ** 3))
     return speeds
 
 

@@ -1,4 +1,4 @@
-"""Two systems set on the orbit that two point masses would follow."""
+"""Mergers and flybys: two systems set on the Kepler orbit that two point masses would follow."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pnbody.core.errors import InputError
-from pnbody.core.keys import key, not_negative, positive, suggestion, text
-from pnbody.core.quantities import Checked, measured
-from pnbody.models.parts import Vector
+from pnbody.core.keys import key, not_negative, suggestion, text
+from pnbody.core.quantities import Checked
+from pnbody.models.parts import Vector, radius_key
 
 ROUNDING = 1e-9  # so that a separation may be the apocentre, as a user works it out
 
@@ -31,13 +31,11 @@ class Encounter(Checked):
     between: tuple[tuple[str, ...], ...] = key(
         _sides, "[A, B]", "Its two sides: each a name, or a list of names that move as one.", default=MISSING
     )
-    pericentre: float = key(
-        measured("length", positive), "R", "The least distance between two point masses.", default=MISSING
-    )
+    pericentre: float = radius_key("The least distance between two point masses.", default=MISSING)
     eccentricity: float = key(
         not_negative, "E", "0 is a circle, and over 1 is unbound. Default: 1, a parabola.", default=1.0
     )
-    separation: float = key(measured("length", positive), "R", "The distance at the start.", default=MISSING)
+    separation: float = radius_key("The distance at the start.", default=MISSING)
 
     def check(self) -> None:
         if self.separation < self.pericentre:

@@ -12,11 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from pnbody.core.keys import body_type, key, not_negative, positive
+from pnbody.core.keys import body_type, key, positive
 from pnbody.core.quantities import measured
 from pnbody.models import eddington
 from pnbody.models.galaxy_field import mean_density
-from pnbody.models.parts import Component, Piece, Sample, Sampler, Surroundings, felt_mass
+from pnbody.models.parts import (
+    Component,
+    Piece,
+    Sample,
+    Sampler,
+    Surroundings,
+    felt_mass,
+    mass_key,
+    radius_key,
+    softening_key,
+)
 from pnbody.models.shells import softened
 
 # The defaults. Masses are shares of the whole, and lengths are in the disc's scale lengths.
@@ -27,16 +37,8 @@ INNERMOST, OUTERMOST = 1e-3, 4  # of a sphere's scale radius and of its taper: 1
 WIDEST_RATIO = 1e3  # of any length to the disc's scale length, or the reverse, that the tables can span
 
 
-def _mass(help: str) -> Any:
-    return key(measured("mass", not_negative), "M", help)
-
-
-def _length(help: str) -> Any:
-    return key(measured("length", positive), "R", help)
-
-
 def _softening(piece: str) -> Any:
-    return key(measured("length", not_negative), "EPS", f"The {piece}'s Plummer length. Default: softening.")
+    return softening_key(f"The {piece}'s Plummer length. Default: softening.")
 
 
 def _share(piece: str, default: float) -> Any:
@@ -54,15 +56,15 @@ class Galaxy(Component):
     """The disc turns anticlockwise about the z axis."""
 
     mass: float = key(measured("mass", positive), "M", "That of all its pieces. Default: 1.", 1.0)
-    radius: float = key(measured("length", positive), "R", "The disc's scale length. Default: 1.", 1.0)
-    thickness: float | None = _length("The z₀ of the disc's sech²(z / z₀). Default: 0.2 radius.")
+    radius: float = radius_key("The disc's scale length. Default: 1.", 1.0)
+    thickness: float | None = radius_key("The z₀ of the disc's sech²(z / z₀). Default: 0.2 radius.")
     toomre_q: float = key(positive, "Q", "The disc's least Toomre Q at any radius. Default: 1.5.", 1.5)
     disc_mass: float | None = key(measured("mass", positive), "M", "Default: 16% of mass.")
-    bulge_mass: float | None = _mass("0 for no bulge. Default: 4% of mass.")
-    black_hole_mass: float | None = _mass("Default: 0, for none. The halo has the rest of mass.")
-    bulge_radius: float | None = _length("The bulge's scale radius. Default: 0.25 radius.")
-    halo_radius: float | None = _length("The halo's scale radius. Default: 4 radius.")
-    halo_taper: float | None = _length("Where the halo fades out. Default: 4 halo_radius.")
+    bulge_mass: float | None = mass_key("0 for no bulge. Default: 4% of mass.")
+    black_hole_mass: float | None = mass_key("Default: 0, for none. The halo has the rest of mass.")
+    bulge_radius: float | None = radius_key("The bulge's scale radius. Default: 0.25 radius.")
+    halo_radius: float | None = radius_key("The halo's scale radius. Default: 4 radius.")
+    halo_taper: float | None = radius_key("Where the halo fades out. Default: 4 halo_radius.")
     bulge_softening: float | None = _softening("bulge")
     halo_softening: float | None = _softening("halo")
     black_hole_softening: float | None = _softening("black hole")
@@ -109,11 +111,13 @@ class Galaxy(Component):
         return masses["disc"] * np.interp(radius / self.radius, grid, mass) + masses["black_hole"]
 
     def samplers(self, surroundings: Surroundings) -> list[Sampler]:
+        from scipy.interpolate import CubicSpline
+
         from pnbody.models.galaxy_disc import StellarDisc, at_rest  # with much of scipy
 
         masses, kernel = {name: mass for name, mass in self._masses().items() if mass}, surroundings.kernel
         softenings = dict(zip(masses, np.divide(surroundings.softenings, self.radius), strict=True))
-        grid, densities = self._grid(), self._densities()
+        grid, densities, thickness = self._grid(), self._densities(), self._size("thickness")
 
         @cache
         def felt(source: str, softening: float) -> np.ndarray:
@@ -127,21 +131,19 @@ class Galaxy(Component):
             sources = [each for each in masses if not each == name == "disc"]
             mass = sum((felt(each, max(own, softenings[each])) for each in sources), np.zeros_like(grid))
             outside = surroundings.enclosed(radius * self.radius, own * self.radius) / masses["disc"]
-            return _smoothly(grid, mass / grid**3, radius) * radius**3 + outside
+            return CubicSpline(np.log(grid), mass / grid**3)(np.log(radius)) * radius**3 + outside
 
         def draw(name: str) -> Callable:
+            mass = partial(enclosed, name)
             if name == "black_hole":
                 return lambda random, count: np.zeros((2, count, 3))
             if name == "disc" and surroundings.is_draft:
-                return partial(at_rest, self._size("thickness"))
+                return partial(at_rest, thickness)
             if name == "disc":
-                around = partial(enclosed, name)
-                return StellarDisc(
-                    self._size("thickness"), self.toomre_q, kernel, softenings[name], around
-                ).draw
+                return StellarDisc(thickness, self.toomre_q, kernel, softenings[name], mass).draw
             scale, taper = self._spheres()[name]
             mend = None if surroundings.is_draft else f"Change {name}_radius or {name}_softening."
-            density, mass = partial(_hernquist, scale, taper), partial(enclosed, name)
+            density = partial(_hernquist, scale, taper)
             inner, outer = INNERMOST * min(scale, taper), OUTERMOST * taper
             return eddington.equilibrium(density, mass, inner, outer, 1.0, mend, self.radius).draw
 
@@ -189,12 +191,6 @@ class Galaxy(Component):
 def _hernquist(scale: float, taper: float, radius: np.ndarray) -> np.ndarray:
     """The density of Hernquist (1990, ApJ 356, 359), with a Gaussian taper."""
     return np.exp(-((radius / taper) ** 2)) / (radius * (radius + scale) ** 3)
-
-
-def _smoothly(grid: np.ndarray, values: np.ndarray, radius: np.ndarray) -> np.ndarray:
-    from scipy.interpolate import CubicSpline
-
-    return CubicSpline(np.log(grid), values)(np.log(radius))
 
 
 def _scaled(draw: Callable, length: float, speed: float, random: np.random.Generator, count: int) -> Sample:

@@ -136,9 +136,8 @@ class Plane:
         outward = np.empty((*rotation.shape, len(SIZES)))
         for row, f in enumerate(self._f):
             rotation[row] = _quantiles(self._around[row], f.sum(axis=1), ndtr(SHARES))
-            for column, nearest in enumerate(
-                np.abs(self._around[row] - rotation[row, :, None]).argmin(axis=1)
-            ):
+            distances = np.abs(self._around[row] - rotation[row, :, None])
+            for column, nearest in enumerate(distances.argmin(axis=1)):
                 outward[row, column] = _quantiles(self._outward[row], f[nearest], 2 * ndtr(SIZES) - 1)
         return rotation, outward
 

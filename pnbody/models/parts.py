@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,17 +15,27 @@ Vector = tuple[float, ...]
 ZERO = (0.0,) * 3
 
 
+def mass_key(help: str, default: Any = None) -> Any:
+    return key(measured("mass", not_negative), "M", help, default)
+
+
+def radius_key(help: str, default: Any = None) -> Any:
+    return key(measured("length", positive), "R", help, default)
+
+
+def softening_key(help: str) -> Any:
+    return key(measured("length", not_negative), "EPS", help)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Body:
     name: str = key(
         text, "TEXT", "Its name in snapshots and movies; several may share one. Default: bodies.", "bodies"
     )
-    mass: float = key(measured("mass", not_negative), "M", "Its mass; 0 makes it a tracer.", default=MISSING)
+    mass: float = mass_key("Its mass; 0 makes it a tracer.", default=MISSING)
     position: Vector = key(measured_vector("length"), "[X, Y, Z]", "Where it is. Default: the origin.", ZERO)
     velocity: Vector = key(measured_vector("velocity"), "[X, Y, Z]", "Its velocity. Default: at rest.", ZERO)
-    softening: float | None = key(
-        measured("length", not_negative), "EPS", "Its Plummer length. Default: the run's."
-    )
+    softening: float | None = softening_key("Its Plummer length. Default: the run's.")
     type: int = key(body_type, "K", "Its GADGET type, 0 to 5. Default: 1.", default=1)
 
 
@@ -62,7 +72,6 @@ class Surroundings:
     softenings: tuple[float, ...] = (0.0,)  # in force, for each of its pieces
     others: tuple[Profile, ...] = ()  # the enclosed masses of the components and fields concentric with it
     points: tuple[Body, ...] = ()  # the bodies at its centre, each with the softening in force
-    host: Body | None = None  # the body that it orbits
     is_draft: bool = False  # only the positions will be used, so it need not have an equilibrium
 
     def enclosed(self, radius: np.ndarray, softening: float = 0.0) -> np.ndarray:
@@ -76,11 +85,9 @@ class Surroundings:
 
 def felt_mass(kernel: str, mass: float | np.ndarray, radius: np.ndarray, softening: float) -> np.ndarray:
     """The unsoftened mass that pulls as hard as this softened point does."""
-    return (
-        KERNELS[kernel]().felt_mass(mass, radius, softening)
-        if softening
-        else mass * np.ones_like(radius, float)
-    )
+    if not softening:
+        return mass * np.ones_like(radius, float)
+    return KERNELS[kernel]().felt_mass(mass, radius, softening)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,9 +107,7 @@ class Placed:
     node: float = key(
         number, "DEGREES", "Degrees by which it is then turned about the z axis. Default: 0.", 0.0
     )
-    softening: float | None = key(
-        measured("length", not_negative), "EPS", "The Plummer length of its bodies. Default: the run's."
-    )
+    softening: float | None = softening_key("The Plummer length of its bodies. Default: the run's.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,10 +120,8 @@ class File(Placed):
     name: str | None = key(text, "TEXT", "Put before the names of its components. Default: none.")
     position: Vector = key(measured_vector("length"), "[X, Y, Z]", "Added to its positions.", ZERO)
     velocity: Vector = key(measured_vector("velocity"), "[X, Y, Z]", "Added to its velocities.", ZERO)
-    softening: float | None = key(
-        measured("length", not_negative),
-        "EPS",
-        "The Plummer length of its bodies. Default: the file's, or the run's.",
+    softening: float | None = softening_key(
+        "The Plummer length of its bodies. Default: the file's, or the run's."
     )
 
 
@@ -127,9 +130,7 @@ class Component(Placed, Checked, ABC):
     """A system about one centre. A model's `check` refuses keys that contradict each other."""
 
     name: str | None = key(text, "TEXT", "Its name in snapshots and movies. Default: the model's.")
-    mass: float = key(
-        measured("mass", not_negative), "M", "Its total mass; 0 makes tracers. Default: 1.", 1.0
-    )
+    mass: float = mass_key("Its total mass; 0 makes tracers. Default: 1.", 1.0)
     share: float | None = key(positive, "W", "Its weight when the bodies are shared out. Default: its mass.")
     type: int = key(body_type, "K", "The GADGET type of its bodies, 0 to 5. Default: 1.", default=1)
 

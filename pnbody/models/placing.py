@@ -1,8 +1,7 @@
 """Tilting, moving and boosting bodies in place, with the same bits however the rows are shared out."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,7 +17,7 @@ def centre(part: Body | Placed, host: Body | None = None) -> Vector:
     return tuple((own + centre(host) if host else own).tolist())
 
 
-def move(bodies: Bodies, change: Any) -> None:
+def move(bodies: Bodies, change: Vector | np.ndarray) -> None:
     bodies.position += change[:3]
     bodies.velocity += change[3:]
 
@@ -40,7 +39,7 @@ def centre_of_mass(
 ) -> tuple[float, np.ndarray]:
     """The total mass, and its centre as six numbers from the origin; 0 if there is no mass. Collective."""
 
-    def total(columns: Any) -> float:
+    def total(columns: Iterable[np.ndarray]) -> float:
         limbs = sum(map(unrounded, columns))
         return float(finish_sums(world, np.asarray(limbs))[0])
 

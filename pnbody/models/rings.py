@@ -1,4 +1,4 @@
-"""Bodies that circle a central one anticlockwise, about the z axis."""
+"""Keplerian discs and tori, whose bodies circle a central one anticlockwise, about the z axis."""
 
 from abc import abstractmethod
 from dataclasses import MISSING, dataclass
@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from pnbody.core.keys import key, not_negative, positive, text
+from pnbody.core.keys import key, not_negative, text
 from pnbody.core.quantities import measured
 from pnbody.models.eddington import in_any_direction
-from pnbody.models.parts import Component, Sample, Sampler, Surroundings, felt_mass
+from pnbody.models.parts import Component, Sample, Sampler, Surroundings, felt_mass, radius_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,9 +18,7 @@ class Ring(Component):
     inner_radius: float = key(
         measured("length", not_negative), "R", "The radius of its inner edge.", default=MISSING
     )
-    outer_radius: float = key(
-        measured("length", positive), "R", "The radius of its outer edge.", default=MISSING
-    )
+    outer_radius: float = radius_key("The radius of its outer edge.", default=MISSING)
     speed_spread: float = key(
         not_negative, "S", "Speeds are uniform from 1 - S to 1 + S of the circular speed. Default: 0.", 0.0
     )

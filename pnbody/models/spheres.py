@@ -1,4 +1,7 @@
-"""Spheres. Each gives only its density, in units of its radius; the velocities follow from the potential."""
+"""Plummer, Hernquist, NFW, King and uniform spheres.
+
+Each gives only its density, in units of its radius; the velocities follow from the potential.
+"""
 
 import math
 from abc import abstractmethod
@@ -9,11 +12,10 @@ from typing import ClassVar
 import numpy as np
 
 from pnbody.core.keys import key, not_negative, one_of, positive
-from pnbody.core.quantities import measured
 from pnbody.models import eddington, king
 from pnbody.models.eddington import in_any_direction
 from pnbody.models.masses import MASS_FUNCTIONS, star_masses
-from pnbody.models.parts import Component, Sample, Sampler, Surroundings
+from pnbody.models.parts import Component, Sample, Sampler, Surroundings, radius_key
 from pnbody.models.shells import softened
 
 INNERMOST = 1e-4  # in radii: a cusp has 1e-8 of its mass within
@@ -26,7 +28,7 @@ STAR_LIMITS = 1e-3, 1e3
 
 @dataclass(frozen=True, kw_only=True)
 class Sphere(Component):
-    radius: float = key(measured("length", positive), "R", "Its scale radius. Default: 1.", default=1.0)
+    radius: float = radius_key("Its scale radius. Default: 1.", default=1.0)
     imf: str | None = key(
         one_of(MASS_FUNCTIONS), "NAME", "Unequal masses: kroupa or salpeter. Default: equal masses."
     )
@@ -123,9 +125,7 @@ class Tapered(Sphere):
 
     usual_cutoff: ClassVar[float]  # in radii
 
-    cutoff: float | None = key(
-        measured("length", positive), "R", "The radius at which the density is tapered by 1/e."
-    )
+    cutoff: float | None = radius_key("The radius at which the density is tapered by 1/e.")
 
     @property
     def edge(self) -> float:
