@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pnbody.analysis.structure.spoiling import spoiled
 from pnbody.analysis.virial import Virial, virial
 from pnbody.config import defaults
+from pnbody.config.settings import option_name
 from pnbody.core.units import SYSTEMS
 from pnbody.io.table_columns import printable
 from pnbody.simulation import Simulation
@@ -22,7 +23,7 @@ Spelling = Callable[..., str]  # from a setting's name, and perhaps a value, to 
 
 
 def as_option(name: str, value: str = "") -> str:
-    return f"--{name.replace('_', '-')} {value}".rstrip()
+    return f"{option_name(name)} {value}".rstrip()
 
 
 def as_keyword(name: str, value: str = "") -> str:

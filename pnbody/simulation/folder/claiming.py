@@ -1,8 +1,8 @@
-"""Choosing a run's folder and making it the run's own. One rank does this for all."""
+"""Choosing a run's output folder and making it the run's own. One rank does this for all."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -20,22 +20,20 @@ RUNS = Path("runs")
 def earlier(run: RunFile, lock: FolderLock) -> tuple[RunFolder, RunRecord] | None:
     """The folder that `run` resumes, locked. If there is none, refuse now what `claim` would refuse later."""
     with _claiming(run):
-        if run.settings.resume:
-            found = _named(run) if run.settings.out else _newest_alike(run)
-            if found:
-                lock.take(found.path)
-                return found, _record_of(found.path, run)  # the last holder may have replaced the run
+        if run.settings.resume and (path := _named(run) if run.settings.out else _newest_alike(run)):
+            lock.take(path)
+            return RunFolder(path), _record_of(path, run)  # the last holder may have replaced the run
         if run.settings.out:
             _replaceable(RunFolder(Path(run.settings.out)), run, bool(run.settings.overwrite))
     return None
 
 
-def _named(run: RunFile) -> RunFolder | None:
+def _named(run: RunFile) -> Path | None:
     path = Path(str(run.settings.out))
     if not (path / RECORD).exists():
         return None
     _record_of(path, run)
-    return RunFolder(path)
+    return path
 
 
 def _record_of(path: Path, run: RunFile) -> RunRecord:
@@ -45,7 +43,7 @@ def _record_of(path: Path, run: RunFile) -> RunRecord:
     return record
 
 
-def _newest_alike(run: RunFile) -> RunFolder | None:
+def _newest_alike(run: RunFile) -> Path | None:
     name, numbered = run.source.stem, {}
     for record in RUNS.glob(f"*/{RECORD}"):
         stem, _, number = record.parent.name.rpartition("-")
@@ -54,7 +52,7 @@ def _newest_alike(run: RunFile) -> RunFolder | None:
         elif stem == name and number.isdecimal():
             numbered[int(number)] = record
     records = (numbered[number] for number in sorted(numbered, reverse=True))
-    return next((RunFolder(path.parent) for path in records if not RunRecord.read(path).change(run)), None)
+    return next((path.parent for path in records if not RunRecord.read(path).change(run)), None)
 
 
 def claim(record: RunRecord, lock: FolderLock, stateless: RunFolder | None = None) -> RunFolder:
@@ -85,11 +83,9 @@ def new_folder(name: str) -> Path:
     RUNS.mkdir(exist_ok=True)
     for number in count(1):
         path = RUNS / (name if number == 1 else f"{name}-{number}")
-        try:
+        with suppress(FileExistsError):
             path.mkdir()
-        except FileExistsError:
-            continue
-        break
+            break
     return path
 
 

@@ -1,4 +1,4 @@
-"""The files in a run's folder. Only the rank that holds its lock may call what changes them."""
+"""A run's snapshots, checkpoints and logs. Only the rank with the folder's lock may change them."""
 
 import csv
 import re
@@ -56,8 +56,8 @@ class RunFolder:
                 with disk.writing(file):
                     file.unlink()
 
-    def append(self, name: str, rows: Sequence[Mapping[str, float]]) -> None:
-        self.extend(name, list(rows[0]), [row.values() for row in rows])
+    def append(self, name: str, row: Mapping[str, float]) -> None:
+        self.extend(name, list(row), [row.values()])
 
     def extend(self, name: str, header: Sequence[str], rows: Iterable[Iterable]) -> None:
         """Add rows to a CSV file, after a header if they are the first. Floats keep every digit."""

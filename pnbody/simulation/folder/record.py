@@ -1,4 +1,4 @@
-"""What a folder remembers of its run, to tell whether a later command describes the same one.
+"""resume.json: the parameters of a folder's run, to tell whether a restart describes the same one.
 
 It is kept apart from run.toml, which users edit.
 """

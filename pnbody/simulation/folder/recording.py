@@ -47,7 +47,7 @@ class Recorder:
         states = self.world.on_root(folder.states)
         self._checkpoints = states[states.index(resumed) :][:2] if resumed else []  # that are worth keeping
 
-    def run(self, watch: Watch = lambda _: None) -> str | None:
+    def run(self, watch: Watch) -> str | None:
         """Return why it stopped early, after one step or snapshot at the least, or None if it finished."""
         simulation = self.simulation
         if self.newest:
@@ -113,8 +113,8 @@ class Recorder:
         timings = simulation.timings.row(self.world, simulation.state.forces.effort)
         with self.world.together():
             if self.world.is_root:
-                self.folder.append("diagnostics.csv", [simulation.diagnostics])
-                self.folder.append("timings.csv", [{"step": simulation.clock.steps} | timings])
+                self.folder.append("diagnostics.csv", simulation.diagnostics)
+                self.folder.append("timings.csv", {"step": simulation.clock.steps} | timings)
         if schedule.is_snapshot_due(simulation):
             self._save(self._next_snapshot())
 

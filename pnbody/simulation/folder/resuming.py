@@ -1,4 +1,4 @@
-"""Finding the newest whole state in a run's folder."""
+"""Restarting: finding the newest whole checkpoint or snapshot in a run's folder."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -34,9 +34,8 @@ def newest_state(world: World, folder: RunFolder, say: Callable[[str], None]) ->
             saved = Saved(path, *state)
             ledger = Ledger(**saved.restart.values.get("collisions", {}))
             for name, count in rows.items():
-                if count < (
-                    ledger.merges + ledger.bounces if name == COLLISIONS else saved.restart.values["rows"]
-                ):
+                due = ledger.merges + ledger.bounces if name == COLLISIONS else saved.restart.values["rows"]
+                if count < due:
                     say(f"Note: {folder.path / name} has lost rows, and the run will not write them again.")
             return saved
     if paths or max(rows.values()) > 1:  # a state precedes the first step, so they were moved or purged

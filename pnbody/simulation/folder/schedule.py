@@ -1,4 +1,4 @@
-"""When a run writes its rows and its snapshots, and when it ends. It follows from the clock alone."""
+"""Output times: when a run writes its rows and snapshots, and ends. They follow from the clock alone."""
 
 import math
 from fractions import Fraction
@@ -22,11 +22,9 @@ def steps_to_next_output(simulation: Simulation) -> int:
 
 def snapshots_in_next_step(simulation: Simulation) -> list[Fraction]:
     clock = simulation.clock
-    return (
-        list(clock.snapshots_before(clock.next_time(simulation.end)))
-        if simulation.integrator.takes_dt
-        else []
-    )
+    if not simulation.integrator.takes_dt:
+        return []
+    return list(clock.snapshots_before(clock.next_time(simulation.end)))
 
 
 def snapshots_to_come(simulation: Simulation, reached: Fraction) -> int:
@@ -36,10 +34,9 @@ def snapshots_to_come(simulation: Simulation, reached: Fraction) -> int:
     if not clock.interval:
         return math.ceil(Fraction(steps, _steps_per_snapshot(simulation)))
     if end is None:
-        is_free = not simulation.integrator.takes_dt
-        end = clock.now + steps * (
-            Fraction(simulation.integrator.coming_step(clock, None)) if is_free else clock.dt
-        )
+        integrator = simulation.integrator
+        dt = clock.dt if integrator.takes_dt else Fraction(integrator.coming_step(clock, None))
+        end = clock.now + steps * dt
     last, done = ((time - clock.start) / clock.interval for time in (end, reached))
     return math.ceil(last - SLIVER) - math.floor(done)
 

@@ -1,4 +1,4 @@
-"""The bodies that a run starts from: made or read, in known units, with their softenings."""
+"""A run's initial conditions: made or read, in known units, with their softenings."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -54,10 +54,8 @@ def completed(world: World, run: RunFile) -> RunFile:
         run = run.in_numbers(_units_ahead(world, run))
     if settings.softening is None:
         return run
-    softened = {
-        name: tuple(map(_without_softening, getattr(run, name))) for name in ("listed", "components", "files")
-    }
-    return replace(run, **softened)  # type: ignore[arg-type]
+    listed, components, files = map(_unsoftened, (run.listed, run.components, run.files))
+    return replace(run, listed=listed, components=components, files=files)
 
 
 def _units_ahead(world: World, run: RunFile) -> Units:
@@ -69,8 +67,8 @@ def _units_ahead(world: World, run: RunFile) -> Units:
     return units(run.settings, inputs.read(world, run.input, run.settings.columns, run.settings))
 
 
-def _without_softening(part: Any) -> Any:
-    return replace(part, **dict.fromkeys(own_softenings(part)))
+def _unsoftened(parts: tuple) -> tuple:
+    return tuple(replace(part, **dict.fromkeys(own_softenings(part))) for part in parts)
 
 
 def contents(world: World, run: RunFile) -> Contents:
@@ -92,8 +90,7 @@ def prepared(world: World, source: Contents, keys: Mapping[str, Any]) -> tuple[C
     if settings.perturbation is not None and settings.seed is None:
         settings = replace(settings, seed=defaults.SEED)
     settings = in_numbers(settings, chosen_units(settings, found.units), place)
-    inputs.refuse_cosmology(found, place)
-    inputs.refuse_doubts(found, settings, place)
+    inputs.refuse_unusable(found, settings, place)
     return _adjusted(world, found, settings), settings
 
 

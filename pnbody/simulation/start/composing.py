@@ -1,4 +1,4 @@
-"""The bodies that a run file's tables describe, put together."""
+"""The initial conditions that a run file's tables describe, put together."""
 
 import itertools
 import math
@@ -173,11 +173,8 @@ def _set_on_their_orbits(world: World, run: RunFile, stored: Sequence[Contents],
 
     def moved(part: Any) -> Any:
         centre = tuple((placing.centre(part) + next(changes)).tolist())
-        return (
-            part
-            if getattr(part, "host_name", None)
-            else replace(part, position=centre[:3], velocity=centre[3:])
-        )
+        is_carried = getattr(part, "host_name", None)
+        return part if is_carried else replace(part, position=centre[:3], velocity=centre[3:])
 
     run = replace(run, listed=tuple(map(moved, run.listed)), components=tuple(map(moved, run.components)))
     for found, change in zip(stored, changes, strict=True):

@@ -1,4 +1,4 @@
-"""The files that a run takes bodies from: its input, or its [[file]] tables."""
+"""Files of initial conditions: a run's input, or its [[file]] tables."""
 
 import hashlib
 from collections.abc import Sequence
@@ -55,26 +55,22 @@ def read(world: World, path: Path, columns: str | None, settings: Settings) -> C
     """Collective."""
     found = io.read(world, path, columns, needs_units=False)
     check_memory(world, int(world.sum(len(found.bodies))))
-    refuse_cosmology(found, str(path))
-    refuse_doubts(found, settings, str(path))
+    refuse_unusable(found, settings, str(path))
     return found
 
 
-def refuse_doubts(found: Contents, settings: Settings, place: str) -> None:
-    """Those that the settings do not settle."""
-    if not (settings.units or settings.G):
-        io.refuse_doubt(found, "units", place)
-    if settings.softening is None and not found.has_softening:
-        io.refuse_doubt(found, "softening", place)
-
-
-def refuse_cosmology(found: Contents, place: str) -> None:
+def refuse_unusable(found: Contents, settings: Settings, place: str) -> None:
+    """A cosmological snapshot, or doubts that the settings do not settle."""
     if found.cosmology:
         raise InputError(
             f"{place}: this is a cosmological snapshot ({found.cosmology}). pnbody has neither a periodic "
             "box nor an expanding universe, so a run would be wrong. Use a cosmological code; "
             "`pnbody info` and `pnbody convert` do read it."
         )
+    if not (settings.units or settings.G):
+        io.refuse_doubt(found, "units", place)
+    if settings.softening is None and not found.has_softening:
+        io.refuse_doubt(found, "softening", place)
 
 
 def stored(world: World, run: RunFile) -> tuple[list[Contents], Units]:
