@@ -12,7 +12,8 @@ from pnbody.core.units import Units
 from pnbody.io.checks import check_numbers
 from pnbody.io.gadget_header import TYPES
 
-WHOLE_UNDER = {"id": 2**64, "type": TYPES, "component": 2**16}
+WHOLE = {name: np.iinfo(c.dtype) for name, c in BODY_COLUMNS.items() if np.dtype(c.dtype).kind in "iu"}
+WHOLE_UNDER = {name: limits.max + 1 for name, limits in WHOLE.items()} | {"type": TYPES}
 SIMPLE = {(1, 0, 0): "length", (0, 1, 0): "mass", (0, 0, 1): "velocity", (1, 0, -1): "time"}
 DIMENSIONS = {
     **{name: SIMPLE.get((c.length, c.mass, c.velocity), PURE) for name, c in BODY_COLUMNS.items()},

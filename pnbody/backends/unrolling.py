@@ -1,7 +1,7 @@
 """Straight-line machine code from plain formulas, which numpy can also run as they stand.
 
-A formula runs once, at compile time, on stand-ins that emit an instruction for each `+` and `*`, and for
-`1 / x`, `np.sqrt` and `where_below`. Its loops and dictionaries leave no trace.
+A formula runs once, at compile time, on stand-ins that emit an instruction for each `+`, `-` and `*`, and
+for `1 / x`, `np.sqrt` and `where_below`. Its loops and dictionaries leave no trace.
 """
 
 from collections.abc import Callable
@@ -43,12 +43,17 @@ class _Number:
         other = self._like(other)
         for product, addend in ((other, self), (self, other)):
             if product.factors:
-                return _Number(
-                    self.builder, call(self.builder, "llvm.fmuladd", *product.factors, addend.value)
-                )
+                fused = call(self.builder, "llvm.fmuladd", *product.factors, addend.value)
+                return _Number(self.builder, fused)
         return _Number(self.builder, self.builder.fadd(self.value, other.value))
 
     __rmul__, __radd__ = __mul__, __add__
+
+    def __sub__(self, other: Any) -> "_Number":
+        return self + -1 * other
+
+    def __rsub__(self, other: float) -> "_Number":
+        return -1 * self + other
 
     def __rtruediv__(self, other: float) -> "_Number":
         return _Number(self.builder, self.builder.fdiv(self._like(other).value, self.value))

@@ -41,8 +41,10 @@ def compare(
     def begin(settings: Settings) -> Simulation:
         return Simulation(world, start.contents(world, run), settings, fields=run.fields)
 
-    probe = begin(replace(run.settings, integrator="leapfrog"))
-    plans = _plans(probe, names, equal_cost)
+    accuracy = run.settings.step_accuracy  # beside a dt, it is for the integrators that still derive steps
+    own = 1.0 if run.settings.dt else accuracy
+    probe = begin(replace(run.settings, integrator="leapfrog", step_accuracy=own))
+    plans = _plans(probe, names, equal_cost, accuracy)
     folder = world.on_root(experiment.new_folder, run, "compare")
     terminal.say(_opening(probe, source, plans[0], equal_cost))
     trials = [try_out(partial(begin, settings)) for settings in plans]
@@ -60,7 +62,7 @@ def _names(listed: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool) -> list[Settings]:
+def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool, accuracy: float) -> list[Settings]:
     """Each integrator's settings. Collective."""
     settings, begun = probe.settings, probe.clock.start
     dt = settings.dt or fixed_step(probe)
@@ -71,7 +73,9 @@ def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool) -> list
             f"A time of {duration:g} in steps of {dt:g} makes {duration / dt:.3g} steps, and a comparison "
             f"takes from 1 to {MOST_STEPS:.0e}. Change --t-end, --steps or --dt."
         )
-    common = replace(settings, t_end=end, steps=None, dt=None, snapshot_every=duration)
+    common = replace(
+        settings, t_end=end, steps=None, dt=None, snapshot_every=duration, step_accuracy=accuracy
+    )
 
     def chosen(name: str) -> str:
         return defaults.integrator(probe.world, probe.state.bodies, replace(common, integrator=name))

@@ -196,17 +196,9 @@ def from_table(table: dict[str, Any], path: Path) -> RunFile:
             f"{place}: the softening at the top would replace those in the tables. Give one or the other."
         )
     check_names(len(names((), listed)) + len(components), place)
+    parts = components, listed, fields, files, encounters
     return RunFile(
-        path,
-        Settings().updated(table, place),
-        input_path,
-        file.checksum,
-        components,
-        listed,
-        fields,
-        files,
-        encounters,
-        file.henon_units,
+        path, Settings().updated(table, place), input_path, file.checksum, *parts, file.henon_units
     )
 
 

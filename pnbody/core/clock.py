@@ -1,4 +1,4 @@
-"""The time of a run: when its steps end, and when its snapshots fall.
+"""The time of a run: when its time steps end, and when its snapshots fall.
 
 Times are exact fractions, so a snapshot lands at 0.3 and not beside it. Steps end on multiples of the step,
 counted from the start; only one that is cut short by the end does not. Every rank keeps the same clock.
@@ -77,9 +77,9 @@ class Clock:
         if (self.now - self.start) % self.dt:
             return 0
         stop = self.next_stop(end)
-        return (
-            most if stop is None else max(0, min(most, math.floor((stop - self.now) / self.dt - 2 * SLIVER)))
-        )
+        if stop is not None:
+            most = max(0, min(most, math.floor((stop - self.now) / self.dt - 2 * SLIVER)))
+        return most
 
     def snapshots_before(self, time: Fraction) -> Iterator[Fraction]:
         """The times of the snapshots that fall inside a step from now to `time`."""

@@ -12,6 +12,10 @@ class Table(Mapping[str, Entry]):
 
     def __init__(self, package: str, entries: dict[str, str]) -> None:
         self._package, self._entries = package, entries
+        if len({entry.partition(":")[2] for entry in entries.values()}) < len(entries):
+            raise TypeError(
+                f"{package}: two classes share a name, and would share compiled code. Rename one."
+            )
 
     def __getitem__(self, name: str) -> Entry:
         return resolve_name(f"{self._package}.{self._entries[name]}")

@@ -3,13 +3,15 @@
 The verdict does not change when sink and source change places, so the forces are equal and opposite.
 """
 
+import math
+
 import numpy as np
 
-from pnbody.backends.compiling import inlined
+from pnbody.backends.compiling import inlined, kernel
 from pnbody.backends.simd import larger, smaller
 from pnbody.backends.unrolling import Order
 from pnbody.gravity.laws.law import ForceLaw
-from pnbody.tree.layout import LEAF, Node, distance2, inverse
+from pnbody.tree.layout import LEAF, Node, Tree, distance2, inverse
 from pnbody.tree.method import Verdict
 
 WIDEST = 0.9  # of (sink's radius + source's radius) / distance; the series diverges at 1
@@ -26,7 +28,9 @@ THIN = 0.01  # the roundness at which half of that factor applies
 # They also line up where the mass is spread evenly, which shows as third moments near 0.
 EVEN = 2.5
 SYMMETRIC = 5e-6  # the sum of their squares at which half of that applies, as for some 3,000 random bodies
-THIRD_MOMENTS = 7, 17  # their columns, which follow the mass and the six second moments
+XX, XY, XZ, YY, YZ, ZZ = range(1, 7)  # the columns of the second moments, which follow the mass
+THIRD_MOMENTS = 7, 17
+FLOOR = 0.01  # of a leaf's scale of acceleration: it lifts little but the very centre of a lattice
 
 
 @inlined
@@ -67,12 +71,32 @@ def shape_factor(moments: np.ndarray) -> float:
     lopsided = 0.0
     for k in range(*THIRD_MOMENTS):
         lopsided += moments[k] * moments[k]
-    scale = inverse(2 * (np.float64(moments[1]) + moments[4] + moments[6])) * 3
-    xx, xy, xz = 2 * scale * moments[1], scale * moments[2], scale * moments[3]
-    yy, yz, zz = 2 * scale * moments[4], scale * moments[5], 2 * scale * moments[6]
+    scale = inverse(2 * (np.float64(moments[XX]) + moments[YY] + moments[ZZ])) * 3
+    xx, xy, xz = 2 * scale * moments[XX], scale * moments[XY], scale * moments[XZ]
+    yy, yz, zz = 2 * scale * moments[YY], scale * moments[YZ], 2 * scale * moments[ZZ]
     area = (xx * yy + yy * zz + zz * xx - xy * xy - yz * yz - xz * xz) / 3
     volume = xx * yy * zz + 2 * xy * yz * xz - xx * yz * yz - yy * xz * xz - zz * xy * xy
     if scale == 0:
         return 1.0
     flat = 1 + (SHEET - 1) * THIN / (THIN + volume) + (FILAMENT - SHEET) * THIN / (THIN + area)
     return flat * (1 + (EVEN - 1) * SYMMETRIC / (SYMMETRIC + lopsided))
+
+
+@kernel
+def raise_to_floor(tree: Tree, cells: int, old_acceleration: np.ndarray) -> None:
+    """Where a body's pulls cancel, its error is measured against a floor, from its own leaf and nothing else.
+
+    The tree's own bodies have their leaves among its first `cells`.
+    A leaf's scale is the lesser of two, since each is too large somewhere: its largest acceleration beside a
+    hard binary, and its own pull at its edge on an evenly spaced line.
+    """
+    for index in range(cells):
+        leaf = tree.cells[index]
+        if leaf.child or not leaf.held or not leaf.radius:
+            continue
+        largest, edge2 = 0.0, leaf.radius * leaf.radius + leaf.softening2
+        for i in range(leaf.first, leaf.first + leaf.held):
+            largest = larger(old_acceleration[i], largest)
+        floor = FLOOR * smaller(largest, leaf.mass / edge2 * (leaf.radius / math.sqrt(edge2)))
+        for i in range(leaf.first, leaf.first + leaf.held):
+            old_acceleration[i] = larger(old_acceleration[i], floor)

@@ -49,9 +49,8 @@ class BarnesHut(NamedTuple):
         """One softening has to stand for all of a cell's, so it counts as no narrower than their spread."""
         cell, spread = tree.cells[index], math.sqrt(side(box, SOFTENING2))
         weigh(tree, cell, box)
-        cell.x = smaller(
-            larger(cell.x, low(box, 0)), high(box, 0)
-        )  # rounding must not take it out of the cube
+        # Rounding must not take the centre out of the cube.
+        cell.x = smaller(larger(cell.x, low(box, 0)), high(box, 0))
         cell.y = smaller(larger(cell.y, low(box, 1)), high(box, 1))
         cell.z = smaller(larger(cell.z, low(box, 2)), high(box, 2))
         set_radius(tree, cell, box)

@@ -29,9 +29,8 @@ def force_errors(gravity: Gravity, bodies: Bodies, forces: Forces, count: int) -
     world = gravity.world
     rows = sample(world, bodies.id, count)
     pool = Pool(world, len(rows))
-    position, softening, found = (
-        pool.joined(column[rows]) for column in (bodies.position, bodies.softening, forces.acceleration)
-    )
+    columns = bodies.position, bodies.softening, forces.acceleration
+    position, softening, found = (pool.joined(column[rows]) for column in columns)
     sources = as_sources(bodies.position, bodies.softening, gravity.G * bodies.mass, gravity.law)
     sources.softening2[: len(bodies)][bodies.mass == 0] = np.inf  # two tracers may share a point
     pull, _, gm_over_r3 = sum_directly(position, softening, pool.origins(rows), sources)

@@ -1,14 +1,14 @@
 """The few bodies that dominate the mass, whose pull is summed exactly, outside the tree.
 
-Inside it, a sun would set every acceleration, and the error allowed would swamp a ring's own gravity. They are
-not the suns of the defaults: planets dominate too, and a sun's lower share would slow star clusters by 5%.
+Inside it, a sun would set every acceleration, and the error allowed would swamp a ring's own gravity. They
+are not the suns of the defaults: planets dominate too, and a sun's lower share would slow a star cluster.
 """
 
 import numpy as np
 
 from pnbody.core.bodies import Bodies, lengths
+from pnbody.gravity.acceptance import FLOOR
 from pnbody.gravity.direct import direct_forces
-from pnbody.gravity.floor import FLOOR
 from pnbody.gravity.forces import Forces
 from pnbody.gravity.laws.law import ForceLaw
 from pnbody.parallel.reductions import exact_sum

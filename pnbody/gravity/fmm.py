@@ -148,7 +148,8 @@ def _to_bodies(
     for i in range(sink.first, sink.first + sink.count):
         body = tree.bodies[i]
         l2p(order, point, local, offset(body, sink, per_length), sink.radius)
+        psi, x, y, z = point
         if sink.count > LEAF and body.mass > 0:  # many bodies at one point: their field includes this one's
-            point[0] -= body.mass / math.sqrt(body.softening2)
-        add_to_body(sums, i, point[0], point[1], point[2], point[3])
+            psi -= body.mass / math.sqrt(body.softening2)
+        add_to_body(sums, i, psi, x, y, z)
         sums.cost[i] += cost

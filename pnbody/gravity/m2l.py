@@ -13,6 +13,7 @@ from pnbody.gravity.multipoles import local_terms, m2l, moment_columns
 from pnbody.tree.layout import Node, Tree, distance2, inverse, node, offset
 
 BATCH = 256  # sources at a time: they stay in the first-level cache, and float32 sums stay accurate
+PREFETCHED = 128  # bytes of a source's moments: all of them, up to order 5
 
 
 _gather_moments = gatherer(types.float32, lambda order: moment_columns(len(order)))
@@ -38,9 +39,8 @@ class FarBatch(NamedTuple):
 def far_batch(order: int) -> FarBatch:
     size = BATCH + WIDTH
     sums = np.zeros((len(local_terms(order)), WIDTH), np.float32)
-    return FarBatch._make(
-        [np.zeros(size, np.int32), *np.zeros((7, size), np.float32), *np.zeros((2, size)), sums]
-    )
+    singles, doubles = np.zeros((7, size), np.float32), np.zeros((2, size))
+    return FarBatch._make([np.zeros(size, np.int32), *singles, *doubles, sums])
 
 
 @inlined
@@ -83,7 +83,7 @@ def _fill(law: ForceLaw, tree: Tree, sink: Node, sources: np.ndarray, batch: Far
     deepest = strongest = 0.0
     for s in range(len(sources)):
         source = node(tree, sources[s])
-        prefetch(tree.moments, sources[s], 128)
+        prefetch(tree.moments, sources[s], PREFETCHED)
         softening2, radii = larger(sink.softening2, source.softening2), sink.radius + source.radius
         per_d, batch.u[s], batch.per_u[s] = law.expansion_units(distance2(sink, source), softening2, radii)
         potential = source.mass * per_d

@@ -1,4 +1,4 @@
-"""Cartesian multipole operators: P2M, M2M, M2L, L2L and L2P (Dehnen 2002, J. Comput. Phys. 179, 27).
+"""The FMM's Cartesian operators: P2M, M2M, M2L, L2L and L2P (Dehnen 2002, J. Comput. Phys. 179, 27).
 
 With psi as in the force law, the acceleration is grad psi. For multi-indices k and n,
 

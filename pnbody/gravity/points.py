@@ -13,9 +13,8 @@ def field_at(gravity: Gravity, bodies: Bodies, points: np.ndarray) -> tuple[np.n
     sources, probes = bodies.rows(bodies.mass > 0), Bodies.of(points)
     if gravity.method == "direct":
         table = as_sources(sources.position, sources.softening, gravity.G * sources.mass, gravity.law)
-        acceleration, potential, _ = sum_directly(
-            probes.position, probes.softening, np.full(len(probes), -1), table
-        )
+        own = np.full(len(probes), -1)
+        acceleration, potential, _ = sum_directly(probes.position, probes.softening, own, table)
     else:
         both = Bodies.joined([sources, probes])
         both.id[:] = np.arange(len(both))

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pnbody.core.bodies import Bodies, lengths
+from pnbody.gravity.acceptance import raise_to_floor
 from pnbody.gravity.barnes_hut import BarnesHut
 from pnbody.gravity.dominant import add_dominant, dominant_bodies
-from pnbody.gravity.floor import raise_to_floor
 from pnbody.gravity.fmm import Fmm
 from pnbody.gravity.forces import Census, Effort, Forces
 from pnbody.gravity.laws.law import ForceLaw
@@ -50,9 +50,8 @@ def _without_hints(world: World, evaluate: Callable, count: int, unwanted: int) 
         forces = evaluate(hints)
         assumed, hints = hints.old_acceleration, forces.hints
         hints.old_acceleration[:unwanted] = np.inf
-        lax, too_lax = world.sum(
-            [np.count_nonzero(assumed > f * hints.old_acceleration) for f in (LAX, MOST_LAX)]
-        )
+        due = hints.old_acceleration
+        lax, too_lax = world.sum([np.count_nonzero(assumed > f * due) for f in (LAX, MOST_LAX)])
         if lax <= LAX_BODIES and not too_lax:
             return forces
         del forces, assumed
@@ -92,9 +91,8 @@ def tree_forces(
         back = route.back().send
         old_acceleration = back(old_acceleration)
         acceleration, potential, cost = map(back, sums)
-        counts, (max_gm_over_r3, depth) = world.sum_and_maximum(
-            tallies[:, :DEPTH].sum(axis=0), np.array([max_gm_over_r3, tallies[:, DEPTH].max()])
-        )
+        largest = np.array([max_gm_over_r3, tallies[:, DEPTH].max()])
+        counts, (max_gm_over_r3, depth) = world.sum_and_maximum(tallies[:, :DEPTH].sum(axis=0), largest)
         effort.census = Census._make([*counts.tolist(), int(depth)])
         hints = Hints(old_acceleration, cost)
         return Forces(acceleration, potential, float(max_gm_over_r3), effort, hints, route)

@@ -138,9 +138,8 @@ class AdaptiveInFields(Adaptive):
         first = rates_of_giving(self._mass, position, velocity, self.external.at(position, now)).sum(axis=0)
         total = first.copy()
         for node, (place, pull) in nodes.items():
-            moving = velocity + dt * (
-                NODES[node] * acceleration + (radau.change * PART_WAY[node]).sum(axis=2)
-            )
+            gained = NODES[node] * acceleration + (radau.change * PART_WAY[node]).sum(axis=2)
+            moving = velocity + dt * gained
             total += ONCE[node] * (rates_of_giving(self._mass, place, moving, pull).sum(axis=0) - first)
         self.external.given += total * dt
         return 1

@@ -18,7 +18,7 @@ from pnbody.integrators.integrator import Integrator
 from pnbody.integrators.kick_drift import add_scaled, drift, kick
 from pnbody.integrators.levels import TIMESTEP, common_step, own_steps, set_timesteps
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import MOST_FAST, hardest_kick, individual_steps, limited_by_energy
+from pnbody.integrators.timestep import MOST_FAST, individual_steps, limited_by_energy, max_m_a2
 from pnbody.parallel.pool import Pool
 from pnbody.tree.domains import Hints
 
@@ -58,7 +58,7 @@ class Block(Integrator):
 
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         safe, dt = common_step(self.world, state), float(clock.dt)
-        hardest = float(self.world.maximum(hardest_kick(state.bodies.mass, state.acceleration)))
+        hardest = float(self.world.maximum(max_m_a2(state.bodies.mass, state.acceleration)))
         limit, self.limiter = limited_by_energy(self.rule, self.limiter, safe, dt, change, allowed, hardest)
         clock.follow(limit)
 

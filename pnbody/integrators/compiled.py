@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,20 +11,11 @@ import numpy as np
 from pnbody.backends.compiling import inlined, kernel
 from pnbody.core.bodies import Bodies
 from pnbody.core.clock import Clock
+from pnbody.integrators import timestep
 from pnbody.integrators.few import FewGravity, FewState, pull
 from pnbody.integrators.integrator import Setup
 from pnbody.integrators.on_root import StepsOnRoot
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import (
-    PAIR_ROW,
-    StepRule,
-    allowed_change,
-    at_mid_step,
-    hardest_kick,
-    limited_by_energy,
-    shared_rate_of_few,
-    step_of,
-)
 
 if TYPE_CHECKING:
     from pnbody.integrators.shared import Scheme
@@ -33,11 +24,12 @@ if TYPE_CHECKING:
 class StepChoice(NamedTuple):
     """What the loop needs to see, after each step, whether the clock would change the step."""
 
-    rule: StepRule
+    rule: timestep.StepRule
     dt: float  # the clock's, which a last step may fall short of
     doubles_above: float  # the limit at which it would double; infinite for the longest step
     phase: int  # 1 if an odd number of such steps have gone by
     allowed: float  # the change of energy in a step
+    before: tuple[float, float]  # `safe` and `limiter`
     mass: np.ndarray
     ceiling: np.ndarray  # these two are scratch
     rows: np.ndarray
@@ -52,11 +44,8 @@ class CompiledSteps(StepsOnRoot):
         whole = clock.whole_steps(end, most)
         dt = clock.dt if whole else clock.next_time(end) - clock.now
         choice = None if self.setup.dt else self._choice(state.bodies, clock)
-        steps, self._limit, self.safe, self.limiter = self._on_root(
-            lambda: self._loop(
-                self._few, self._gravity, float(dt), whole or 1, choice, self.safe, self.limiter
-            )
-        )
+        run = partial(self._loop, self._few, self._gravity, float(dt), whole or 1, choice)
+        steps, self._limit, self.safe, self.limiter = self._on_root(run)
         self.evaluations += steps * self._scheme.evaluations_per_step
         clock.tick(clock.now + steps * dt, steps)
 
@@ -68,39 +57,36 @@ class CompiledSteps(StepsOnRoot):
 
     def _choice(self, bodies: Bodies, clock: Clock) -> StepChoice:
         doubles_above = float(2 * clock.dt) if clock.dt < clock.longest else math.inf
-        phase, allowed = int((clock.now - clock.start) / clock.dt) % 2, allowed_change(self.rule, 0.0, 0.0)
-        scratch = np.empty(len(bodies)), np.empty((len(bodies), PAIR_ROW))
-        return StepChoice(self.rule, float(clock.dt), doubles_above, phase, allowed, bodies.mass, *scratch)
+        phase, allowed = (
+            int((clock.now - clock.start) / clock.dt) % 2,
+            timestep.allowed_change(self.rule, 0.0, 0.0),
+        )
+        scratch = np.empty(len(bodies)), np.empty((len(bodies), timestep.PAIR_ROW))
+        before, dt = (self.safe, self.limiter), float(clock.dt)
+        return StepChoice(self.rule, dt, doubles_above, phase, allowed, before, bodies.mass, *scratch)
 
 
 @cache
 def _loop_of(scheme: "type[Scheme]") -> Callable:
     step = inlined(scheme.step)
 
-    def loop(
-        few: FewState,
-        gravity: FewGravity,
-        dt: float,
-        most: int,
-        choice: StepChoice | None,
-        safe: float,
-        limiter: float,
-    ) -> tuple:
+    def loop(few: FewState, gravity: FewGravity, dt: float, most: int, choice: StepChoice | None) -> tuple:
         """Take `most` steps, or fewer if the step must change. Return their count and its three limits."""
-        limit, steps = math.inf, 0
+        steps, limit, safe, limiter = 0, math.inf, math.inf, math.inf
         if choice is not None:
+            safe, limiter = choice.before
             pull(gravity, few.position, None, few.acceleration, few.potential)
         while steps < most:
             before = _energy(few, choice)
             step(few, dt, gravity)
             steps += 1
             if choice is not None:
-                rate = shared_rate_of_few(few, gravity, choice.ceiling, choice.rows)
-                rule, kick = choice.rule, hardest_kick(choice.mass, few.acceleration)
-                was_safe, safe = safe, step_of(rule, rate, kick)
-                ahead, change = at_mid_step(safe, was_safe, dt), _energy(few, choice) - before
-                limit, limiter = limited_by_energy(
-                    rule, limiter, ahead, choice.dt, change, choice.allowed, kick
+                rate = timestep.shared_rate_of_few(few, gravity, choice.ceiling, choice.rows)
+                rule, m_a2 = choice.rule, timestep.max_m_a2(choice.mass, few.acceleration)
+                was_safe, safe = safe, timestep.step_of(rule, rate, m_a2)
+                ahead, change = timestep.at_mid_step(safe, was_safe, dt), _energy(few, choice) - before
+                limit, limiter = timestep.limited_by_energy(
+                    rule, limiter, ahead, choice.dt, change, choice.allowed, m_a2
                 )
                 if not limit >= choice.dt or (
                     limit >= choice.doubles_above and (choice.phase + steps) % 2 == 0

@@ -15,6 +15,8 @@ from pnbody.gravity.laws.law import ForceLaw
 SPARE_TABLES = 4
 FEWEST_FOR_SIMD = 8  # sources: with fewer, using each pair for both its bodies is faster
 
+ArrayOrNone = np.ndarray | None  # code that is given None is compiled without its branches
+
 
 class FewState(NamedTuple):
     position: np.ndarray
@@ -52,7 +54,7 @@ class FewGravity(NamedTuple):
 
 
 @inlined
-def separation(position: np.ndarray, offset: np.ndarray | None, i: int, j: int) -> tuple[float, float, float]:
+def separation(position: np.ndarray, offset: ArrayOrNone, i: int, j: int) -> tuple[float, float, float]:
     """From body i to body j. Keeping small offsets apart from positions resolves a close pair anywhere."""
     x = position[j, 0] - position[i, 0]
     y = position[j, 1] - position[i, 1]
@@ -68,9 +70,9 @@ def separation(position: np.ndarray, offset: np.ndarray | None, i: int, j: int) 
 def pull(
     gravity: FewGravity,
     position: np.ndarray,
-    offset: np.ndarray | None,
+    offset: ArrayOrNone,
     acceleration: np.ndarray,
-    potential: np.ndarray | None,
+    potential: ArrayOrNone,
 ) -> float:
     """Set the field at `position + offset`.
 
@@ -83,7 +85,7 @@ def pull(
 
 @inlined
 def _pull_in_vectors(
-    gravity: FewGravity, position: np.ndarray, acceleration: np.ndarray, potential: np.ndarray | None
+    gravity: FewGravity, position: np.ndarray, acceleration: np.ndarray, potential: ArrayOrNone
 ) -> float:
     count, max_gm_over_r3, columns = len(gravity.mu), 0.0, gravity.columns
     for first in range(0, len(position), count):
@@ -92,11 +94,8 @@ def _pull_in_vectors(
             columns.x[b] = position[first + b, 0]
             columns.y[b] = position[first + b, 1]
             columns.z[b] = position[first + b, 2]
-        results = (
-            acceleration[rows],
-            gravity.unwanted[0] if potential is None else potential[rows],
-            gravity.unwanted[1],
-        )
+        psi = gravity.unwanted[0] if potential is None else potential[rows]
+        results = acceleration[rows], psi, gravity.unwanted[1]
         found = sum_pairs(position[rows], gravity.softening, gravity.own, columns, results)
         max_gm_over_r3 = max(max_gm_over_r3, found)
     return max_gm_over_r3
@@ -106,9 +105,9 @@ def _pull_in_vectors(
 def _pull_by_pairs(
     gravity: FewGravity,
     position: np.ndarray,
-    offset: np.ndarray | None,
+    offset: ArrayOrNone,
     acceleration: np.ndarray,
-    potential: np.ndarray | None,
+    potential: ArrayOrNone,
 ) -> float:
     count, max_gm_over_r3 = len(gravity.mu), 0.0
     for first in range(0, len(position), count):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pnbody.core.bodies import Column
+from pnbody.core.bodies import BODY_COLUMNS, Column
 from pnbody.core.clock import Clock
 from pnbody.gravity.force_model import ForceModel
+from pnbody.gravity.forces import ACCELERATION, OLD_ACCELERATION, POTENTIAL
 from pnbody.gravity.solver import Gravity
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import StepRule, resolves_fields, shared_step
@@ -45,6 +46,13 @@ class Integrator(ABC):
     sums_external_work = False  # itself, and better than the trapezium rule does
     has_individual_steps = False  # then it also settles collisions, within those
 
+    def __init_subclass__(cls) -> None:
+        taken = {*BODY_COLUMNS.values(), ACCELERATION, POTENTIAL, OLD_ACCELERATION}
+        if clashes := [column.dataset for column in cls.restart_columns if column in taken]:
+            raise TypeError(
+                f"{cls.__name__}: snapshots already have a dataset {clashes[0]}. Rename its column."
+            )
+
     def __init__(self, setup: Setup) -> None:
         self.setup, self.model, self.rule, self.collisions = setup, setup.model, setup.rule, setup.collisions
         self.world, self.external = setup.model.gravity.world, setup.model.external
@@ -69,8 +77,8 @@ class Integrator(ABC):
         """Prepare to step a state that has been started or restored."""
 
     def saved(self) -> dict[str, Any]:
-        common = {"evaluations": self.evaluations, "safe": self.safe, "braking": self.limiter}
-        return common | {name: getattr(self, name) for name in self.restart_values}
+        common = {"evaluations": self.evaluations, "safe": self.safe, "braking": self.limiter}  # as stored
+        return common | {name: np.asarray(getattr(self, name)).tolist() for name in self.restart_values}
 
     def restore(self, state: State, values: dict[str, Any], columns: dict[Column, np.ndarray]) -> None:
         """In place of `start`."""

@@ -21,16 +21,16 @@ def drift(state: State, dt: float) -> None:
     add_scaled(state.position, state.position, state.velocity, dt)
 
 
-def update_forces(state: State, gravity: ForceModel, elapsed: float) -> None:
+def update_forces(state: State, model: ForceModel, elapsed: float) -> None:
     """At the bodies' present places, which are those of a time `elapsed` into the step."""
     hints = state.forces.hints
     del state.forces  # their memory serves the new ones
-    state.forces = gravity.evaluate(state.bodies, hints, elapsed)
+    state.forces = model.evaluate(state.bodies, hints, elapsed)
 
 
 @compiled_form(update_forces)
-def _update_forces(state: FewState, gravity: FewGravity, elapsed: float) -> None:
-    pull(gravity, state.position, None, state.acceleration, None)
+def _update_forces(state: FewState, model: FewGravity, elapsed: float) -> None:
+    pull(model, state.position, None, state.acceleration, None)
 
 
 def add_scaled(result: np.ndarray, start: np.ndarray, rate: np.ndarray, dt: float) -> None:

@@ -33,15 +33,13 @@ def _tables() -> tuple[np.ndarray, ...]:
     roots = np.sort(radau.roots().real)[1:]
     roots -= radau(roots) / radau.deriv()(roots)
     nodes = [Fraction(node) for node in (roots + 1) / 2]
-    scales, once, twice = [], [], []
+    ends, scales, once, twice = [*nodes, Fraction(1)], [], [], []
     for node in nodes:
         others = [Fraction(0), *(other for other in nodes if other != node)]
         scales.append(1 / math.prod(node - other for other in others))
         terms = list(enumerate(polynomial.polyfromroots(np.array(others)) * scales[-1]))
-        once.append([sum(c * t ** (n + 1) / (n + 1) for n, c in terms) for t in [*nodes, Fraction(1)]])
-        twice.append(
-            [sum(c * t ** (n + 2) / ((n + 1) * (n + 2)) for n, c in terms) for t in [*nodes, Fraction(1)]]
-        )
+        once.append([sum(c * t ** (n + 1) / (n + 1) for n, c in terms) for t in ends])
+        twice.append([sum(c * t ** (n + 2) / ((n + 1) * (n + 2)) for n, c in terms) for t in ends])
     by_end = (np.array(table, float).T.copy() for table in (once, twice))
     return np.array(nodes, float), np.array(scales, float), *by_end
 
@@ -162,9 +160,8 @@ def _predict(few: FewState, gravity: FewGravity, radau: Radau, dt: float, node: 
     offset, t = few.spare[OFFSET], NODES[node] * dt
     for i in range(len(offset)):
         for axis in range(3):
-            bend = 0.5 * t * t * few.acceleration[i, axis] + dt * dt * _dot(
-                TWICE[node], radau.change[i, axis]
-            )
+            beyond = _dot(TWICE[node], radau.change[i, axis])
+            bend = 0.5 * t * t * few.acceleration[i, axis] + dt * dt * beyond
             offset[i, axis] = radau.position_low[i, axis] + bend + t * few.velocity[i, axis]
     pull(gravity, few.position, offset, few.spare[TRIAL], None)
 

@@ -10,10 +10,10 @@ class Leapfrog(Scheme):
     """Kick, drift, kick: second order, symplectic, one force evaluation."""
 
     @staticmethod
-    def step(state: State, dt: float, gravity: ForceModel) -> None:
+    def step(state: State, dt: float, model: ForceModel) -> None:
         kick(state, dt / 2)
         drift(state, dt)
-        update_forces(state, gravity, dt)
+        update_forces(state, model, dt)
         kick(state, dt / 2)
 
 
@@ -21,20 +21,20 @@ class Euler(Scheme):
     """Both updates from the old state: first order, and an orbit gains energy at every step."""
 
     @staticmethod
-    def step(state: State, dt: float, gravity: ForceModel) -> None:
+    def step(state: State, dt: float, model: ForceModel) -> None:
         drift(state, dt)
         kick(state, dt)
-        update_forces(state, gravity, dt)
+        update_forces(state, model, dt)
 
 
 class SymplecticEuler(Scheme):
     """Kick, then drift with the new velocity: first order, but its energy error stays bounded."""
 
     @staticmethod
-    def step(state: State, dt: float, gravity: ForceModel) -> None:
+    def step(state: State, dt: float, model: ForceModel) -> None:
         kick(state, dt)
         drift(state, dt)
-        update_forces(state, gravity, dt)
+        update_forces(state, model, dt)
 
 
 class RungeKutta(Scheme):
@@ -43,7 +43,7 @@ class RungeKutta(Scheme):
     evaluations_per_step = 4
 
     @staticmethod
-    def step(state: State, dt: float, gravity: ForceModel) -> None:
+    def step(state: State, dt: float, model: ForceModel) -> None:
         spare = state.spare
         old_position, new_position, old_velocity, new_velocity = spare[0], spare[1], spare[2], spare[3]
         for number, start in enumerate((state.position, state.position, state.velocity, state.velocity)):
@@ -53,7 +53,7 @@ class RungeKutta(Scheme):
             add_scaled(new_velocity, new_velocity, state.acceleration, weight * dt)
             add_scaled(state.position, old_position, state.velocity, reach * dt)
             add_scaled(state.velocity, old_velocity, state.acceleration, reach * dt)
-            update_forces(state, gravity, reach * dt)
+            update_forces(state, model, reach * dt)
         add_scaled(state.position, new_position, state.velocity, dt / 6)
         add_scaled(state.velocity, new_velocity, state.acceleration, dt / 6)
-        update_forces(state, gravity, dt)
+        update_forces(state, model, dt)

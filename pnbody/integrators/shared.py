@@ -18,7 +18,7 @@ class SharedSteps(Integrator):
     _taken = 0.0  # the length of the last
 
     @abstractmethod
-    def step(self, state: State, dt: float, gravity: ForceModel) -> None:
+    def step(self, state: State, dt: float, model: ForceModel) -> None:
         """It starts with the forces at its start, and must end with those at its end."""
 
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
@@ -34,10 +34,10 @@ class SharedSteps(Integrator):
         vars(self).update(kept)
 
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
-        rate, kick = shared_needs(state, self.model)
-        before, self.safe = self.safe, step_of(self.rule, rate, kick)
+        rate, m_a2 = shared_needs(state, self.model)
+        before, self.safe = self.safe, step_of(self.rule, rate, m_a2)
         ahead, dt = at_mid_step(self.safe, before, self._taken), float(clock.dt)
-        limit, self.limiter = limited_by_energy(self.rule, self.limiter, ahead, dt, change, allowed, kick)
+        limit, self.limiter = limited_by_energy(self.rule, self.limiter, ahead, dt, change, allowed, m_a2)
         clock.follow(limit)
 
 

@@ -120,14 +120,14 @@ def shared_needs(state: State, model: ForceModel) -> tuple[float, float]:
     if external:
         rate = max(rate, float(_field_rates(external.changing, bodies.softening).max(initial=0)))
     # A function has no potential, so the energy that its kicks should be measured against is not known.
-    kick = hardest_kick(bodies.mass, own if external.has_functions else state.acceleration)
-    rate, kick, highest = world.maximum([rate, kick, ceiling.max(initial=0)]).tolist()
+    m_a2 = max_m_a2(bodies.mass, own if external.has_functions else state.acceleration)
+    rate, m_a2, highest = world.maximum([rate, m_a2, ceiling.max(initial=0)]).tolist()
     if highest > rate:
         rows = pair_rows(bodies, state.acceleration, model.gravity.G, ceiling)
         rates = np.full(len(bodies), rate)
         fastest_pairs(world, SHARED, rows, rates, is_shared=True)
         rate = float(world.maximum(rates.max(initial=0)))
-    return rate, kick
+    return rate, m_a2
 
 
 @inlined
@@ -168,7 +168,7 @@ def _field_rates(rates_of_change: np.ndarray, softening: np.ndarray) -> np.ndarr
 
 
 @kernel
-def hardest_kick(mass: np.ndarray, acceleration: np.ndarray) -> float:
+def max_m_a2(mass: np.ndarray, acceleration: np.ndarray) -> float:
     """The largest m a²."""
     hardest = 0.0
     for i in range(len(mass)):
@@ -198,9 +198,9 @@ def _fill_rows(columns: tuple, rows: np.ndarray) -> None:
 
 
 @kernel
-def step_of(rule: StepRule, rate: float, kick: float) -> float:
+def step_of(rule: StepRule, rate: float, m_a2: float) -> float:
     """From the largest rate and the largest m a². They join smoothly, as no trend foresees a kink."""
-    for_energy = min(kick / (ENERGY_PER_KICK * rule.energy), rate * MOST_SHORTENING**2)
+    for_energy = min(m_a2 / (ENERGY_PER_KICK * rule.energy), rate * MOST_SHORTENING**2)
     return rule.accuracy / math.sqrt(math.hypot(rate, for_energy))
 
 
@@ -227,10 +227,10 @@ def allowed_change(rule: StepRule, error: float, potential: float) -> float:
 
 @either
 def limited_by_energy(
-    rule: StepRule, limiter: float, safe: float, dt: float, change: float, allowed: float, kick: float
+    rule: StepRule, limiter: float, safe: float, dt: float, change: float, allowed: float, m_a2: float
 ) -> tuple[float, float]:
     """`safe`, shortened for the last step's `change` of energy, which goes as dt³; and the new `limiter`."""
-    allowed += rule.accuracy * EXPLAINED * kick * dt * dt
+    allowed += rule.accuracy * EXPLAINED * m_a2 * dt * dt
     limiter = min(limiter * RELEASE, dt * (allowed / abs(change)) ** (1 / 3) if change else math.inf)
     if limiter >= safe:  # or its slow release would hold back the step of an orbit on its way out
         return safe, math.inf

@@ -23,4 +23,8 @@ LISTED_AS = {
 
 
 def listed_columns(restart: RestartState) -> dict[str, np.ndarray]:
-    return {LISTED_AS.get(column.dataset, column.dataset): rows for column, rows in restart.columns.items()}
+    """A column of another dtype than it declares is refused, since it would not come back as it was."""
+    return {
+        LISTED_AS.get(column.dataset, column.dataset): rows.astype(column.dtype, casting="no", copy=False)
+        for column, rows in restart.columns.items()
+    }

@@ -57,12 +57,5 @@ class Route:
         """The route that undoes this one."""
         origin = np.full_like(self.origin, -1, shape=self.rows + 1)  # the spare row takes the arrivals
         origin[self.origin] = np.arange(len(self.origin), like=origin)
-        return Route(
-            self.world,
-            len(self.origin),
-            origin[:-1],
-            self.arriving,
-            self.leaving,
-            self.receiving,
-            self.sending,
-        )
+        swapped = self.arriving, self.leaving, self.receiving, self.sending
+        return Route(self.world, len(self.origin), origin[:-1], *swapped)

@@ -36,10 +36,8 @@ class Trial(NamedTuple):
 
 def fixed_step(simulation: Simulation) -> float:
     """Half of what a run would start with: a fixed step cannot shrink when the bodies close in."""
-    first = min(
-        shared_step(simulation.state, simulation.model, StepRule(simulation.settings.step_accuracy)),
-        float(simulation.clock.longest),
-    )
+    safe = shared_step(simulation.state, simulation.model, StepRule(simulation.settings.step_accuracy))
+    first = min(safe, float(simulation.clock.longest))
     return float(f"{first / 2:.1g}")
 
 

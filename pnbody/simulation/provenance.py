@@ -15,8 +15,5 @@ def provenance() -> dict[str, str]:
 
 def changes_since(then: dict[str, str]) -> list[str]:
     now = provenance()
-    return [
-        f"{name} was {then[name]} and is {now[name]}"
-        for name in now
-        if then.get(name, now[name]) != now[name]
-    ]
+    changed = [name for name in now if then.get(name, now[name]) != now[name]]
+    return [f"{name} was {then[name]} and is {now[name]}" for name in changed]

@@ -84,9 +84,8 @@ def _on_softening(simulation: Simulation, spelt: Spelling) -> list[str]:
     """Collective."""
     if simulation.derives_softening:
         return []
-    parts = spoiled(
-        simulation.world, simulation.state.bodies, simulation.settings.tolerance, simulation.survey
-    )
+    bodies, tolerance = simulation.state.bodies, simulation.settings.tolerance
+    parts = spoiled(simulation.world, bodies, tolerance, simulation.survey)
     unit = f" {simulation.units.length}".rstrip()
     return [
         f"the softening is too long for {printable(part.name)}: it lowers that part's dispersion or binding "

@@ -78,10 +78,9 @@ class Simulation:
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
         elif not contents.has_softening:
-            bodies.softening, self.softenings, common = defaults.softenings(
-                world, bodies, settings, self.survey
-            )
-            settings, self.derives_softening = replace(settings, softening=common), True
+            derived = defaults.softenings(world, bodies, settings, self.survey)
+            bodies.softening, self.softenings = derived.softening, derived.by_part
+            settings, self.derives_softening = replace(settings, softening=derived.common), True
         settings = replace(settings, integrator=defaults.integrator(world, bodies, settings))
 
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
@@ -146,9 +145,8 @@ class Simulation:
         begun, now, dt = (float(Fraction(values["clock"][name])) for name in ("start", "now", "dt"))
         self.totals, self.first_totals = self._measured(now), Totals.restored(values["first_totals"])
         self._choose_frame()
-        self.settings = defaults.schedule(
-            self.settings, begun, defaults.dynamical_time(self.world, self.state, self.external), dt
-        )
+        dynamical = defaults.dynamical_time(self.world, self.state, self.external)
+        self.settings = defaults.schedule(self.settings, begun, dynamical, dt)
         every = self.settings.snapshot_every
         self.clock = Clock.restored(values["clock"], exact(every) if every else None)
         self.integrator = self._new_integrator()
@@ -203,9 +201,8 @@ class Simulation:
         """Its change since the start, less the work of collisions and fields, in the frame of `_drift`."""
         totals, first = self.totals, self.first_totals
         change = totals.energy - first.energy + (self.ledger.energy - self.work)
-        return change - math.fsum(
-            self._drift * (totals.momentum - first.momentum - self.external.given[IMPULSE])
-        )
+        momentum_change = totals.momentum - first.momentum - self.external.given[IMPULSE]
+        return change - math.fsum(self._drift * momentum_change)
 
     def _choose_frame(self) -> None:
         """Errors are measured about the centre of mass, since a bulk motion would hide them.

@@ -32,9 +32,8 @@ class Timings:
         self._seconds.clear()
         self._since = now
 
-        total, *phases, work, owned, cells, bodies = world.concatenate(
-            np.array([mine]), np.ones(world.size, np.int64)
-        ).T
+        by_rank = world.concatenate(np.array([mine]), np.ones(world.size, np.int64))
+        total, *phases, work, owned, cells, bodies = by_rank.T
         spent = {"total": total, **dict(zip(PHASES, phases, strict=True)), "other": total - sum(phases)}
         return {
             **{f"{name}_seconds": round(float(values.mean()), 6) for name, values in spent.items()},

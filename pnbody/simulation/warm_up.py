@@ -41,10 +41,12 @@ def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> N
             CACHE.folder.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=CACHE.folder).close()
     announce()
-    if compiles:
-        _call_every_kernel(settings)
-    world.rest()
     with world.together(), _caching():
+        try:
+            if compiles:
+                _call_every_kernel(settings)
+        finally:
+            world.rest()
         if compiles:
             if CACHE.unsaved:
                 raise CACHE.unsaved[0]

@@ -105,9 +105,8 @@ def _regrouped(
     """A table of bodies, from runs of two others. It may use up the first."""
     count = kept_runs["count"].sum() + len(arrived)
     bodies = kept if count == len(kept) and not len(arrived) else np.empty(count, BODY)
-    THREADS.map(
-        lambda runs: _copy_runs(kept, bodies, kept_runs[runs]), THREADS.share_runs(kept_runs["count"])
-    )
+    shares = THREADS.share_runs(kept_runs["count"])
+    THREADS.map(lambda runs: _copy_runs(kept, bodies, kept_runs[runs]), shares)
     _copy_runs(arrived, bodies, arrived_runs)
     return bodies
 

@@ -55,9 +55,8 @@ def fastest_pairs(
 def _raise(rule: PairRate, seekers: KdTree, others: KdTree, is_shared: bool, rates: np.ndarray) -> None:
     search = Search(rule, seekers, others, seekers is others, is_shared, rates, np.empty((0, 2), np.int64))
     leaves = _leaves(seekers)
-    THREADS.map(
-        lambda share: _search(search, leaves[share], *_stack(others)), THREADS.share_rows(len(leaves))
-    )
+    shares = [leaves[share] for share in THREADS.share_rows(len(leaves))]
+    THREADS.map(lambda share: _search(search, share, *_stack(others)), shares)
 
 
 def _near(rule: PairRate, seekers: KdTree, rates: np.ndarray, outlines: KdTree) -> np.ndarray:

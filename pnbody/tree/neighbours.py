@@ -16,11 +16,9 @@ START, END, MASS, PATH = 0, 3, 6, 7  # the places in a path's row, and its lengt
 
 def paths_of(bodies: Mapping[str, np.ndarray] | np.ndarray, span: float) -> np.ndarray:
     """The line along which a leapfrog step would carry each body, as the rows of a `KdTree`."""
-    columns = (
-        np.ascontiguousarray(bodies[name]) for name in ("position", "velocity", "acceleration", "mass")
-    )
+    columns = (bodies[name] for name in ("position", "velocity", "acceleration", "mass"))
     paths = np.empty((len(bodies["mass"]), PATH))
-    _trace(tuple(columns), span, paths)
+    _trace(tuple(map(np.ascontiguousarray, columns)), span, paths)
     return paths
 
 

@@ -80,9 +80,8 @@ def _walk(tree: Tree, root: int, first: int, last: int, work: Scratch, sums: Sum
             if end < 0 or depth + 1 == len(work.path):
                 return float(min(end, NO_ROOM))
             level.sink, level.visited, level.start, level.end = index, 0, above.end, end
-            found = Interactions(
-                sink, index >= 0, is_source, above.sink, depth, work.far[:far], work.near[:near]
-            )
+            lists = work.far[:far], work.near[:near]
+            found = Interactions(sink, index >= 0, is_source, above.sink, depth, *lists)
             interactions, gm_over_r3 = tree.method.evaluate(tree, found, work.evaluation, sums)
             max_gm_over_r3 = larger(gm_over_r3, max_gm_over_r3)
             is_counted = is_source and index >= 0 and (depth == 1 or tree.method.is_counted(sink))

@@ -69,3 +69,17 @@ def test_the_derived_snapshots_stay_where_they_are():
 def test_one_that_cannot_act_is_refused(options, cause, tmp_path):
     done = command("run", "plummer", "--bodies", 10, *options.split(), "--out", tmp_path / "run")
     assert done.returncode == 2 and cause in done.stderr and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "steps"), [("--dt 0.1 --integrators block", 1), ("--integrators leapfrog", 2)]
+)
+def test_a_comparison_takes_it_too(options, steps, tmp_path):
+    def trial(accuracy):
+        line = f"compare kepler --t-end 1 --step-accuracy {accuracy} {options} --out {tmp_path}/{accuracy}"
+        assert command(*line.split()).returncode == 0
+        return np.genfromtxt(tmp_path / f"{accuracy}/compare.csv", delimiter=",", names=True)
+
+    usual, finer = trial(1), trial(0.5)
+    assert finer["steps"] / usual["steps"] == pytest.approx(steps, rel=0.3)
+    assert finer["evaluations"] / usual["evaluations"] == pytest.approx(2, rel=0.3)

@@ -85,3 +85,21 @@ def test_warming_up_covers_collisions_block_steps_and_a_kernel_that_the_file_cho
     assert (done.returncode, done.stderr) == (0, "")
     assert "spline kernel" in done.stdout
     assert "late []" in done.stdout
+
+
+REFUSING = """
+from pnbody.cli import main
+from pnbody.core.errors import InputError
+from pnbody.simulation import warm_up
+def refuse(settings):
+    raise InputError("No such force.")
+warm_up._call_every_kernel = refuse
+main()
+"""
+
+
+@pytest.mark.mpi
+def test_a_refusal_while_compiling_ends_every_rank(tmp_path):
+    variables = os.environ | {"PNBODY_CACHE": str(tmp_path)}
+    done = mpirun(2, BIN / "python", "-c", REFUSING, "run", "kepler", env=variables, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (2, "Error: No such force.\n")

@@ -90,9 +90,8 @@ class Orbit:
         rows = self._state.shape[1]
         self._few = FewState.of(self._state[0], self._state[1], np.zeros((rows, 3)), np.zeros(rows))
         self._gravity = FewGravity.of(system.G, bodies.mass, bodies.softening, KERNELS[system.kernel]())
-        self._radau = Radau.of(
-            np.zeros((rows, 3)), np.zeros((rows, 3)), np.zeros((rows, 3, INNER)), system.step_accuracy
-        )
+        position_low, velocity_low = np.zeros((2, rows, 3))
+        self._radau = Radau.of(position_low, velocity_low, np.zeros((rows, 3, INNER)), system.step_accuracy)
         self._watch = Watch.of(len(bodies), FAR * system.size)
 
     def advance(self, duration: float) -> None:

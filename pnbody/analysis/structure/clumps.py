@@ -58,9 +58,8 @@ def _landmarks(sample: Bodies, weight: np.ndarray, G: float) -> tuple[np.ndarray
     for number, members in enumerate(_overdensities(sample, weight)):
         few, count = sample.rows(members[:SAMPLE]), weight[members].sum()
         if is_bound(few, Pairs.of(few, count), G, count):
-            clump[members[~is_taken[members]]] = (
-                number if _is_host(sample, weight, members, is_taken) else OUTSKIRTS
-            )
+            is_host = _is_host(sample, weight, members, is_taken)
+            clump[members[~is_taken[members]]] = number if is_host else OUTSKIRTS
             is_taken[members] = True
     if not _is_host(sample, weight, np.arange(len(sample)), is_taken):
         clump[~is_taken] = OUTSKIRTS

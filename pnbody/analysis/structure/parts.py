@@ -98,10 +98,8 @@ def _measured(
     # A few of its host's bodies may outweigh a clump that they only pass through.
     mass = np.minimum(sample.mass, np.quantile(sample.mass, 0.9)) if clump > NONE else sample.mass
     total = float(mass.mean() * count)
-    weight, holders = (
-        mass if total else np.ones(len(mass)),
-        lone.mass * (lengths(lone.position - centre) < radius),
-    )
+    weight = mass if total else np.ones(len(mass))
+    holders = lone.mass * (lengths(lone.position - centre) < radius)
     if is_held := bool(holders.max(initial=0) > total):
         holder = lone.rows([holders.argmax()])
         distance = np.maximum(lengths(sample.position - holder.position), binding.BINARY * radius)

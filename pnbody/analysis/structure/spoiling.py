@@ -27,8 +27,7 @@ def spoiled(world: World, bodies: Bodies, tolerance: float, survey: Survey) -> l
 
     def dominates(at: int) -> bool:
         is_inside = lengths(bodies.position - found[at].centre) <= found[at].radius
-        return (
-            exact_sum(world, np.where(np.isin(place, [at, LONE]), bodies.mass, -bodies.mass)[is_inside]) > 0
-        )
+        for_and_against = np.where(np.isin(place, [at, LONE]), bodies.mass, -bodies.mass)
+        return exact_sum(world, for_and_against[is_inside]) > 0
 
     return [found[at] for at in weak[:MOST_WEIGHED] if dominates(at)]

@@ -19,19 +19,20 @@ LEAST_U = 0.003  # the powers of its inverse still fit float32
 
 
 class CompactKernel(ForceLaw):
-    reach: ClassVar[float]  # h / ε, which is w(0)
     pieces: ClassVar[tuple[tuple[float, Piece], ...]]  # of w, each with the u at which it ends; the last at 1
     # Where w's fifth derivative is the first to jump, an expansion of any order errs within h by up to
     # kink (size / h)⁴ mass / h². With no such measured bound, bodies within h are summed in pairs.
     kink: ClassVar[float] = math.inf
 
     def __new__(cls) -> Self:
-        core = 0.8 * cls.pieces[0][0]  # well within the first piece, whose derivatives may diverge at 0
-        return super().__new__(cls, (float(cls.reach), float(cls.kink), core))
+        """Its constants: h / ε = w(0); the kink; and a u well within the first piece, which is rough at 0."""
+        end, first = cls.pieces[0]
+        return super().__new__(cls, (float(first[0]), float(cls.kink), 0.8 * end))
 
     def softness(self, softening2: Numbers) -> Numbers:
         """1 / h."""
-        return (1 / self.reach) / np.sqrt(softening2)
+        reach, _, _ = self.constants
+        return (1 / reach) / np.sqrt(softening2)
 
     def softer(self, one: Numbers, other: Numbers) -> Numbers:
         return smaller(one, other)
@@ -68,9 +69,8 @@ class CompactKernel(ForceLaw):
             piece = _derived(piece, m)
             return _polynomial(piece, u, about) + sum(c * poles[-k] for k, c in piece.items() if k < 0)
 
-        return [
-            self._by_piece(u, partial(value, m), sum(_derived(NEWTON, m).values())) for m in range(order + 1)
-        ]
+        beyond = [sum(_derived(NEWTON, m).values()) for m in range(order + 1)]
+        return [self._by_piece(u, partial(value, m), beyond[m]) for m in range(order + 1)]
 
     def expansion_limits(
         self, distance2: float, softening2: float, radii: float, size2: float, mass: float
@@ -81,7 +81,8 @@ class CompactKernel(ForceLaw):
         return softening2 * touches, (not touches) | (kink * mass * (size2 / (h * h)) ** 2 < h * h)
 
     def shell_excess(self, distance: np.ndarray, softening: float) -> tuple[np.ndarray, np.ndarray]:
-        h, start = self.reach * softening, 0.0
+        reach, _, _ = self.constants
+        h, start = reach * softening, 0.0
         u = np.minimum(distance / h, 1)
         integral, slope = np.zeros_like(u), np.zeros_like(u)
         for end, piece in self.pieces:
@@ -108,7 +109,7 @@ def _derived(piece: Piece, times: int) -> Piece:
 def _polynomial(piece: Piece, u: Numbers, about: float) -> Numbers:
     """The terms with no negative power, by Horner's rule."""
     shifted = Polynomial([piece.get(k, 0) for k in range(max([0, *piece]) + 1)])(Polynomial([about, 1]))
-    x, total = u + -about, 0
+    x, total = u - about, 0
     for c in shifted.coef[::-1].tolist():
         total = x * total + c
     return total

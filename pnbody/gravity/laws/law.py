@@ -29,14 +29,14 @@ class ForceLaw(_Tuple):
         return softening2
 
     def unit_pair(self, distance2: Numbers, softness: Numbers) -> PairField:
-        """Of a unit mass. Every other `pair` below follows from it."""
+        """Of a unit mass. It must be 0, and not NaN, for an infinite softening: direct sums use that."""
         raise NotImplementedError
 
     def radial(self, order: int, u: Numbers, per_u: Numbers) -> list:
         """For M2L: ((1 / r) d / dr)^m psi for m up to the order, in the units of `expansion_units`."""
         raise NotImplementedError
 
-    # Compiled code calls these.
+    # Compiled code calls these. The pairs all follow from `unit_pair`.
 
     def softer(self, one: Numbers, other: Numbers) -> Numbers:
         """Of two values of `softness`."""

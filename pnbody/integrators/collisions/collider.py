@@ -32,10 +32,8 @@ class Collider:
 
     def time_to_contact(self, state: State, span: float) -> float:
         """At the earliest. Infinite if no paths meet in this span."""
-        delays = Search(self.world, state, self.rules._replace(is_curved=True), span).first_contacts()[
-            "delay"
-        ]
-        return float(self.world.minimum(delays.min(initial=math.inf)))
+        contacts = Search(self.world, state, self.rules._replace(is_curved=True), span).first_contacts()
+        return float(self.world.minimum(contacts["delay"].min(initial=math.inf)))
 
     def settle(self, state: State, span: float, search: Search | None = None) -> tuple[np.ndarray, Ledger]:
         """Change the state for the contacts in this span. Return this rank's events, and what all took."""
@@ -51,9 +49,8 @@ class Collider:
             state.keep(np.flatnonzero(~search.is_gone))
             if self.exact_gravity and before is not None:
                 state.forces = self.exact_gravity(state.bodies, None, 0.0)
-                potential = float(
-                    exact_sum(world, np.concatenate([before, -self._potential_energies(state)]))
-                )
+                after = self._potential_energies(state)
+                potential = float(exact_sum(world, np.concatenate([before, -after])))
         return events, Ledger(merges, bounces, kinetic + potential, *spin)
 
     def _take_in_turn(self, search: Search) -> np.ndarray:

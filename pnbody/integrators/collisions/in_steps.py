@@ -90,11 +90,9 @@ class Collisions:
 
     def latest_rows(self) -> Iterator[tuple] | None:
         """The last step's rows of collisions.csv, on rank 0. None on all ranks if it had none."""
-        return (
-            table_rows(self.collider.world, np.concatenate(self._latest), *self._step)
-            if self._latest
-            else None
-        )
+        if not self._latest:
+            return None
+        return table_rows(self.collider.world, np.concatenate(self._latest), *self._step)
 
     def _settle(self, state: State, integrator: Integrator, span: float) -> None:
         events, taken = self.collider.settle(state, span)

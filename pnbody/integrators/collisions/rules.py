@@ -74,9 +74,8 @@ class Rules(NamedTuple):
             delay = np.where(falls_in, np.maximum(fall, delay), delay)
         offset += drift * delay[:, None]
         merges = nearest2 < self.merge * self.merge
-        may_bounce = (np.maximum(one["bounces"], other["bounces"]) < MOST_BOUNCES) & (
-            self.bounce > self.merge
-        )
+        bounces = np.maximum(one["bounces"], other["bounces"])
+        may_bounce = (bounces < MOST_BOUNCES) & (self.bounce > self.merge)
         happens = merges | (may_bounce & (falls_in | (dot(offset, velocity) < 0)))
         found = np.empty(np.count_nonzero(happens), CONTACT)
         for name, column in zip(

@@ -58,9 +58,8 @@ def composed(world: World, run: RunFile) -> Contents:
         draft = make(None, usual, scale, is_draft=not run.henon_units)
         scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
         if needs_usual:
-            derived = defaults.softenings(
-                world, scale.applied(draft), settings, Survey(units.G, kernel, names, drawn)
-            )
+            survey = Survey(units.G, kernel, names, drawn)
+            derived = defaults.softenings(world, scale.applied(draft), settings, survey)
             least = np.full(len(names), np.inf)
             np.minimum.at(least, draft.component, derived.softening)
             usual = _Usual(world.minimum(least), derived.softening)
@@ -125,9 +124,8 @@ def _make(
 
     fields: dict[tuple, list] = defaultdict(list)
     for field in run.fields:
-        fields[*field.position, 0.0, 0.0, 0.0] += [
-            term.enclosed for term in field.terms(units) if isinstance(term, Potential)
-        ]
+        masses = [term.enclosed for term in field.terms(units) if isinstance(term, Potential)]
+        fields[*field.position, 0.0, 0.0, 0.0] += masses
     count, seed = run.settings.bodies or 0, run.settings.seed or 0
     made = models.make(
         world, run.components, count, seed, units.G, run.listed, kernel, softening, fields, is_draft
