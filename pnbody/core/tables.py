@@ -1,10 +1,12 @@
 """Tables of what a user can choose by name, such as the integrators."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pkgutil import resolve_name
 from typing import TypeVar
 
 Entry = TypeVar("Entry")
+_resolved = cache(resolve_name)
 
 
 class Table(Mapping[str, Entry]):
@@ -18,7 +20,7 @@ class Table(Mapping[str, Entry]):
             )
 
     def __getitem__(self, name: str) -> Entry:
-        return resolve_name(f"{self._package}.{self._entries[name]}")
+        return _resolved(f"{self._package}.{self._entries[name]}")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)

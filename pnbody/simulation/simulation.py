@@ -78,9 +78,10 @@ class Simulation:
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
         elif not contents.has_softening:
-            derived = defaults.softenings(world, bodies, settings, self.survey)
-            bodies.softening, self.softenings = derived.softening, derived.by_part
-            settings, self.derives_softening = replace(settings, softening=derived.common), True
+            bodies.softening, self.softenings, common = defaults.softenings(
+                world, bodies, settings, self.survey
+            )
+            settings, self.derives_softening = replace(settings, softening=common), True
         settings = replace(settings, integrator=defaults.integrator(world, bodies, settings))
 
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))

@@ -32,4 +32,4 @@ def middle(box: np.ndarray, axis: int) -> float:
 
 
 def are_points(boxes: np.ndarray) -> np.ndarray:
-    return np.count_nonzero(boxes[:, :AXES] > -boxes[:, AXES:], axis=1) == 0
+    return np.logical_not((boxes[:, :AXES] > -boxes[:, AXES:]).any(axis=1))

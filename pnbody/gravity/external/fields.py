@@ -137,9 +137,10 @@ def as_function(term: Potential, G: float) -> Function:
 
 def rates_of_giving(mass: np.ndarray, position: np.ndarray, velocity: np.ndarray, pull: Pull) -> np.ndarray:
     """How fast each body adds to each of the `GIVEN`."""
-    force = mass[:, None] * pull.acceleration
-    x, y, z = (np.zeros_like(velocity) if pull.working is None else pull.working * velocity).T
-    return np.column_stack([mass * (x + y + z), force, np.cross(position, force)])
+    (x, y, z), (fx, fy, fz) = position.T, mass * pull.acceleration.T
+    px, py, pz = (np.zeros_like(velocity) if pull.working is None else pull.working * velocity).T
+    torque = y * fz - z * fy, z * fx - x * fz, x * fy - y * fx  # np.cross takes far longer on a few rows
+    return np.column_stack([mass * (px + py + pz), fx, fy, fz, *torque])
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

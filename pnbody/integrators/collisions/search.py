@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from pnbody.core.errors import InputError
-from pnbody.integrators.collisions.rules import Rules, earliest, mirrored, parties
+from pnbody.integrators.collisions.rules import CONTACT, Rules, earliest, mirrored, parties
 from pnbody.integrators.state import State
 from pnbody.parallel.routing import Route
 from pnbody.parallel.world import World
@@ -52,7 +52,7 @@ class Search:
 
         found = [self._contacts(self._parties(rows[part[:, 0]]), part[:, 1]) for part in _parts(local)]
         found += [self._contacts(guests[part[:, 0]], part[:, 1]) for part in _parts(remote)]
-        contacts = np.concatenate(found)
+        contacts = np.concatenate(found, dtype=CONTACT)  # naming it spares comparing every field
         return earliest(Route.to(self.world, contacts["one"]["rank"]).send(contacts))
 
     def are_mutual(self, contacts: np.ndarray) -> np.ndarray:
@@ -69,7 +69,7 @@ class Search:
         other = self._parties(rows)
         exists = ~self.is_gone[rows] & (one["id"] != other["id"])
         contacts = self.rules.contacts(one[exists], other[exists], self.span)
-        return earliest(np.concatenate([contacts, mirrored(contacts)]))
+        return earliest(np.concatenate([contacts, mirrored(contacts)], dtype=CONTACT))
 
     def _guests(self, seekers: KdTree, rows: np.ndarray) -> np.ndarray:
         """The other ranks' seekers that come near this rank's bodies."""
