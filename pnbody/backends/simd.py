@@ -18,7 +18,7 @@ NEON = platform.machine() in ("aarch64", "arm64")
 WIDTH = 4 if NEON else 8  # float32 numbers in a NEON or an AVX register
 CACHE_LINE = 64  # bytes
 
-Numbers = Any  # a vector, or a scalar. Only compiled code has vectors.
+Numbers = Any  # a scalar, an array, a SIMD vector, or a stand-in for one of those
 _INDEX, _BYTE = ir.IntType(32), ir.IntType(8)
 
 

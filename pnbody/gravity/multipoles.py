@@ -14,12 +14,11 @@ These are plain formulas over anything that adds and multiplies. `unrolled` turn
 """
 
 from collections.abc import Sequence
-from typing import Any
 
-from pnbody.backends.simd import WIDTH
+from pnbody.backends.simd import WIDTH, Numbers
 
 Index = tuple[int, ...]
-Series = dict[Index, Any]
+Series = dict[Index, Numbers]
 ZERO = (0, 0, 0)
 
 
@@ -39,7 +38,7 @@ def moment_columns(order: int) -> int:
     return -(-len(moment_terms(order)) // WIDTH) * WIDTH
 
 
-def p2m(order: int, moments: Any, offset: Sequence, share: Any) -> None:
+def p2m(order: int, moments: Numbers, offset: Sequence, share: Numbers) -> None:
     """Add a body with `share` of the cell's mass. `offset` is (centre - position) / radius."""
     terms: Series = {ZERO: share}
     for k in local_terms(order - 1)[1:]:
@@ -49,7 +48,9 @@ def p2m(order: int, moments: Any, offset: Sequence, share: Any) -> None:
         moments[i] += terms[k]
 
 
-def m2m(order: int, moments: Any, child: Any, offset: Sequence, share: Any, ratio: Any) -> None:
+def m2m(
+    order: int, moments: Numbers, child: Numbers, offset: Sequence, share: Numbers, ratio: Numbers
+) -> None:
     """Add a child's moments. `offset` is (centre - child's centre) / radius, `ratio` its radius / radius."""
     scale = powers(ratio, order, share)
     series = dict.fromkeys(local_terms(order - 1), 0)
@@ -61,13 +62,13 @@ def m2m(order: int, moments: Any, child: Any, offset: Sequence, share: Any, rati
 
 def m2l(
     order: int,
-    local: Any,
-    moments: Any,
+    local: Numbers,
+    moments: Numbers,
     direction: Sequence,
-    source_angle: Any,
-    sink_angle: Any,
-    potential: Any,
-    pull: Any,
+    source_angle: Numbers,
+    sink_angle: Numbers,
+    potential: Numbers,
+    pull: Numbers,
     radial: list,
 ) -> None:
     """Add a source's field to a sink's local expansion.
@@ -84,21 +85,23 @@ def m2l(
         local[i] += factor[sum(n)] * sum(terms)
 
 
-def l2l(order: int, child: Any, local: Any, offset: Sequence, radius: Any, ratio: Any) -> None:
+def l2l(
+    order: int, child: Numbers, local: Numbers, offset: Sequence, radius: Numbers, ratio: Numbers
+) -> None:
     """Hand an expansion down. `offset` is (child's centre - centre) / radius, `ratio` its radius / radius."""
     scale = powers(ratio, order, 1)
     for i, (n, value) in enumerate(_moved_local(order, local, offset, radius).items()):
         child[i] = value * scale[max(sum(n) - 1, 0)]
 
 
-def l2p(order: int, field: Any, local: Any, offset: Sequence, radius: Any) -> None:
+def l2p(order: int, field: Numbers, local: Numbers, offset: Sequence, radius: Numbers) -> None:
     """Put psi and the acceleration at `offset` = (position - centre) / radius into `field`."""
     moved = _moved_local(order, local, offset, radius)
     for i, n in enumerate(local_terms(1)):
         field[i] = moved[n]
 
 
-def _moved_local(order: int, local: Any, offset: Sequence, radius: Any) -> Series:
+def _moved_local(order: int, local: Numbers, offset: Sequence, radius: Numbers) -> Series:
     series = {n: local[i] for i, n in enumerate(local_terms(order))}
     moved = _shifted(series | {ZERO: 0}, offset, +1)
     return moved | {ZERO: series[ZERO] + radius * moved[ZERO]}
@@ -107,7 +110,7 @@ def _moved_local(order: int, local: Any, offset: Sequence, radius: Any) -> Serie
 def _shifted(series: Series, offset: Sequence, way: int) -> Series:
     """sum_j series[n + way j] offset^j / j! for each n, by Horner's rule along one axis at a time."""
 
-    def tail(n: Index, axis: int, j: int) -> Any:
+    def tail(n: Index, axis: int, j: int) -> Numbers:
         beyond = _step(n, axis, way)
         if beyond not in series:
             return series[n]
@@ -130,7 +133,7 @@ def _derivatives(order: int, direction: Sequence, radial: list) -> Series:
     return {k: values[0] for k, values in table.items()}
 
 
-def powers(x: Any, count: int, factor: Any) -> list:
+def powers(x: Numbers, count: int, factor: Numbers) -> list:
     found = [factor]
     while len(found) < count:
         found.append(found[-1] * x)

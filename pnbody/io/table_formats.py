@@ -41,7 +41,7 @@ DESCRIBED = {  # text formats whose headers give units, each with what tells it
     "MRT": r"(?m)^Byte-by-byte Description of file",
     "IPAC": r"(?m)^(\| *(double|real|float|int|long|char|date) *){3,}\| *$",
 }
-PETAR_WIDTH = 20  # columns, without those of stellar evolution and of an outside potential
+PETAR_WIDTH = 20  # columns, without those of stellar evolution and of an external potential
 PETAR_G = 0.00449830997959438  # in Msun, pc and Myr, as petar.init has it
 
 Field = tuple[str, str, Any]  # a column's name, its unit and its values

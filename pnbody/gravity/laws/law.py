@@ -5,7 +5,7 @@ pair uses the larger of its two. A pair's field is m psi and m f, where f r is t
 away, m / r and m / r³.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -80,12 +80,12 @@ class ForceLaw(_Tuple):
     # Python calls these, with numpy's arrays.
 
     @np.errstate(all="ignore")
-    def array_pair(self, mass: Any, distance2: Any, softening: Any) -> PairField:
+    def array_pair(self, mass: Numbers, distance2: Numbers, softening: Numbers) -> PairField:
         """It is not finite on a point mass."""
         psi, f = self.unit_pair(distance2, self.softness(np.square(softening, dtype=float)))
         return mass * psi, mass * f
 
-    def felt_mass(self, mass: Any, radius: np.ndarray, softening: float) -> np.ndarray:
+    def felt_mass(self, mass: Numbers, radius: np.ndarray, softening: float) -> np.ndarray:
         """The unsoftened mass that pulls as hard as this softened point does."""
         return mass * self.array_pair(np.ones_like(radius), radius * radius, softening)[1] * radius**3
 

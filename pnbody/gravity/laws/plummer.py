@@ -4,7 +4,6 @@ Each use has the order of operations that is fastest for it. They round differen
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -34,12 +33,12 @@ class Plummer(ForceLaw):
         return psi, psi * per_d2
 
     @np.errstate(all="ignore")
-    def array_pair(self, mass: Any, distance2: Any, softening: Any) -> PairField:
+    def array_pair(self, mass: Numbers, distance2: Numbers, softening: Numbers) -> PairField:
         d2 = distance2 + np.square(softening, dtype=float)
         psi = mass / np.sqrt(d2)
         return psi, psi / d2
 
-    def felt_mass(self, mass: Any, radius: np.ndarray, softening: float) -> np.ndarray:
+    def felt_mass(self, mass: Numbers, radius: np.ndarray, softening: float) -> np.ndarray:
         return mass * (radius / np.hypot(radius, softening)) ** 3
 
     def expansion_units(
