@@ -4,20 +4,24 @@ import copy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pnbody import io
-from pnbody.api.arrays import bodies_of, numbers, plain, units_carried
+from pnbody.api.arrays import bodies_of, column, numbers, plain, units_carried
 from pnbody.config.settings import Settings
 from pnbody.core.bodies import BODY_COLUMNS, Bodies
+from pnbody.core.elements import Elements, elements_of
 from pnbody.core.errors import InputError
+from pnbody.core.orbits import ANGLES, has_orbit, hosts_named, set_on_orbits
 from pnbody.core.unit_carriers import first_carrier
 from pnbody.core.units import SYSTEMS, Units
 from pnbody.io import Contents, table
 from pnbody.parallel.world import World
+
+NAME_UNITS = 'name their system, as in units="solar"'
 
 
 class System:
@@ -55,7 +59,7 @@ class System:
         declared = (
             SYSTEMS[str(Settings().updated({"units": units}, "pnbody").units)]
             if units
-            else units_carried(given | {"time": time}, 'name their system, as in units="solar"')
+            else units_carried(given | {"time": time}, NAME_UNITS)
         )
         own = declared or SYSTEMS["nbody"]
         given |= {"id": id, "type": type}
@@ -76,6 +80,45 @@ class System:
         system, order = cls.__new__(cls), np.argsort(contents.bodies.id, kind="stable")
         system._take(replace(contents, bodies=contents.bodies.rows(order)))
         return system
+
+    @classmethod
+    def from_elements(cls, mass: ArrayLike, *, around: ArrayLike | None = None, **given: Any) -> Self:
+        """Bodies on orbits about those with the ids `around`, or else the heaviest.
+
+        It takes `a` or `pericentre`, `e`, and in degrees `inclination`, `node`, `periapsis_angle` and the
+        mean `anomaly`; and the keywords of `System`. The central body, at the origin, has an `a` of 0 or NaN.
+        """
+        orbit = {name: given.pop(name) for name in Elements._fields if name in given}
+        if not (sizes := {name: orbit[name] for name in ("a", "pericentre") if name in orbit}):
+            raise InputError("pnbody: an orbit needs a size. Give a or pericentre.")
+        if not given.get("units") and (carried := units_carried(sizes | {"mass": mass}, NAME_UNITS)):
+            given["units"] = carried.name
+        shape = np.shape(next(iter(sizes.values())))[:1] or (1,)
+        system = cls(np.zeros((*shape, 3)), 0, mass, **given)
+        for name, values in orbit.items():
+            is_angle = name in ANGLES and hasattr(values, "to_value")
+            plain_values = values.to_value("degree") if is_angle else plain(name, values, system.units)
+            orbit[name] = np.broadcast_to(column(name, plain_values, shape), shape).astype(float)
+        if np.count_nonzero(~has_orbit(orbit)) != 1:
+            raise InputError("pnbody: exactly one body, the central one, must have an a of 0 or NaN.")
+        set_on_orbits(system._origin.bodies, orbit, system._hosts(around), system.units.G, system._refuse)
+        system._origin.orbits_G = None if system._origin.units_declared else system.units.G
+        return system
+
+    def elements(self, around: ArrayLike | None = None) -> Elements:
+        """Each body's osculating orbit about that with the id `around`, or else the heaviest."""
+        bodies, hosts = self.contents().bodies, self._hosts(around)
+        position, velocity = (vectors - vectors[hosts] for vectors in (bodies.position, bodies.velocity))
+        return elements_of(position, velocity, self.units.G * (bodies.mass + bodies.mass[hosts]))
+
+    def _hosts(self, around: ArrayLike | None) -> np.ndarray:
+        if around is None:
+            return np.full(len(self), np.argmax(self.mass))
+        wanted = np.broadcast_to(column("id", around, (len(self),)), len(self))
+        return hosts_named(wanted.tolist(), np.asarray(self.id).tolist(), self._refuse)
+
+    def _refuse(self, row: int, cause: str) -> NoReturn:
+        raise InputError(f"pnbody, the body with id {self.id[row]}: {cause}.")
 
     def _take(self, contents: Contents) -> None:
         vars(self).update(vars(contents.bodies))

@@ -47,6 +47,8 @@ def convert(
     was = contents.units.name if contents.units_declared else units or contents.units.name
     if units:
         contents = _in_units(world, contents, units, source)
+    if contents.orbits_G:  # the written velocities hold for one G only
+        contents = replace(contents.orbiting_with(contents.units.G), units_declared=True)
     try:
         notes = write(world, target, contents)
     except InputError as error:

@@ -1,7 +1,7 @@
 """What a snapshot or initial conditions hold. All but `bodies` is the same on every rank."""
 
-from dataclasses import dataclass, field
-from math import isclose
+from dataclasses import dataclass, field, replace
+from math import isclose, sqrt
 from typing import NamedTuple
 
 from pnbody.core.bodies import Bodies
@@ -46,6 +46,14 @@ class Contents:
     may_overrule: bool = False  # another code declared the units, so a G that the user gives comes first
     # Why what it declares cannot be used, under the setting that must then be given: units or softening.
     doubts: dict[str, str] = field(default_factory=dict)
+    orbits_G: float | None = None  # if the velocities follow from orbital elements and no G was declared
+
+    def orbiting_with(self, G: float) -> "Contents":
+        """With the velocities that keep any such orbits under this G."""
+        if self.orbits_G is None:
+            return self
+        bodies = replace(self.bodies, velocity=self.bodies.velocity * sqrt(G / self.orbits_G))
+        return replace(self, bodies=bodies, orbits_G=G)
 
     @property
     def cosmology(self) -> str | None:

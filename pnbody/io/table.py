@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from pnbody.core.bodies import Bodies
+from pnbody.core.elements import Elements
 from pnbody.core.units import SYSTEMS
 from pnbody.io import table_columns, table_formats
 from pnbody.io.checks import check_bodies
 from pnbody.io.contents import Contents, Universe
 from pnbody.io.table_columns import DIMENSIONS, POSITION, UNIVERSE, VELOCITY, Table, as_number
+from pnbody.io.table_orbits import set_from_table
 from pnbody.parallel.routing import Route
 from pnbody.parallel.world import World
 
@@ -70,17 +72,21 @@ def _contents(table: Table, kind: str) -> Contents:
     bodies.id[:], bodies.type[:] = labels.get("id", bodies.id), labels.get("type", 1)
     bodies.component[:] = labels.get("name", 0)
     universe = {role.removeprefix("universe_"): constants[role] for role in UNIVERSE if role in constants}
-    used = {*found, *labels, *constants} - {"date", "time" if time is None else ""}
+    used = {*found, *labels, *constants, "around"} - {"date", "time" if time is None else ""}
     notes = list(_notes(table, used))
     if units and any(factor != 1 for factor in factors.values()):
         notes.append(f"The header's units were converted to {units.name} units.")
     system, has_softening = units or SYSTEMS["nbody"], "softening" in found
+    notes += [] if "x" in found else set_from_table(table, found, bodies, system.G)
     contents = Contents(bodies, time or 0.0, system, bool(units), has_softening, components, kind, (*notes,))
+    contents.orbits_G = None if units or "x" in found else system.G
     return replace(contents, universe=Universe(**universe)) if universe else contents
 
 
 def _numbers(table: Table, role: str) -> np.ndarray:
     values = table.values[role]
+    if role in Elements._fields:  # the central body has none
+        return values
     if not (is_finite := np.isfinite(values)).all():
         _, cell = table.cell(body := int(is_finite.argmin()), table.places[role])
         cause = "is not a number" if as_number(cell) is None or "," in cell else "is not finite"
@@ -153,7 +159,7 @@ def _notes(table: Table, roles: set[str]) -> Iterator[str]:
     else:
         yield f"The columns were read as {reading}{'; not used: ' * bool(unused)}{', '.join(unused)}."
     yield from table.notes
-    if "z" not in places:
+    if "x" in places and "z" not in places:
         yield "There is no z, so the bodies lie in a plane."
-    if "vx" not in places:
+    if "x" in places and "vx" not in places:
         yield "There are no velocities, so the bodies start at rest."

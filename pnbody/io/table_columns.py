@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from pnbody.core.errors import InputError
+from pnbody.core.orbits import ANGLES
 from pnbody.core.quantities import EXAMPLES, Unit
 from pnbody.core.units import SYSTEMS, Units
 from pnbody.io.contents import Universe
+from pnbody.io.table_orbits import with_elements
 
 POSITION, VELOCITY = ("x", "y", "z"), ("vx", "vy", "vz")
 UNIVERSE = tuple(f"universe_{name}" for name in Universe._fields)
@@ -29,6 +31,8 @@ SPELLINGS = {
 ROLES = {spelling: role for role, spellings in SPELLINGS.items() for spelling in spellings.split()}
 DIMENSIONS = {"mass": "mass", "softening": "length"}
 DIMENSIONS |= dict.fromkeys(POSITION, "length") | dict.fromkeys(VELOCITY, "velocity")
+PURE_NUMBERS = dict.fromkeys(("e", *ANGLES), "number")  # their units are those of angles, if any
+DIMENSIONS |= {"a": "length", "pericentre": "length"} | PURE_NUMBERS
 NO_UNIT = ("", "-", "1", "nbody", "n-body", "code", "code units")
 USUAL = {7: "m,x,y,z,vx,vy,vz", 8: "id,m,x,y,z,vx,vy,vz"}
 MEND = f"Name the columns in a header, or with --columns, as in --columns {USUAL[7]}"
@@ -58,6 +62,8 @@ class Column(NamedTuple):
 
     def measure(self) -> Unit | None:
         """Its unit, if that is one of the right dimension. This imports astropy."""
+        if self.role in PURE_NUMBERS:
+            return None
         try:
             return Unit.named(self.unit, DIMENSIONS.get(str(self.role), "time"))
         except ValueError as error:
@@ -115,7 +121,7 @@ def named(names: str | None, header: list[Column], width: int, place: str = "it"
     listed = re.split("[,;]", (names or USUAL[width]).rstrip(", "))
     columns = [Column.headed(name) for name in (listed if listed[1:] else words(listed[0]))]
     old = header if names and len(header) == len(columns) else columns
-    return [each._replace(unit=each.unit or old[at].unit) for at, each in enumerate(columns)]
+    return with_elements([each._replace(unit=each.unit or old[at].unit) for at, each in enumerate(columns)])
 
 
 def words(line: str) -> list[str]:
@@ -132,8 +138,13 @@ def by_role(columns: list[Column]) -> dict[str, int]:
             both = f'"{first.heading}" and "{column.heading}"'
             raise InputError(f"the columns {both} both give {column.role}. Remove or rename one.")
     needed = ["mass", "x", "y"]
-    # Bodies are at rest only if no column could be a velocity under a name that is not known here.
-    if places.keys() & VELOCITY or any(column.heading and not column.role for column in columns):
+    # An element is 0, and bodies are at rest, only if no column could say otherwise under an unknown name.
+    has_unknown = any(column.heading and not column.role for column in columns)
+    if places.keys() & {"a", "pericentre"}:
+        needed = ["mass", *(PURE_NUMBERS if has_unknown else ())]
+        if others := places.keys() & {"z", *VELOCITY}:
+            raise InputError(f"it has orbital elements, and a column for {min(others)} too. Remove that.")
+    elif places.keys() & VELOCITY or has_unknown:
         needed += ["vx", "vy", *(["z", "vz"] if places.keys() & {"z", "vz"} else [])]
     if missing := [role for role in needed if role not in places]:
         headings = ", ".join(column.heading for column in columns)
@@ -144,6 +155,7 @@ def by_role(columns: list[Column]) -> dict[str, int]:
 def declared_units(columns: list[Column], G: float | None) -> tuple[Units | None, dict[str, float]]:
     """The system that suits the headings' units, and the factor that takes each column to it."""
     measured = {role: columns[place] for role, place in by_role(columns).items() if role in DIMENSIONS}
+    measured = {role: column for role, column in measured.items() if role not in PURE_NUMBERS}
     stated = {role: each.measure() for role, each in measured.items() if each.unit.lower() not in NO_UNIT}
     if not stated:
         return (SYSTEMS["nbody"].with_G(G) if G else None), {}
@@ -163,5 +175,5 @@ def declared_units(columns: list[Column], G: float | None) -> tuple[Units | None
         if not (units := Units.from_cgs(**sizes).with_G(G)).length:
             raise InputError(f"its gravitational constant, {G:g}, contradicts its units. Remove that column.")
         return units, {role: unit.size / sizes[unit.dimension] for role, unit in own.items()}
-    units = Units.suiting(own["x"].size)
+    units = Units.suiting(next(own[role] for role in ("x", "a", "pericentre") if role in own).size)
     return units, {role: unit.within(units) for role, unit in own.items()}

@@ -32,6 +32,7 @@ from pnbody.io.table_columns import (
     named,
     printable,
 )
+from pnbody.io.table_orbits import with_elements
 
 GZIP, NPY, NPZ, FITS = STARTS = (b"\x1f\x8b", b"\x93NUMPY", b"PK\x03\x04", b"SIMPLE  =")
 MOST_PACKING = 100  # tables of numbers pack 2 to 30 times, and a file that is made to fill the memory 1,000
@@ -222,7 +223,7 @@ def _fields(table: Any, names: Sequence[str]) -> list[Field]:
 def _columns(fields: list[Field], names: str | None) -> tuple[list[Column], bool]:
     """Also whether they are guessed, as they are where a library has merely numbered them."""
     headed = ((Column.headed(name), unit) for name, unit, _ in fields)
-    header = [each._replace(unit=unit or each.unit) for each, unit in headed]
+    header = with_elements([each._replace(unit=unit or each.unit) for each, unit in headed])
     is_guessed = not names and all(re.fullmatch(r"(col|f|arr_)?\d+", name) for name, _, _ in fields)
     columns = named(names or USUAL.get(len(header)), header, len(header)) if names or is_guessed else header
     if len(columns) != len(header):
@@ -251,12 +252,13 @@ def _of_fields(fields: list[Field], names: str | None) -> Table:
     columns, is_guessed = _columns(fields, names)
     places = by_role(columns)
     arrays = {place: _masked(fields[place][2]) for place in places.values()}
-    if not (count := arrays[places["x"]].size):
+    leader = next(role for role in ("x", "a", "pericentre") if role in places)
+    if not (count := arrays[places[leader]].size):
         raise InputError(NO_BODIES)
     for place, array in arrays.items():
         if array.shape not in ((), (1,), (count,)):  # one value stands for all bodies
-            cause = f'"{fields[place][0]}" has the shape {array.shape}, but there are {count:,} values of x'
-            raise InputError(f"{cause}. Give one value for each body.")
+            cause = f'"{fields[place][0]}" has the shape {array.shape}, but there are {count:,} values of'
+            raise InputError(f"{cause} {leader}. Give one value for each body.")
 
     def cell(body: int, place: int) -> tuple[int, str]:
         return body + 1, _texts(arrays[place].ravel()[body : body + 1])[0]

@@ -11,6 +11,7 @@ import numpy as np
 
 from pnbody.core.errors import InputError
 from pnbody.io.table_columns import DIMENSIONS, MEND, Column, Table, as_number, by_role, named, words
+from pnbody.io.table_orbits import with_elements
 
 DELIMITERS = (";", ",", "\t", "|", None)  # None is any run of spaces and tabs
 FILLER = ' \t\n\xa0\x1a,;|-=:+`"'  # a row of only these is blank, or a rule
@@ -176,14 +177,14 @@ def _top(text: IO[str], first: int) -> tuple[list[Line], Line, Line | None]:
 
 def _score(columns: list[Column], body: str) -> tuple[int, bool]:
     """How many roles are known, and whether the body has a cell for each column."""
-    fits = any(len(_split(body, delimiter)) == len(columns) for delimiter in DELIMITERS)
+    fits = any(len(_split(body, delimiter, len(columns))) == len(columns) for delimiter in DELIMITERS)
     return len({column.role for column in columns} & DIMENSIONS.keys()), fits
 
 
 def _headings(line: str, body: str) -> list[Column]:
     line = re.sub(r"(?i)^ *([#%!/\s]*(columns?|fields)\s*[:=]|[#%!/]+) *", "", line)
     splits = [cells for delimiter in DELIMITERS[:-1] if len(cells := _split(line, delimiter)) > 2]
-    readings = ([Column.headed(cell) for cell in cells] for cells in [*splits, words(line)])
+    readings = (with_elements(list(map(Column.headed, cells))) for cells in [*splits, words(line)])
     return max(readings, key=lambda each: (_score(each, body), sum(bool(c.unit) for c in each)))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pnbody.core.elements import Elements
 from pnbody.core.keys import body_type, key, not_negative, number, positive, text
 from pnbody.core.quantities import Checked, measured, measured_vector
 from pnbody.gravity.laws import KERNELS
@@ -28,7 +29,7 @@ def softening_key(help: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Body:
+class Body(Checked):
     name: str = key(
         text, "TEXT", "Its name in snapshots and movies; several may share one. Default: bodies.", "bodies"
     )
@@ -37,6 +38,33 @@ class Body:
     velocity: Vector = key(measured_vector("velocity"), "[X, Y, Z]", "Its velocity. Default: at rest.", ZERO)
     softening: float | None = softening_key("Its Plummer length. Default: the run's.")
     type: int = key(body_type, "K", "Its GADGET type, 0 to 5. Default: 1.", default=1)
+    around: str | None = key(text, "NAME", "The [[body]] that it orbits. Default: the heaviest.")
+    a: float | None = key(measured("length", number), "A", "The semi-major axis; negative for a hyperbola.")
+    pericentre: float | None = radius_key("The least distance, in place of a. A parabola needs it.")
+    e: float | None = key(not_negative, "E", "The eccentricity. Default: 0.")
+    inclination: float | None = key(number, "DEGREES", "Degrees from the x-y plane. Default: 0.")
+    node: float | None = key(
+        number, "DEGREES", "The longitude of the ascending node, in degrees. Default: 0."
+    )
+    periapsis_angle: float | None = key(
+        number, "DEGREES", "The argument of periapsis, in degrees. Default: 0."
+    )
+    anomaly: float | None = key(
+        number, "DEGREES", "The mean anomaly, in degrees. Default: 0, the pericentre."
+    )
+
+    @property
+    def has_orbit(self) -> bool:
+        return bool(self.a or self.pericentre)
+
+    def check(self) -> None:
+        given = [name for name in ("around", *Elements._fields) if getattr(self, name) is not None]
+        if given and not self.has_orbit:
+            raise ValueError(
+                f"{given[0]} is for an orbit, which needs a size. Give a, other than 0, or pericentre."
+            )
+        if given and any((*self.position, *self.velocity)):
+            raise ValueError("it has both an orbit and a position or a velocity. Give one or the other.")
 
 
 @dataclass(frozen=True)

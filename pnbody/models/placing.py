@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 
 from pnbody.core.bodies import Bodies
+from pnbody.core.elements import Elements
+from pnbody.core.errors import InputError
+from pnbody.core.orbits import hosts_named, set_on_orbits
 from pnbody.models.parts import Body, Placed, Vector
 from pnbody.parallel.reductions import finish_sums, unrounded
 from pnbody.parallel.world import World
@@ -15,6 +20,28 @@ def centre(part: Body | Placed, host: Body | None = None) -> Vector:
     """Its position and velocity, as six numbers. Parts are concentric where these are equal."""
     own = np.array([*part.position, *part.velocity], float)
     return tuple((own + centre(host) if host else own).tolist())
+
+
+def on_their_orbits(
+    listed: Sequence[Body], G: float, place: str
+) -> tuple[tuple[Body, ...], list[str | None]]:
+    """The bodies with a state in place of each orbit, and the name of the free body that carries each."""
+    if not any(body.has_orbit for body in listed):
+        return tuple(listed), [None] * len(listed)
+
+    def refuse(row: int, cause: str) -> NoReturn:
+        raise InputError(f"{place}, body {row + 1}: {cause}.")
+
+    columns = {name: [getattr(body, name) for body in listed] for name in ("position", "velocity", "mass")}
+    given = {name: np.array([getattr(body, name) or 0.0 for body in listed]) for name in Elements._fields}
+    hosts = hosts_named([body.around or "" for body in listed], [body.name for body in listed], refuse)
+    carriers = set_on_orbits(bodies := Bodies.of(**columns), given, hosts, G, refuse)
+    states = zip(listed, bodies.position.tolist(), bodies.velocity.tolist(), strict=True)
+    no_orbit: dict[str, Any] = dict.fromkeys(("around", *Elements._fields))
+    placed = tuple(replace(body, position=tuple(x), velocity=tuple(v), **no_orbit) for body, x, v in states)
+    return placed, [
+        listed[row].name if body.has_orbit else None for body, row in zip(listed, carriers, strict=True)
+    ]
 
 
 def move(bodies: Bodies, change: Vector | np.ndarray) -> None:

@@ -97,7 +97,7 @@ def prepared(world: World, source: Contents, keys: Mapping[str, Any]) -> tuple[C
 def _adjusted(world: World, found: Contents, settings: Settings) -> Contents:
     if settings.units and found.units_declared and settings.units != found.units.name:
         found = converted(found, SYSTEMS[settings.units])
-    found = overruled(settings, found)
+    found = overruled(settings, found).orbiting_with(chosen_units(settings, found.units).G)
     if settings.perturbation:
         kicks.perturb(world, found.bodies, settings.perturbation, settings.seed or 0)
     if settings.nudge:

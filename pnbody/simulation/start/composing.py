@@ -156,14 +156,19 @@ def _ids_above(world: World, ids: np.ndarray, taken: int, path: str) -> tuple[np
 
 
 def _set_on_their_orbits(world: World, run: RunFile, stored: Sequence[Contents], G: float) -> RunFile:
-    """The run with its tables where the encounters put them. Stored bodies move in place. Collective."""
+    """The run with its tables where orbits and encounters put them. Stored bodies move too. Collective."""
+    listed, carriers = placing.on_their_orbits(run.listed, G, str(run.source))
+    run = replace(run, listed=listed)
     if not run.encounters:
         return run
-    hosts = {body.name: body for body in run.listed}
-    members = [encounter.Member(body.name, body.mass, placing.centre(body)) for body in run.listed]
+    hosts, members = {}, []
+    for body, carrier in zip(listed, carriers, strict=True):
+        hosts[body.name] = body, carrier or body.name
+        members.append(encounter.Member(body.name, body.mass, placing.centre(body), carrier))
     for each in run.components:
-        mass, host = math.fsum(piece.mass for piece in each.pieces()), each.host_name
-        members.append(encounter.Member(each.label, mass, placing.centre(each, hosts.get(host or "")), host))
+        host, carrier = hosts[each.host_name] if each.host_name else (None, None)
+        mass = math.fsum(piece.mass for piece in each.pieces())
+        members.append(encounter.Member(each.label, mass, placing.centre(each, host), carrier))
     for file, found in zip(run.files, stored, strict=True):
         mass, centre = placing.centre_of_mass(world, [found.bodies])
         members.append(encounter.Member(file.name or Path(file.path).stem, mass, tuple(centre)))

@@ -96,7 +96,8 @@ def stored(world: World, run: RunFile) -> tuple[list[Contents], Units]:
             note = f"{file.path} declares no units, so its numbers are taken to be in {common.name} units."
             found[at] = replace(found[at], notes=(*found[at].notes, note))
     found[leader] = run_units.overruled(run.settings, found[leader])
-    return found, run_units.units(run.settings, found[leader])
+    units = run_units.units(run.settings, found[leader])
+    return [each.orbiting_with(units.G) for each in found], units
 
 
 def placed(world: World, file: File, found: Contents) -> Contents:
