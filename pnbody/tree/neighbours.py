@@ -11,7 +11,7 @@ import numpy as np
 from pnbody.backends.compiling import inlined, kernel
 from pnbody.tree.kd_tree import CHILD, FIRST, STOP, KdTree
 
-START, END, MASS, PATH = 0, 3, 6, 7  # the places in a path's row, and its length
+START, END, MASS, RADIUS, PATH = 0, 3, 6, 7, 8  # the places in a path's row, and its length
 
 
 def paths_of(bodies: Mapping[str, np.ndarray] | np.ndarray, span: float) -> np.ndarray:
@@ -25,7 +25,7 @@ def paths_of(bodies: Mapping[str, np.ndarray] | np.ndarray, span: float) -> np.n
 def close_pairs(
     a: KdTree, b: KdTree, reach: float, are_paths: bool = True, most: int | None = None
 ) -> np.ndarray:
-    """The pairs of items that pass within `reach`. Past `most`, only their count has a meaning."""
+    """Pairs that pass within `reach` plus both their radii. Past `most`, only their count has a meaning."""
     most = most or len(a.low) * len(b.low)
     stack, room = np.empty((len(a.cells) + len(b.cells) + 3, 2), np.int64), len(a.low) + 1024
     while True:
@@ -45,7 +45,7 @@ def _trace(columns: tuple, span: float, paths: np.ndarray) -> None:
             drift = velocity[i, axis] + acceleration[i, axis] * (span / 2)
             paths[i, START + axis] = position[i, axis]
             paths[i, END + axis] = position[i, axis] + drift * span
-        paths[i, MASS] = mass[i]
+        paths[i, MASS], paths[i, RADIUS] = mass[i], 0.0
 
 
 @inlined
@@ -54,6 +54,7 @@ def _apart(
 ) -> bool:
     """Two tracers are always apart."""
     a, b = np.uint64(i), np.uint64(j)
+    reach += high_a[a, RADIUS] + high_b[b, RADIUS]
     apart = (high_a[a, MASS] == 0) & (high_b[b, MASS] == 0)
     for c in range(3):
         apart |= (low_a[a, c] - high_b[b, c] > reach) & (low_a[a, END + c] - high_b[b, END + c] > reach)
@@ -63,6 +64,7 @@ def _apart(
 
 @inlined
 def _pass_within(a: np.ndarray, i: int, b: np.ndarray, j: int, reach: float) -> bool:
+    reach += a[i, RADIUS] + b[j, RADIUS]
     closing = length2 = distance2 = 0.0
     for c in range(3):
         start = a[i, c] - b[j, c]
