@@ -25,7 +25,7 @@ NAME_UNITS = 'name their system, as in units="solar"'
 
 
 class System:
-    """Bodies as arrays with a row each: position, velocity, mass, id, type, component and softening.
+    """Bodies as arrays with a row each: position, velocity, mass, id, type, component, softening and radius.
 
     A single number stands for all rows. Ids default to 1, 2, …. Without `softening`, a simulation derives
     one. `units` names the system that the numbers are in; without it, a simulation's own setting does.
@@ -40,6 +40,7 @@ class System:
     type: np.ndarray
     component: np.ndarray
     softening: np.ndarray
+    radius: np.ndarray
     time: float
     _origin: Contents
 
@@ -52,10 +53,12 @@ class System:
         id: ArrayLike | None = None,
         type: ArrayLike = 1,
         softening: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
         units: str | None = None,
         time: Any = 0.0,
     ) -> None:
-        given = {"position": position, "velocity": velocity, "mass": mass, "softening": softening}
+        given = {"position": position, "velocity": velocity, "mass": mass}
+        given |= {"softening": softening, "radius": radius}
         declared = (
             SYSTEMS[str(Settings().updated({"units": units}, "pnbody").units)]
             if units

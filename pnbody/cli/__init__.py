@@ -113,8 +113,9 @@ def run(source: str | None, **options: Any) -> None:
 
 
 FOR_RUNS = (*FOLDER_KEYS, "snapshot_every")
+COLLIDING = ("collisions", "merge_distance", "bounce_distance")
 # It takes these only to say why it cannot honour them.
-NOT_FOR_CHAOS = ("steps", "dt", "integrator", "gravity", "theta", "merge_distance", "bounce_distance")
+NOT_FOR_CHAOS = ("steps", "dt", "integrator", "gravity", "theta", *COLLIDING)
 
 
 @commands.command(

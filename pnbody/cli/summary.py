@@ -82,6 +82,8 @@ def opening(
     threads = f" of {THREADS.size} threads" if THREADS.size > 1 else ""
     distances = {"merge": settings.merge_distance, "bounce": settings.bounce_distance}
     collisions = [f"{what} within {with_unit(d, units.length)}" for what, d in distances.items() if d]
+    if settings.collisions:
+        collisions = [f"{settings.collisions} at the sum of two radii"]
     table = facts(
         source=source,
         bodies=f"{totals.bodies:,}, of total mass {with_unit(totals.mass, units.mass)}",

@@ -124,7 +124,7 @@ def softenings(world: World, bodies: Bodies, settings: Settings, survey: Survey)
     if world.sum(np.count_nonzero(bodies.mass)) <= FEW:
         return Softenings(np.zeros(len(bodies)), [], 0.0)
     spacing = local_spacing(world, bodies, settings.tolerance)
-    reach = WITHIN_REACH * (max(settings.collision_distances) or math.inf)
+    reach = WITHIN_REACH * _least_contact_distance(world, bodies, settings)
     common = rounded(min(quantile(world, spacing[spacing > 0], 0.25) / 2, reach))
     is_sun = suns(world, bodies.mass)
     is_planetary = exact_sum(world, bodies.mass[is_sun]) > PLANETARY * exact_sum(world, bodies.mass)
@@ -172,6 +172,16 @@ def _shared(own: list[float]) -> list[float]:
     for length in sorted(set(own)):
         last = shared[length] = length if length > ALIKE * last else last
     return [shared[length] for length in own]
+
+
+def _least_contact_distance(world: World, bodies: Bodies, settings: Settings) -> float:
+    """At which two bodies can collide; infinite if none can. Collective."""
+    if not settings.collisions:
+        return max(settings.collision_distances) or math.inf
+    radius, has_mass = bodies.radius, bodies.mass > 0
+    chosen = radius, radius[radius > 0], radius[has_mass], radius[has_mass & (radius > 0)]
+    least, sized, with_mass, with_both = world.minimum([each.min(initial=np.inf) for each in chosen])
+    return float(min(with_both + least, with_mass + sized))  # one of a pair needs a mass, and one a radius
 
 
 def dynamical_time(world: World, state: State, external: ExternalFields) -> float:

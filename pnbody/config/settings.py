@@ -156,6 +156,11 @@ class Settings:
         f"{', '.join(INTEGRATORS)}. Default: leapfrog, or adaptive for a few unsoftened bodies.",
         default="auto",
     )
+    collisions: str | None = key(
+        one_of(["merge", "bounce"]),
+        "WHAT",
+        "merge or bounce: what bodies do when they touch, at the sum of their radii. Default: nothing.",
+    )
     merge_distance: float | None = key(
         _distance, "D", "Bodies that come closer than this fuse. Default: none do."
     )
@@ -191,6 +196,12 @@ class Settings:
         if settings.resume and settings.overwrite:
             raise InputError(
                 f"{place}: resume keeps the folder's run, and overwrite removes it. Give only one."
+            )
+        if settings.collisions and (settings.merge_distance or settings.bounce_distance):
+            distance = "merge_distance" if settings.merge_distance else "bounce_distance"
+            raise InputError(
+                f"{place}: collisions goes by each body's radius, and {distance} by one distance for all. "
+                "Leave out one of the two, on the command line or in the run file."
             )
         return settings
 

@@ -21,6 +21,7 @@ class Column:
     length: int = field(default=0, compare=False)
     mass: int = field(default=0, compare=False)
     velocity: int = field(default=0, compare=False)
+    is_rare: bool = field(default=False, compare=False)  # then files leave it out while it is 0 for all
 
     def zeros(self, count: int) -> np.ndarray:
         return np.zeros((count, *self.row), self.dtype)
@@ -41,6 +42,7 @@ class Bodies:
     type: np.ndarray = _column("", dtype="u1")  # GADGET's, 0 to 5, which a snapshot has as groups
     softening: np.ndarray = _column("Softenings", length=1)  # Plummer length
     component: np.ndarray = _column("Components", dtype="<u2")  # which of the run's systems it came from
+    radius: np.ndarray = _column("Radii", length=1, is_rare=True)  # for `collisions` alone
 
     @classmethod
     def of(cls, position: Any, **given: Any) -> Self:

@@ -147,7 +147,7 @@ class Block(Integrator):
                 state.keep(np.delete(np.arange(len(ids)), gone))
                 _forget_merged(level, ids)
                 rows = np.flatnonzero(np.isin(state.bodies.id, bodies.id))
-            state.bodies.mass[rows] = bodies.mass
+            state.bodies.mass[rows], state.bodies.radius[rows] = bodies.mass, bodies.radius
         state.position[rows], state.velocity[rows] = bodies.position[inner.own], bodies.velocity[inner.own]
         return rows
 

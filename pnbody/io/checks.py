@@ -47,7 +47,7 @@ def _number(pool: Pool, bodies: Bodies) -> None:
 
 def check_numbers(bodies: Bodies, place: str, first_row: int | None = None) -> None:
     names = ("x", "y", "z", "vx", "vy", "vz")
-    unsigned = {"mass": bodies.mass, "softening": bodies.softening}
+    unsigned = {"mass": bodies.mass, "softening": bodies.softening, "radius": bodies.radius}
     columns = dict(zip(names, (*bodies.position.T, *bodies.velocity.T), strict=True)) | unsigned
     faults = []
     for name, column in columns.items():

@@ -67,7 +67,7 @@ def write_snapshot(
 
 def least_size(bodies: int) -> int:
     """The bytes of a run's snapshot. One that holds a state has more columns."""
-    columns = (column for column in (*BODY_COLUMNS.values(), ACCELERATION, POTENTIAL) if column.dataset)
+    columns = [c for c in (*BODY_COLUMNS.values(), ACCELERATION, POTENTIAL) if c.dataset and not c.is_rare]
     return LEAST_METADATA_BYTES + bodies * sum(column.zeros(1).nbytes for column in columns)
 
 
@@ -82,6 +82,7 @@ def write_dialect(
     """The attributes of `more_groups` take the place of those with the same names. Collective."""
     slabs = Slabs(world, contents.bodies)
     columns = {each: getattr(contents.bodies, name) for name, each in BODY_COLUMNS.items() if each.dataset}
+    columns = {each: rows for each, rows in columns.items() if not each.is_rare or world.sum(int(rows.any()))}
     columns |= more
     if not contents.has_softening:
         del columns[BODY_COLUMNS["softening"]]

@@ -82,6 +82,7 @@ def make(
             own.id[:] = 1 + len(listed) + share.start + np.arange(rows.start, rows.stop)
             own.type[:], own.component[:] = piece.type, groups + index
             own.softening[:] = softening(piece, groups + index)
+            own.radius[:] = component.body_radius or 0
             placing.tilt(own, component)
             placing.move(own, centre)
             families[placing.centre(host) if host else centre].append(own)
@@ -99,6 +100,7 @@ def make(
 def _list(world: World, bodies: Bodies, listed: Sequence[Body], places: Mapping[str, int]) -> None:
     for row, at in enumerate(world.share(len(listed))):
         bodies.id[row], bodies.component[row] = 1 + at, places[listed[at].name]
+        bodies.radius[row] = listed[at].radius or 0
         for name in ("position", "velocity", "mass", "type", "softening"):
             getattr(bodies, name)[row] = getattr(listed[at], name)
 

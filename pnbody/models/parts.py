@@ -28,6 +28,10 @@ def softening_key(help: str) -> Any:
     return key(measured("length", not_negative), "EPS", help)
 
 
+def size_key(help: str) -> Any:
+    return key(measured("length", not_negative), "R", help)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Body(Checked):
     name: str = key(
@@ -37,6 +41,7 @@ class Body(Checked):
     position: Vector = key(measured_vector("length"), "[X, Y, Z]", "Where it is. Default: the origin.", ZERO)
     velocity: Vector = key(measured_vector("velocity"), "[X, Y, Z]", "Its velocity. Default: at rest.", ZERO)
     softening: float | None = softening_key("Its Plummer length. Default: the run's.")
+    radius: float | None = size_key("Its radius, for collisions. Default: 0.")
     type: int = key(body_type, "K", "Its GADGET type, 0 to 5. Default: 1.", default=1)
     around: str | None = key(text, "NAME", "The [[body]] that it orbits. Default: the heaviest.")
     a: float | None = key(measured("length", number), "A", "The semi-major axis; negative for a hyperbola.")
@@ -161,6 +166,7 @@ class Component(Placed, Checked, ABC):
     mass: float = mass_key("Its total mass; 0 makes tracers. Default: 1.", 1.0)
     share: float | None = key(positive, "W", "Its weight when the bodies are shared out. Default: its mass.")
     type: int = key(body_type, "K", "The GADGET type of its bodies, 0 to 5. Default: 1.", default=1)
+    body_radius: float | None = size_key("The radius of each of its bodies, for collisions. Default: 0.")
 
     @property
     def model(self) -> str:

@@ -60,7 +60,7 @@ class Simulation:
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
         self.external = ExternalFields(world, self.units, fields)
         self.model = ForceModel(self.gravity, self.external)
-        self.collisions = Collisions.of(Rules(*settings.collision_distances), self.model)
+        self.collisions = Collisions.of(Rules(*settings.collision_distances, settings.collisions), self.model)
         self.survey = Survey(self.units.G, self.gravity.kernel, contents.components, contents.drawn)
         self.derives_softening = False
         self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
@@ -73,6 +73,8 @@ class Simulation:
     def _begin(self, contents: Contents) -> None:
         world, settings, bodies = self.world, self.settings, contents.bodies
         self.units_assumed = not (contents.units_declared or settings.units or settings.G)
+        if settings.collisions:
+            start.require_radii(world, bodies)
         if not settings.G and self.units in SYSTEMS.values():
             settings = replace(settings, units=self.units.name)
         if settings.softening is not None:

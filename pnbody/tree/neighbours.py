@@ -7,6 +7,7 @@ same side of the other at both times. So a motion that they share, such as an or
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pnbody.backends.compiling import inlined, kernel
 from pnbody.tree.kd_tree import CHILD, FIRST, STOP, KdTree
@@ -14,11 +15,12 @@ from pnbody.tree.kd_tree import CHILD, FIRST, STOP, KdTree
 START, END, MASS, RADIUS, PATH = 0, 3, 6, 7, 8  # the places in a path's row, and its length
 
 
-def paths_of(bodies: Mapping[str, np.ndarray] | np.ndarray, span: float) -> np.ndarray:
+def paths_of(bodies: Mapping[str, np.ndarray] | np.ndarray, span: float, radius: ArrayLike = 0) -> np.ndarray:
     """The line along which a leapfrog step would carry each body, as the rows of a `KdTree`."""
     columns = (bodies[name] for name in ("position", "velocity", "acceleration", "mass"))
     paths = np.empty((len(bodies["mass"]), PATH))
     _trace(tuple(map(np.ascontiguousarray, columns)), span, paths)
+    paths[:, RADIUS] = radius
     return paths
 
 
@@ -45,7 +47,7 @@ def _trace(columns: tuple, span: float, paths: np.ndarray) -> None:
             drift = velocity[i, axis] + acceleration[i, axis] * (span / 2)
             paths[i, START + axis] = position[i, axis]
             paths[i, END + axis] = position[i, axis] + drift * span
-        paths[i, MASS], paths[i, RADIUS] = mass[i], 0.0
+        paths[i, MASS] = mass[i]
 
 
 @inlined

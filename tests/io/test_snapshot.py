@@ -46,6 +46,7 @@ def any_bodies(draw):
         type=draw(arrays(np.uint8, count, elements=st.integers(0, 5))),
         component=draw(arrays(np.uint16, count, elements=st.integers(0, 2))),
         softening=draw(arrays(np.float64, count, elements=positive)),
+        radius=draw(arrays(np.float64, count, elements=positive)),
     )
 
 

@@ -33,7 +33,7 @@ class Collisions:
     def of(cls, rules: Rules, model: ForceModel) -> Self | None:
         gravity = model.gravity
         exact = model.evaluate if gravity.method == "direct" else None
-        return cls(Collider(gravity.world, rules, model, exact)) if rules.reach else None
+        return cls(Collider(gravity.world, rules, model, exact)) if rules.reach or rules.on_touch else None
 
     def check(self, state: State, integrator: Integrator, clock: Clock) -> None:
         """Refuse a start at which too many bodies touch."""

@@ -1,5 +1,7 @@
 """What a contact does. Each of its two ranks changes its own body, and the one with the keeper reports it."""
 
+import math
+
 import numpy as np
 
 from pnbody.gravity.force_model import ForceModel
@@ -33,6 +35,13 @@ def is_keeper(contacts: np.ndarray) -> np.ndarray:
     return np.where(one["mass"] == other["mass"], one["id"] < other["id"], one["mass"] > other["mass"])
 
 
+def merged_radius(one: float, other: float) -> float:
+    """That of a sphere with both their volumes. A point changes no bit of it."""
+    larger = max(one, other)
+    ratio = min(one, other) / larger if larger else 0.0
+    return larger * math.cbrt(1 + ratio * ratio * ratio)
+
+
 def apply(state: State, contacts: np.ndarray, model: ForceModel) -> np.ndarray:
     """Change each contact's `one` in place, and return the events. An absorbed body's row is left over."""
     one, other, merges = contacts["one"], contacts["other"], contacts["merges"]
@@ -50,6 +59,7 @@ def apply(state: State, contacts: np.ndarray, model: ForceModel) -> np.ndarray:
     state.velocity[one["row"]] = one["velocity"] - share * lost
     rows, pull = one["row"][merges], one["acceleration"] - other["acceleration"]
     state.position[rows], state.bodies.mass[rows] = centre[merges], total[merges]
+    state.bodies.radius[rows] = list(map(merged_radius, one["radius"][merges], other["radius"][merges]))
     # In the mean by mass, the pair's pulls on each other cancel.
     state.acceleration[rows] = (one["acceleration"] - share * pull)[merges]
     state.forces.potential[rows], tidal = tides.at_centres(contacts[merges], model)

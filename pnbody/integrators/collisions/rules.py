@@ -51,10 +51,12 @@ def parties(
 class Rules(NamedTuple):
     merge: float  # distances, which are 0 if not set
     bounce: float
+    on_touch: str | None = None  # merge or bounce, at the sum of two radii, in place of those distances
     is_curved: bool = False  # whether to time contacts along curved paths, for an integrator that closes in
 
     @property
     def reach(self) -> float:
+        """What two bodies touch at, besides their radii."""
         return max(self.merge, self.bounce)
 
     def contacts(self, one: np.ndarray, other: np.ndarray, span: float) -> np.ndarray:
@@ -62,20 +64,22 @@ class Rules(NamedTuple):
         offset, velocity = one["position"] - other["position"], one["velocity"] - other["velocity"]
         drift = velocity + (one["acceleration"] - other["acceleration"]) * (span / 2)
         distance2, closing, speed2 = dot(offset, offset), -dot(offset, drift), dot(drift, drift)
+        reach = one["radius"] + other["radius"] if self.on_touch else np.full(len(one), self.reach)
+        merge = reach if self.on_touch == "merge" else self.merge
         with np.errstate(all="ignore"):  # those at rest are not closing
             nearest = offset + drift * np.where(closing > 0, closing / speed2, 0)[:, None]
-            nearest2, reach2 = dot(nearest, nearest), self.reach * self.reach
+            nearest2, reach2 = dot(nearest, nearest), reach * reach
             delay = (distance2 - reach2) / (closing + np.sqrt(speed2 * np.maximum(reach2 - nearest2, 0)))
         delay = np.where((distance2 > reach2) & (closing > 0), np.minimum(delay, span), 0)
         falls_in = np.zeros(len(one), bool)
         if self.is_curved:
-            fall, hop = _fall(offset, velocity, one["acceleration"] - other["acceleration"], self.reach)
+            fall, hop = _fall(offset, velocity, one["acceleration"] - other["acceleration"], reach)
             falls_in = hop > BRIEFEST_HOP * span
             delay = np.where(falls_in, np.maximum(fall, delay), delay)
         offset += drift * delay[:, None]
-        merges = nearest2 < self.merge * self.merge
+        merges = nearest2 < merge * merge
         bounces = np.maximum(one["bounces"], other["bounces"])
-        may_bounce = (bounces < MOST_BOUNCES) & (self.bounce > self.merge)
+        may_bounce = (bounces < MOST_BOUNCES) & (reach > merge)
         happens = merges | (may_bounce & (falls_in | (dot(offset, velocity) < 0)))
         found = np.empty(np.count_nonzero(happens), CONTACT)
         for name, column in zip(
@@ -86,7 +90,7 @@ class Rules(NamedTuple):
 
 
 def _fall(
-    offset: np.ndarray, velocity: np.ndarray, pull: np.ndarray, reach: float
+    offset: np.ndarray, velocity: np.ndarray, pull: np.ndarray, reach: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The time until a pair falls to `reach` along its line of centres, and that between two such rebounds.
 

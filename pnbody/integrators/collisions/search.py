@@ -4,6 +4,7 @@ The bodies stay where they are, which is in the domains of gravity's tree. Each 
 cells of a tree of its paths, and is sent the bodies that come near those.
 """
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -29,7 +30,7 @@ class Search:
         self.is_gone = np.zeros(len(bodies), bool)
         self.bounces, self.mergers = np.zeros((2, len(bodies)), np.int32)
         self._most = PAIRS_PER_BODY * int(world.sum(len(bodies))) + SPARE_PAIRS
-        paths = paths_of(vars(bodies) | {"acceleration": state.acceleration}, span)
+        paths = self._paths(vars(bodies) | {"acceleration": state.acceleration})
         self._tree = kd_tree(paths, paths)
 
     def first_contacts(self, active: np.ndarray | None = None) -> np.ndarray:
@@ -39,7 +40,7 @@ class Search:
         """
         tree = seekers = self._tree
         if active is not None:
-            paths = tree.low[active] = paths_of(self._parties(active), self.span)
+            paths = tree.low[active] = self._paths(self._parties(active))
             fit_boxes(tree)
             seekers = kd_tree(paths, paths)
         rows = np.arange(len(tree.low)) if active is None else active
@@ -47,7 +48,7 @@ class Search:
         most = 2 * self._most if active is None else None
         local = self._pairs(seekers, most and self._most)
         guests = self._guests(seekers, rows)
-        paths = paths_of(guests, self.span)
+        paths = self._paths(guests)
         remote = self._pairs(kd_tree(paths, paths), most, 2 * len(local))
 
         found = [self._contacts(self._parties(rows[part[:, 0]]), part[:, 1]) for part in _parts(local)]
@@ -65,6 +66,9 @@ class Search:
         mutual[places[contacts["other"]["id"][places] == by]] = True
         return mutual
 
+    def _paths(self, bodies: Mapping[str, np.ndarray] | np.ndarray) -> np.ndarray:
+        return paths_of(bodies, self.span, bodies["radius"] if self.rules.on_touch else 0)
+
     def _contacts(self, one: np.ndarray, rows: np.ndarray) -> np.ndarray:
         other = self._parties(rows)
         exists = ~self.is_gone[rows] & (one["id"] != other["id"])
@@ -81,10 +85,13 @@ class Search:
         """Seekers and the rows that they meet. Over all ranks, with those `counted`, they may be `most`."""
         pairs = close_pairs(seekers, self._tree, self.rules.reach, most=most)
         if most and self.world.sum(counted + len(pairs)) > most:
+            meet = f"come within {self.rules.reach:g} of each other"
+            mend = "Choose a smaller --merge-distance or --bounce-distance"
+            if self.rules.on_touch:
+                meet, mend = "touch", "Give them smaller radii"
             raise InputError(
-                f"Over {self._most:,} pairs of bodies come within {self.rules.reach:g} of each other in one "
-                "step, which is too many to take in turn. Choose a smaller --merge-distance or "
-                "--bounce-distance, or a smaller --dt."
+                f"Over {self._most:,} pairs of bodies {meet} in one step, which is too many to take in turn. "
+                f"{mend}, or a smaller --dt."
             )
         return pairs
 

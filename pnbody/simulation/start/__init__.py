@@ -105,6 +105,16 @@ def _adjusted(world: World, found: Contents, settings: Settings) -> Contents:
     return found
 
 
+def require_radii(world: World, bodies: Bodies) -> None:
+    """Collective."""
+    if not world.sum(np.count_nonzero(bodies.radius)):
+        raise InputError(
+            "collisions needs radii, but no body has one. Give a radius to each [[body]], a body_radius to "
+            "each [[component]], or a radius column to a table or a System. Or give merge_distance or "
+            "bounce_distance in its place."
+        )
+
+
 def soften(world: World, bodies: Bodies, softening: Softening) -> None:
     """Collective."""
     if not isinstance(softening, dict):
