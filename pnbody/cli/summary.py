@@ -93,6 +93,9 @@ def opening(
         softening=f"{softening}; {settings.kernel} kernel",
         fields=", ".join(simulation.external.names) or None,
         collisions=", ".join(collisions) or None,
+        integrator=f"{settings.integrator}, for {reason}"
+        if (reason := simulation.integrator_reason)
+        else None,
         step=f"{settings.integrator}; {step}",
         time=f"from {float(clock.start):.9g} {end}",
         snapshots=f"every {every}{derived('snapshot_every')}",

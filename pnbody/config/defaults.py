@@ -17,11 +17,13 @@ from pnbody.core.bodies import Bodies, lengths
 from pnbody.core.clock import Clock, exact
 from pnbody.core.errors import InputError
 from pnbody.gravity.external.fields import ExternalFields
+from pnbody.gravity.force_model import ForceModel
 from pnbody.gravity.solver import Gravity
 from pnbody.gravity.spacing import local_spacing
 from pnbody.integrators import INTEGRATORS
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import longest_step
+from pnbody.integrators.wisdom_holman.sun import LEAST_SHARE, Sun
 from pnbody.parallel.reductions import exact_sum, quantile
 from pnbody.parallel.world import World
 
@@ -36,6 +38,10 @@ MOST_DIRECT = 1000  # direct sums are exact, and here still twice as fast as the
 MOST_DIRECT_WITH_TRACERS = 20_000  # if `FEW` have mass. With all pairs, a step would take many seconds.
 MOST_DIRECT_POINTS = 500  # at which a field is asked for: their exact sums cost no more than a tree does
 MOST_ON_ONE_RANK = 256  # beyond this a step's forces outweigh its Python and its messages
+
+# Where Kepler drifts pay:
+SMALL_SETS = 0.2  # of the bodies with mass, in one encounter: a giant planet in a disc holds about half that
+WEAK_TIDE = 0.1  # of the sun's pull on any body, from the external fields
 
 WITHIN_REACH = 0.25  # of a collision's distance: the speed of escape from there is then right to 2%
 SUITS = 1 / 3, 2  # one length serves all the parts if it is within these multiples of each one's own
@@ -62,7 +68,7 @@ def suns(world: World, mass: np.ndarray) -> np.ndarray:
     return are_suns(mass, exact_sum(world, mass), world.minimum(mass.min(initial=np.inf)))
 
 
-def _suits_direct_sums(count: int, sources: int) -> bool:
+def suits_direct_sums(count: int, sources: int) -> bool:
     return count <= MOST_DIRECT or (0 < sources <= FEW and count <= MOST_DIRECT_WITH_TRACERS)
 
 
@@ -78,7 +84,7 @@ def gravity(world: World, G: float, settings: Settings, count: int, sources: int
         )
     elif method == "auto":
         is_needed = settings.integrator in INTEGRATORS and INTEGRATORS[settings.integrator].needs_direct_sums
-        is_cheap = _suits_direct_sums(count, count if sources is None else sources)
+        is_cheap = suits_direct_sums(count, count if sources is None else sources)
         method = "direct" if is_needed or is_cheap else "tree"
     return Gravity(world, G, method, settings.tolerance, theta, settings.kernel or KERNEL)
 
@@ -89,13 +95,12 @@ def gravity_of_part(whole: Gravity, count: int, may_copy: bool) -> Gravity:
     return replace(whole, world=world, method="direct", theta=None) if count <= MOST_DIRECT else whole
 
 
-def integrator(world: World, bodies: Bodies, settings: Settings) -> str:
-    """One whose needs are met. `settings.gravity` must be resolved, and the bodies softened. Collective."""
-    count, sources, softened = world.sum([len(bodies), (bodies.mass > 0).sum(), bodies.softening.any()])
-    name = settings.integrator
-    if name == "auto":  # the adaptive step follows the closest of all pairs, so it suits few with mass
-        is_few = _suits_direct_sums(count, sources) and sources <= FEW and settings.gravity == "direct"
-        name = "adaptive" if is_few and not softened and not settings.dt else "leapfrog"
+def integrator(state: State, model: ForceModel, settings: Settings) -> tuple[str, str]:
+    """One whose needs are met, and why if it was left to us. `settings.gravity` is resolved. Collective."""
+    world, name, reason = model.gravity.world, settings.integrator, ""
+    count = world.sum(len(state.bodies))
+    if name == "auto":
+        name, reason = _suited_integrator(state, model, settings)
     chosen = INTEGRATORS[name]
     if settings.dt and not chosen.takes_dt:
         raise InputError(f"The {name} integrator chooses its own steps. Leave out --dt.")
@@ -110,7 +115,33 @@ def integrator(world: World, bodies: Bodies, settings: Settings) -> str:
             f"The {name} integrator is for few bodies, {MOST_DIRECT_WITH_TRACERS:,} at most, and these are "
             f"{count:,}. Choose leapfrog."
         )
-    return name
+    return name, reason
+
+
+def _suited_integrator(state: State, model: ForceModel, settings: Settings) -> tuple[str, str]:
+    """Collective."""
+    world, bodies = model.gravity.world, state.bodies
+    count, sources, softened = world.sum([len(bodies), (bodies.mass > 0).sum(), bodies.softening.any()])
+    sun = Sun.among(world, bodies, model.external)
+    is_keplerian = sun.share >= LEAST_SHARE and not world.sum(bodies.softening[sun.is_in(bodies)].any())
+    if suits_direct_sums(count, sources) and sources <= FEW:  # the adaptive step follows the closest pair
+        if settings.gravity == "direct" and not softened and not settings.dt:
+            return "adaptive", "a few bodies, with no softening"
+        cause = "a fixed step" if settings.dt else "softening" if softened else "a tree"
+        is_better = is_keplerian and sun.share > PLANETARY
+        return (
+            "leapfrog",
+            f"a few bodies with {cause}" + "; wisdom-holman suits planets far better" * is_better,
+        )
+    if not is_keplerian:
+        return "leapfrog", "many bodies, with no unsoftened central mass"
+    if sun.strongest_tide(state, model) > WEAK_TIDE:
+        return "leapfrog", "many bodies, in fields that rival their central mass"
+    from pnbody.integrators.wisdom_holman.gathering import largest_set
+
+    if largest_set(state, sun, model.gravity, settings.dt) > max(FEW, SMALL_SETS * sources):
+        return "leapfrog", "many bodies round a central mass, but too many of them in one encounter"
+    return "wisdom-holman", "many bodies round a central mass, which meet only in small sets"
 
 
 class Softenings(NamedTuple):
@@ -272,12 +303,19 @@ def steps_per_snapshot(steps: int) -> int:
     return max(FEWEST_STEPS_PER_SNAPSHOT, round(steps / SNAPSHOTS))
 
 
-def clock(settings: Settings, start: float, dynamical: float) -> Clock:
-    """A clock whose longest step is the fixed one, or else divides the time between snapshots."""
+def clock(settings: Settings, start: float, dynamical: float, steady: float) -> Clock:
+    """A clock whose longest step is the fixed one, or else divides the time between snapshots.
+
+    It is just under a `steady` step, if the integrator has a finite one.
+    """
     interval = exact(settings.snapshot_every) if settings.snapshot_every else None
     ceiling, accuracy = longest_step(dynamical), exact(settings.step_accuracy)
     if settings.dt:
         longest = exact(settings.dt)
+    elif steady < math.inf:
+        longest = (
+            interval / math.ceil(interval / exact(steady)) if interval else exact(rounded(0.95 * steady))
+        )
     elif interval:
         longest = interval
         while longest / accuracy > ceiling or longest / accuracy > interval:

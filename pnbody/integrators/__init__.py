@@ -13,6 +13,7 @@ INTEGRATORS: "Table[type[Integrator]]" = Table(
         "leapfrog": "schemes:Leapfrog",
         "block": "block:Block",
         "adaptive": "adaptive:Adaptive",
+        "wisdom-holman": "wisdom_holman.on_ranks:WisdomHolman",
         "euler": "schemes:Euler",
         "symplectic-euler": "schemes:SymplecticEuler",
         "rk4": "schemes:RungeKutta",

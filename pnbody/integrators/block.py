@@ -37,7 +37,8 @@ class Level:
 
 
 class Block(Integrator):
-    has_individual_steps, restart_columns = True, (TIMESTEP,)
+    has_individual_steps = settles_collisions = True
+    restart_columns = (TIMESTEP,)
 
     def first_step(self, state: State, time: float) -> float:
         set_timesteps(state, individual_steps(self.world, state, self.model, self.rule, time))

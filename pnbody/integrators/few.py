@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.backends.compiling import inlined
+from pnbody.backends.compiling import inlined, interface
 from pnbody.gravity.direct import Sources, as_sources, sum_pairs
 from pnbody.gravity.laws.law import ForceLaw
 
@@ -33,8 +33,9 @@ class FewState(NamedTuple):
         return cls(position, velocity, acceleration, potential, np.empty((SPARE_TABLES, *position.shape)))
 
 
+@interface
 class FewGravity(NamedTuple):
-    """The gravity of one copy."""
+    """The gravity of one copy. Gauss-Radau steps take any tuple that has its `pull`."""
 
     mu: np.ndarray  # G m
     softening: np.ndarray
@@ -51,6 +52,11 @@ class FewGravity(NamedTuple):
         columns = as_sources(np.zeros((sources, 3)), softening[:sources], G * mass[:sources], law)
         own = np.where(mass > 0, np.arange(count), -1)
         return cls(G * mass, softening, softening * softening, sources, columns, own, np.empty((2, count)))
+
+    def pull(
+        self, position: np.ndarray, offset: ArrayOrNone, acceleration: np.ndarray, potential: ArrayOrNone
+    ) -> float:
+        return pull(self, position, offset, acceleration, potential)
 
 
 @inlined

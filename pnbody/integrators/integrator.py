@@ -30,6 +30,7 @@ class Setup(NamedTuple):
     dt: float | None  # if the user fixed it
     collisions: "Collisions | None"
     suits_one_rank: bool  # whether the bodies are so few that rank 0 had better step them all
+    has_few_pairs: bool  # whether that holds for an integrator that spends little besides their direct sums
     gravity_of_part: Callable[[Gravity, int, bool], Gravity]  # given its count, and whether it may be copied
 
 
@@ -44,7 +45,9 @@ class Integrator(ABC):
     evaluations_per_step = 1  # of the forces
     longest_stride = 1  # the most steps that `advance` may take at once, and still return within a moment
     sums_external_work = False  # itself, and better than the trapezium rule does
-    has_individual_steps = False  # then it also settles collisions, within those
+    has_individual_steps = False
+    has_steady_step = False  # its `first_step` is the longest that it ever takes
+    settles_collisions = False  # itself, within its steps
 
     def __init_subclass__(cls) -> None:
         taken = {*BODY_COLUMNS.values(), ACCELERATION, POTENTIAL, OLD_ACCELERATION}

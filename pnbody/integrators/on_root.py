@@ -19,10 +19,14 @@ Result = TypeVar("Result")
 class StepsOnRoot(Integrator):
     most_evaluations = 4  # in a step, roughly
 
+    def comes_first(self, ids: np.ndarray) -> np.ndarray:
+        return np.zeros(len(ids), bool)
+
     def take_over(self, state: State) -> None:
-        """Bring the bodies to rank 0, those with mass first and then by id."""
+        """Bring the bodies to rank 0: after any that `comes_first`, those with mass, and then by id."""
         route, gravity = Route.to(self.world, np.zeros(len(state.bodies), np.int64)), self.model.gravity
-        order = np.lexsort((route.send(state.bodies.id), route.send(state.bodies.mass) == 0))
+        ids, mass = route.send(state.bodies.id), route.send(state.bodies.mass)
+        order = np.lexsort((ids, mass == 0, ~self.comes_first(ids)))
         state.rearrange(route.then(order).send)
         bodies = state.bodies
         state.forces.effort = Effort(bodies=len(bodies))

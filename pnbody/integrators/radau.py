@@ -158,19 +158,19 @@ def _guess(radau: Radau, ratio: float) -> None:
 def _predict(few: FewState, gravity: FewGravity, radau: Radau, dt: float, node: int) -> None:
     """Set the bodies' offsets at a node, and their gravity there."""
     offset, t = few.spare[OFFSET], NODES[node] * dt
-    for i in range(len(offset)):
+    for i in range(len(few.position)):
         for axis in range(3):
             beyond = _dot(TWICE[node], radau.change[i, axis])
             bend = 0.5 * t * t * few.acceleration[i, axis] + dt * dt * beyond
             offset[i, axis] = radau.position_low[i, axis] + bend + t * few.velocity[i, axis]
-    pull(gravity, few.position, offset, few.spare[TRIAL], None)
+    gravity.pull(few.position, offset, few.spare[TRIAL], None)
 
 
 @inlined_kernel
 def _correct(few: FewState, radau: Radau, node: int) -> float:
     """Take in a node's accelerations. After the last, return the sweep's largest relative change."""
     trial, sizes, worst = few.spare[TRIAL], few.spare[SIZES], 0.0
-    for i in range(len(trial)):
+    for i in range(len(few.position)):
         moved, size = (sizes[i, 0], sizes[i, 1]) if node else (0.0, 0.0)
         for axis in range(3):
             change = trial[i, axis] - few.acceleration[i, axis]
@@ -193,7 +193,7 @@ def _finish(few: FewState, gravity: FewGravity, radau: Radau, dt: float) -> None
             few.position[i, axis], radau.position_low[i, axis] = _added(x, x_low, dt * v)
             v, v_low = _added(v, v_low, dt * _dot(ONCE, change))
             few.velocity[i, axis], radau.velocity_low[i, axis] = _added(v, v_low, dt * a)
-    pull(gravity, few.position, radau.position_low, few.acceleration, None)
+    gravity.pull(few.position, radau.position_low, few.acceleration, None)
     radau.evaluations[0] += 1
 
 

@@ -1,4 +1,4 @@
-"""The rules of the time step: shared, individual (block) and adaptive. `--step-accuracy` multiplies them all.
+"""The rules of the time step: shared, individual, adaptive and Kepler. `--step-accuracy` multiplies them all.
 
 A need is a rate, 1 / step². The rates depend on the state alone, in no frame and no direction of time,
 and are joined by exact maxima, so no rank count changes a step. Only the energy step limiter remembers.
@@ -30,6 +30,10 @@ MOST_FAST = 0.25  # of the bodies, on individual steps: past this it is as cheap
 ADAPTIVE_FRACTION = 0.25  # of the shortest pair time: 36 steps round a circle, with errors under round-off
 LAST_TERM, ROUNDED_TERM = 1e-9, 1e-11  # of the acceleration, in an adaptive step in a field; and its noise
 PHASE = 0.05  # the most ω dt for a field that goes as sin(ω t): 125 steps in a period
+STEPS_PER_ORBIT = 40  # between Kepler drifts: Jupiter's kicks then leave errors of 1e-6 in the energy
+GENTLE_KICK = (
+    0.03  # of the sun's pull, as Jupiter's is at three Hill radii: a stronger one shortens that step
+)
 INSIDE = (3 - 5**0.5) / 2  # of the step: the golden section, which no period can alias with the step's end
 
 # The energy step limiter shortens the step while the energy changes fast, as in a collapse. The other rules
@@ -272,13 +276,48 @@ def adaptive_step(few: FewState, gravity: FewGravity, offset: np.ndarray, accura
     for first in range(0, len(few.position), count):
         for a in range(count):
             for b in range(min(a, gravity.sources)):
-                x, y, z = separation(few.position, offset, first + a, first + b)
-                u, v, w = separation(few.velocity, None, first + a, first + b)
-                distance2 = x * x + y * y + z * z + max(gravity.softening2[a], gravity.softening2[b])
-                speed2 = u * u + v * v + w * w + (gravity.mu[a] + gravity.mu[b]) / math.sqrt(distance2)
-                if not speed2 <= rate2 * distance2:
-                    rate2 = speed2 / distance2
+                mu = gravity.mu[a] + gravity.mu[b]
+                softening2 = max(gravity.softening2[a], gravity.softening2[b])
+                rate2 = pair_rate2(few, offset, first + a, first + b, mu, softening2, rate2)
+    return adaptive_step_of(rate2, accuracy)
+
+
+@inlined
+def pair_rate2(
+    few: FewState, offset: np.ndarray, a: int, b: int, mu: float, softening2: float, least: float
+) -> float:
+    """1 / time² for a pair to fall together or to fly past, or the `least` if that is more."""
+    x, y, z = separation(few.position, offset, a, b)
+    u, v, w = separation(few.velocity, None, a, b)
+    distance2 = x * x + y * y + z * z + softening2
+    speed2 = u * u + v * v + w * w + mu / math.sqrt(distance2)
+    return least if speed2 <= least * distance2 else speed2 / distance2
+
+
+@inlined
+def adaptive_step_of(rate2: float, accuracy: float) -> float:
     return accuracy * ADAPTIVE_FRACTION / math.sqrt(rate2)
+
+
+@inlined
+def orbit_rate2(mu: float, per_r: float, speed2: float, kick: float) -> float:
+    """For Kepler drifts: an orbit's squared mean motion, or more if the `kick`, an acceleration, is strong.
+
+    An unbound orbit has no period, and counts as the fastest bound one through the same place, at most.
+    """
+    per_size = min(abs(2 * per_r - speed2 / mu), 2 * per_r)
+    return per_size * max(mu * per_size * per_size, kick * (1 / GENTLE_KICK))
+
+
+@either
+def kepler_step(rate2: float, accuracy: float) -> float:
+    return accuracy * 2 * math.pi / STEPS_PER_ORBIT / math.sqrt(rate2) if rate2 > 0 else math.inf
+
+
+@either
+def steady_step(needed: float, dt: float) -> float:
+    """The limit that keeps `dt` unless it is wrong by twice, since each change breaks a symplectic map."""
+    return dt if dt / 2 <= needed < 2 * dt else needed
 
 
 def adaptive_growth(rule: StepRule, last_term: float) -> float:

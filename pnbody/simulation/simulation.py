@@ -58,11 +58,12 @@ class Simulation:
         counts = world.sum([len(contents.bodies), np.count_nonzero(contents.bodies.mass)]).tolist()
         self.gravity = defaults.gravity(world, self.units.G, settings, *counts)
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
+        self._has_few_pairs = self.gravity.method == "direct" and defaults.suits_direct_sums(*counts)
         self.external = ExternalFields(world, self.units, fields)
         self.model = ForceModel(self.gravity, self.external)
         self.collisions = Collisions.of(Rules(*settings.collision_distances, settings.collisions), self.model)
         self.survey = Survey(self.units.G, self.gravity.kernel, contents.components, contents.drawn)
-        self.derives_softening = False
+        self.derives_softening, self.integrator_reason = False, ""
         self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
         if restart:
             self._restore(contents.bodies, restart)
@@ -84,22 +85,23 @@ class Simulation:
                 world, bodies, settings, self.survey
             )
             settings, self.derives_softening = replace(settings, softening=common), True
-        settings = replace(settings, integrator=defaults.integrator(world, bodies, settings))
 
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
         self.totals = self.first_totals = self._measured(contents.time)
         self._choose_frame()
         self.state.forces.add_external()
-        self.settings = settings
+        self.external.refuse_infinite(self.state.bodies)
+        name, self.integrator_reason = defaults.integrator(self.state, self.model, settings)
+        self.settings = settings = replace(settings, integrator=name)
         self.integrator = self._new_integrator()
         first_step = self.integrator.first_step(self.state, contents.time)
-        self.external.refuse_infinite(self.state.bodies)
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
         dynamical = defaults.dynamical_time(world, self.state, self.external)
         self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
-        self.clock = defaults.clock(self.settings, contents.time, dynamical)
+        steady = first_step if self.integrator.has_steady_step else math.inf
+        self.clock = defaults.clock(self.settings, contents.time, dynamical, steady)
         if self._clock_follows:
             self.clock.follow(first_step)
         self.integrator.start(self.state)
@@ -116,7 +118,8 @@ class Simulation:
         settings = self.settings
         rule = StepRule(float(settings.step_accuracy), self._energy_for_steps, self.gravity.error)
         is_small = settings.gravity == "direct" and self.first_totals.bodies <= defaults.MOST_ON_ONE_RANK
-        setup = Setup(self.model, rule, settings.dt, self.collisions, is_small, defaults.gravity_of_part)
+        sizes = is_small, self._has_few_pairs
+        setup = Setup(self.model, rule, settings.dt, self.collisions, *sizes, defaults.gravity_of_part)
         return INTEGRATORS[settings.integrator].of(setup)
 
     def restart_state(self) -> RestartState:
@@ -128,6 +131,7 @@ class Simulation:
             "snapshots": self.snapshots,
             "rows": self.rows,
             "worst_error": self.worst_error,
+            "few_pairs": self._has_few_pairs,
             "provenance": provenance(),
         }
         if self.collisions:
@@ -152,6 +156,7 @@ class Simulation:
         self.settings = defaults.schedule(self.settings, begun, dynamical, dt)
         every = self.settings.snapshot_every
         self.clock = Clock.restored(values["clock"], exact(every) if every else None)
+        self._has_few_pairs = values.get("few_pairs", self._has_few_pairs)  # as it was before any merger
         self.integrator = self._new_integrator()
         self.integrator.restore(self.state, values["stepper"], columns)
         self.snapshots, self.rows = values["snapshots"], values["rows"]
@@ -168,7 +173,7 @@ class Simulation:
         """The state at a time inside the next step. It is a copy, so asking does not change the run."""
         with self.timings.phase("snapshot"):
             copy, self.model.time = self.state.copy(), float(self.clock.now)
-            if self.collisions and not self.integrator.has_individual_steps:
+            if self.collisions and not self.integrator.settles_collisions:
                 self.collisions.collider.settle(copy, self.integrator.coming_step(self.clock, self.end))
             self.integrator.side_step(copy, self.clock, float(time - self.clock.now))
             return copy
@@ -271,7 +276,8 @@ class Simulation:
         THREADS.resize(self.threads)  # another caller in this process may have had its own count
         self.integrator.prepare(self.state, self.clock, end)
         if self.collisions:
-            end, most = self.collisions.before_step(self.state, self.integrator, self.clock, end), 1
+            end = self.collisions.before_step(self.state, self.integrator, self.clock, end)
+            most = most if self.integrator.settles_collisions else 1
         self.integrator.advance(self.state, self.clock, end, most)
         with self.timings.phase("diagnostics"):
             unsummed = 0 if self.integrator.sums_external_work else self.clock.now - began

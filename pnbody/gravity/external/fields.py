@@ -54,6 +54,10 @@ class ExternalFields:
     def __bool__(self) -> bool:
         return bool(self.names)
 
+    @property
+    def point_masses(self) -> list[PointMass]:
+        return [term for term in self._potentials if isinstance(term, PointMass)]
+
     def at(self, position: np.ndarray, time: float) -> Pull:
         acceleration, potential = np.zeros_like(position), np.zeros(len(position))
         try:
@@ -105,8 +109,8 @@ class ExternalFields:
 
     def refuse_infinite(self, bodies: Bodies) -> None:
         """Collective."""
-        for term in self._potentials:
-            is_on = (bodies.position == term.position).all(axis=1) & isinstance(term, PointMass)
+        for term in self.point_masses:
+            is_on = (bodies.position == term.position).all(axis=1)
             if found := self.world.concatenate(np.sort(bodies.id[is_on])[:1]).tolist():
                 raise InputError(
                     f"body {min(found)} lies on the point-mass field at {tuple(term.position)}, where its "

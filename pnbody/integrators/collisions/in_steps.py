@@ -44,7 +44,7 @@ class Collisions:
     ) -> Fraction | None:
         """Settle the coming step's contacts. Return the time that it must not pass."""
         self._latest, self._step = [], (clock.steps + 1, float(clock.now))
-        if integrator.has_individual_steps:
+        if integrator.settles_collisions:
             return end
         with within_step(clock.now):
             span = integrator.coming_step(clock, end)
@@ -87,6 +87,12 @@ class Collisions:
                 if is_real:
                     self._record(events, taken)
         return is_fast
+
+    def take(self, events: np.ndarray, step: int, began: float) -> Ledger:
+        """This rank's events of a step, which the integrator has settled itself. Return what all took."""
+        self._step, taken = (step, began), Ledger.of(self.collider.world, events)
+        self._record(events, taken)
+        return taken
 
     def latest_rows(self) -> Iterator[tuple] | None:
         """The last step's rows of collisions.csv, on rank 0. None on all ranks if it had none."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
 COLUMNS = (
@@ -20,6 +21,14 @@ class Ledger(NamedTuple):
     lx: float = 0.0
     ly: float = 0.0
     lz: float = 0.0
+
+    @classmethod
+    def of(cls, world: World, events: np.ndarray) -> "Ledger":
+        """Of all ranks' events. Collective."""
+        merges, bounces = world.sum([events["merges"].sum(), (~events["merges"]).sum()]).tolist()
+        terms = np.column_stack([events["kinetic"], events["potential"] + events["tidal"], events["spin"]])
+        kinetic, potential, *spin = exact_sum(world, terms).tolist()
+        return cls(merges, bounces, kinetic + potential, *spin)
 
     def plus(self, other: "Ledger") -> "Ledger":
         sums: list[Any] = [a + b for a, b in zip(self, other, strict=True)]

@@ -1,0 +1,136 @@
+"""Which pairs meet within a step, and which orbits pass too near the sun for kicks to resolve.
+
+A pair is near within three Hill radii (Chambers 1999), or farther out if it flies by within a step or two.
+The test follows the whole step's path, so it is all but the same backwards (Lu, Hernandez & Rein 2024).
+"""
+
+import math
+
+import numpy as np
+
+from pnbody.backends.compiling import inlined, kernel
+from pnbody.backends.simd import larger, smaller
+from pnbody.integrators.encounters.contacts import Contacts, touching_distance
+from pnbody.integrators.encounters.members import SUN, Members
+from pnbody.integrators.few import separation
+from pnbody.tree.neighbours import END, MASS, PATH, RADIUS, START
+
+HILL_RADII = 3
+FLYBY_STEPS = 2  # a flyby is resolved at a distance of this many steps' travel
+FASTEST_FLYBY = 2  # of the circular speed: that of two opposed circular orbits
+NEGLIGIBLE_KICK = 1e-5  # of the orbital speed: a flyby that gives less in a step need not be resolved
+MOST_TURN = 0.5  # radians in a step, on the circle through the pericentre: with more, an orbit plunges
+PLUNGING_REACH = 30  # times the usual, where a step's path is not known: a planet's then spans that region
+
+# A path's row, beyond what the neighbour search reads: two distances, half that of touching, and ε².
+HILL, FLYBY, SIZE, SOFTENING2, PATH_ROW = range(PATH, PATH + 5)
+
+
+@kernel
+def set_hill_factors(members: Members, factors: np.ndarray) -> None:
+    """Each body's reach, over its distance from the sun."""
+    for i in range(len(factors)):
+        factors[i] = HILL_RADII * np.cbrt(members.mu[i] / (3 * members.mu[SUN]))
+
+
+@inlined
+def plunging_distance(mu: float, dt: float) -> float:
+    return np.cbrt(mu * (dt / MOST_TURN) ** 2)
+
+
+@inlined
+def falls_within(distance: float, mu: float, r2: float, per_r: float, eta: float, speed2: float) -> bool:
+    """Whether an orbit has a pericentre inside this distance, given r², 1 / r, r·v and v²."""
+    spare = ((speed2 - 2 * mu * per_r) * distance + 2 * mu) * distance - (r2 * speed2 - eta * eta)
+    return (r2 < distance * distance) | ((spare > 0) & (distance > 0))
+
+
+@inlined
+def trace(
+    members: Members,
+    hill: np.ndarray,
+    contacts: Contacts,
+    dt: float,
+    inner: float,
+    paths: np.ndarray,
+    needs_a_set: np.ndarray,
+) -> None:
+    """Set the paths about the sun, and tell whose orbit is no conic: it is softened, or may hit the sun.
+
+    `inner` is the `plunging_distance`.
+    """
+    sun, is_free = members.mu[SUN], not members.is_pinned
+    needs_a_set[SUN], per_kick = False, 1 / (sun * NEGLIGIBLE_KICK)
+    for i in range(np.uint64(1), np.uint64(len(hill))):
+        x, y, z = offset = separation(members.position, None, SUN, i)
+        u, v, w = velocity = separation(members.velocity, None, SUN, i)
+        r2 = x * x + y * y + z * z
+        r = math.sqrt(r2)
+        per_r = r / r2
+        turn2, span, reach = sun * dt * dt * per_r * per_r * per_r, dt, hill[i] * r
+        if r < inner:
+            turn2, span = MOST_TURN * MOST_TURN, dt * r * math.sqrt(r / inner) / inner
+            reach = larger(smaller(PLUNGING_REACH * hill[i], 2.0) * inner, reach)
+        for axis in range(3):
+            paths[i, START + axis] = offset[axis]
+            paths[i, END + axis] = offset[axis] * (1 - turn2 / 2) + velocity[axis] * span
+        flyby = size = 0.0
+        if members.mu[i] > 0:
+            turn = math.sqrt(turn2)
+            flyby = r * smaller(
+                math.sqrt(members.mu[i] * per_kick * turn), FLYBY_STEPS * FASTEST_FLYBY * turn
+            )
+        is_softened = is_free and larger(members.softening2[i], members.softening2[SUN]) > 0
+        needs_a_set[i] = is_softened
+        if len(contacts.events):
+            size = contacts.reach / 2 + contacts.sized * members.radius[i]
+            flyby = larger(flyby, r * turn2 * math.sqrt(turn2) / 2)  # what a path may be wrong by
+            grazing, eta = 2 * touching_distance(contacts, members, SUN, i), x * u + y * v + z * w
+            needs_a_set[i] |= falls_within(grazing, sun, r2, per_r, eta, u * u + v * v + w * w)
+        paths[i, MASS], paths[i, RADIUS] = members.mu[i], larger(reach, flyby) + size
+        paths[i, HILL], paths[i, FLYBY], paths[i, SIZE] = reach, flyby, size
+        paths[i, SOFTENING2] = members.softening2[i]
+
+
+@inlined
+def is_near(one: np.ndarray, i: int, other: np.ndarray, j: int) -> bool:
+    """For two rows of paths. Swapping them changes nothing. A softened pair's pull is smooth within ε."""
+    a, b = np.uint64(i), np.uint64(j)
+    start2 = closing = travel2 = 0.0
+    for axis in range(3):
+        start = one[a, START + axis] - other[b, START + axis]
+        move = one[a, END + axis] - other[b, END + axis] - start
+        start2, closing, travel2 = start2 + start * start, closing - start * move, travel2 + move * move
+    size = one[a, SIZE] + other[b, SIZE]
+    hill, flyby = larger(one[a, HILL], other[b, HILL]), larger(one[a, FLYBY], other[b, FLYBY])
+    if start2 > 2 * ((larger(hill, flyby) + size) ** 2 + travel2):
+        return False
+    share = smaller(closing / travel2, 1.0) if closing > 0 else 0.0
+    nearest2 = larger(start2 - share * (2 * closing - share * travel2), 0.0)
+    reach = larger(hill, smaller(FLYBY_STEPS * math.sqrt(travel2), flyby))
+    if size > 0:
+        return nearest2 < (reach + size) ** 2
+    return nearest2 + larger(one[a, SOFTENING2], other[b, SOFTENING2]) < reach * reach
+
+
+@inlined
+def list_near(paths: np.ndarray, sources: int, pairs: np.ndarray) -> int:
+    """Among all the pairs of a few bodies, in order. Return their count."""
+    count = 0
+    for a in range(1, sources):
+        for b in range(a + 1, len(paths)):
+            if is_near(paths, a, paths, b):
+                pairs[count, 0], pairs[count, 1], count = a, b, count + 1
+    return count
+
+
+def are_near(one: np.ndarray, other: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    found = np.empty(len(pairs), bool)
+    _test_pairs(one, other, pairs, found)
+    return found
+
+
+@kernel
+def _test_pairs(one: np.ndarray, other: np.ndarray, pairs: np.ndarray, found: np.ndarray) -> None:
+    for p in range(len(pairs)):
+        found[p] = is_near(one, pairs[p, 0], other, pairs[p, 1])

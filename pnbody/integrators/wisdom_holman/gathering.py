@@ -1,0 +1,91 @@
+"""One rank's tables for one step: the sun, every rank's encountering bodies, and the rest of its own."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pnbody.core.bodies import Bodies
+from pnbody.gravity.solver import Gravity
+from pnbody.integrators.collisions.rules import Rules
+from pnbody.integrators.encounters.contacts import Contacts
+from pnbody.integrators.encounters.members import Members
+from pnbody.integrators.encounters.search import Crowded, as_rows, near_ids
+from pnbody.integrators.encounters.sets import Sets, join
+from pnbody.integrators.state import State
+from pnbody.integrators.timestep import kepler_step
+from pnbody.integrators.wisdom_holman.approaches import are_near
+from pnbody.integrators.wisdom_holman.heliocentric import SUN_KICK, Orbits, Share, enter, kick, trace_orbits
+from pnbody.integrators.wisdom_holman.sun import Sun
+from pnbody.parallel.pool import Pool
+
+
+class Gathered(NamedTuple):
+    orbits: Orbits
+    sets: Sets
+    origin: np.ndarray  # each row's in the state; -1 for another rank's, and for a field
+    share: Share
+
+    @classmethod
+    def of(cls, state: State, sun: Sun, gravity: Gravity, contacts: Contacts, dt: float) -> Self:
+        """They are copies. Collective."""
+        world, is_sun = gravity.world, sun.is_in(state.bodies)
+        if sun.id is None:
+            first = Bodies.of([sun.position], mass=sun.mass), np.zeros((1, 3)), np.array([-1])
+        else:
+            first = _pooled(Pool(world, int(is_sun.sum())), state, np.flatnonzero(is_sun))
+
+        def table(*parts: tuple[Bodies, np.ndarray, np.ndarray]) -> tuple[Orbits, np.ndarray]:
+            bodies, acceleration, origin = zip(*parts, strict=True)
+            members = Members.of(Bodies.joined(bodies), gravity.G, sun.id is None, gravity.law)
+            orbits = Orbits.of(members, np.concatenate(acceleration))
+            trace_orbits(orbits, contacts, dt)
+            return orbits, np.concatenate(origin)
+
+        rest = np.flatnonzero(~is_sun)
+        orbits, origin = table(first, _own(state, rest))
+        ids = near_ids(world, orbits.paths[1:], orbits.members.id[1:], are_near)
+        pairs = np.empty((0, 2), np.int64)
+        if len(ids):
+            meets = np.isin(orbits.members.id[1:], ids)
+            meeting = _pooled(Pool(world, int(meets.sum())), state, rest[meets])
+            orbits, origin = table(first, meeting, _own(state, rest[~meets]))
+            pairs = 1 + as_rows(ids, meeting[0].id)
+        sets = Sets.with_room(len(origin), len(pairs))
+        join(sets, pairs, orbits.members.mass, orbits.needs_a_set)
+        counted = 1 + np.flatnonzero((origin[1:] >= 0) & (orbits.members.mass[1:] > 0))
+        gathered = cls(orbits, sets, origin, Share(world, counted))
+        gathered.take_sun_kick(state, sun)
+        return gathered
+
+    def take_sun_kick(self, state: State, sun: Sun) -> None:
+        """Collective."""
+        if (external := state.forces.external) is not None and sun.id is not None:
+            self.orbits.sun[SUN_KICK] = self.share.world.concatenate(external[sun.is_in(state.bodies)])
+
+    def spend_on_rate2(self) -> float:
+        """The largest `orbit_rate2` on any rank. The tables are of no use afterwards. Collective."""
+        kick(self.orbits, self.sets, 0.0)
+        return float(self.share.world.maximum(enter(self.orbits, self.sets, 0.0, self.share)))
+
+
+def largest_set(state: State, sun: Sun, gravity: Gravity, dt: float | None) -> float:
+    """How many bodies with mass it would have in a first step. Collective."""
+    contacts = Contacts.of(Rules(0.0, 0.0), 0)
+    try:
+        dt = dt or kepler_step(Gathered.of(state, sun, gravity, contacts, 0.0).spend_on_rate2(), 1.0)
+        sets = Gathered.of(state, sun, gravity, contacts, dt if dt < math.inf else 0.0).sets
+    except Crowded:
+        return math.inf
+    return float(gravity.world.maximum(sets.most_with_mass))
+
+
+def _own(state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray]:
+    return state.bodies.map(lambda column: column.take(rows, 0)), state.acceleration.take(rows, 0), rows
+
+
+def _pooled(pool: Pool, state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray]:
+    """Every rank's such rows: those with mass first, and then by id. Collective."""
+    bodies = state.bodies.rows(rows).map(pool.joined)
+    order = np.lexsort((bodies.id, bodies.mass == 0))
+    return bodies.rows(order), pool.joined(state.acceleration[rows])[order], pool.origins(rows)[order]

@@ -1,0 +1,194 @@
+"""Wisdom-Holman steps that Python takes one at a time, with any gravity and fields. All is collective."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from pnbody.backends.compiling import kernel
+from pnbody.core.clock import Clock, collapse
+from pnbody.core.errors import InputError, RunError
+from pnbody.gravity.external.fields import ANGULAR_IMPULSE, IMPULSE
+from pnbody.gravity.force_model import within_step
+from pnbody.gravity.laws import KERNELS
+from pnbody.integrators.collisions.rules import Rules
+from pnbody.integrators.encounters.close import COLLAPSED, SHORTEST, Close
+from pnbody.integrators.encounters.contacts import Contacts
+from pnbody.integrators.encounters.members import NOBODY, SUN, Members, add_pair
+from pnbody.integrators.encounters.sets import Sets, count_pairs
+from pnbody.integrators.few import separation
+from pnbody.integrators.integrator import Integrator, Setup
+from pnbody.integrators.state import State
+from pnbody.integrators.timestep import kepler_step, steady_step
+from pnbody.integrators.wisdom_holman import heliocentric
+from pnbody.integrators.wisdom_holman.approaches import HILL_RADII
+from pnbody.integrators.wisdom_holman.gathering import Gathered
+from pnbody.integrators.wisdom_holman.heliocentric import drift, kick
+from pnbody.integrators.wisdom_holman.sun import LEAST_SHARE, Sun
+from pnbody.parallel.reductions import exact_sum
+
+GUARD, GUARD_REACH = "spline", 2.8  # a kernel that is Newtonian beyond this many softening lengths
+MOST_GUARDED = 0.3  # of a body's distance from the sun
+
+
+class WisdomHolman(Integrator):
+    settles_collisions = has_steady_step = True
+    _needed: float  # the step that suited the last one's start
+
+    @classmethod
+    def of(cls, setup: Setup) -> Integrator:
+        from pnbody.integrators.wisdom_holman.on_root import WisdomHolmanOnRoot
+
+        return WisdomHolmanOnRoot(setup) if setup.has_few_pairs and not setup.model.external else cls(setup)
+
+    def first_step(self, state: State, time: float) -> float:
+        self._take_stock(state)
+        if self.sun.share < LEAST_SHARE:
+            raise InputError(
+                f"The wisdom-holman integrator needs a body or a point-mass field with {LEAST_SHARE:.0%} of the "
+                f"mass, and the heaviest has {self.sun.share:.0%}. Choose another, or leave it to auto."
+            )
+        gathered = self.gathered(state, 0.0)
+        if self.world.maximum(gathered.sets.total[0]):
+            self._update_forces(state, gathered, time - self.model.time)
+        return kepler_step(gathered.spend_on_rate2(), self.rule.accuracy)
+
+    def take_over(self, state: State) -> None:
+        self._take_stock(state)
+
+    def _take_stock(self, state: State) -> None:
+        bodies, rules = state.bodies, self.collisions.collider.rules if self.collisions else Rules(0.0, 0.0)
+        self.sun = Sun.among(self.world, bodies, self.external)
+        count, softened = self.world.sum([len(bodies), bodies.softening.any()]).tolist()
+        self.contacts = Contacts.of(rules, count)
+        self._is_guarded = self.model.gravity.method != "direct" and not softened
+
+    def gathered(self, state: State, dt: float) -> Gathered:
+        return Gathered.of(state, self.sun, self.model.gravity, self.contacts, dt)
+
+    def _step_for(self, rate2: float) -> float:
+        return kepler_step(float(self.world.maximum(rate2)), self.rule.accuracy)
+
+    def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
+        clock.follow(steady_step(self._needed, float(clock.dt)))
+
+    def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
+        time = clock.next_time(end)
+        dt, pull = float(time - clock.now), self._pull_of_field(state)
+        gathered, rate2 = self._step(state, clock, dt)
+        if self.sun.id is None:  # the drift's own impulse, in place of the one that will be sampled
+            sampled = (pull + self._pull_of_field(state)) * (dt / 2)
+            missing = gathered.orbits.sun[heliocentric.IMPULSE] / self.model.gravity.G - sampled
+            self.external.given[IMPULSE] += missing
+            self.external.given[ANGULAR_IMPULSE] += np.cross(self.sun.position, missing)
+        self._needed, self.evaluations = self._step_for(rate2), self.evaluations + 1
+        clock.tick(time)
+        self._record(state, gathered.orbits.members, clock, dt)
+
+    def side_step(self, copy: State, clock: Clock, dt: float) -> None:
+        self._step(copy, clock, dt)
+
+    def _step(self, state: State, clock: Clock, dt: float) -> tuple[Gathered, float]:
+        with within_step(clock.now):
+            orbits, sets, origin, share = gathered = self.gathered(state, dt)
+        members, is_own = orbits.members, origin >= 0
+        close = Close.beside(members, sets, self.contacts, is_own, self.rule.accuracy)
+        self.contacts.total[0] = 0
+        kick(orbits, sets, dt / 2)
+        rate2 = drift(orbits, sets, close, dt, share)
+        self._refuse_failure(clock.now, dt, int(close.tallies[COLLAPSED]))
+
+        own = np.flatnonzero(is_own)
+        state.position[origin[own]] = members.position.take(own, 0)
+        if self.collisions:
+            self._apply_mergers(state, members, origin)
+        self._update_forces(state, gathered, dt)
+        gathered.take_sun_kick(state, self.sun)
+        kick(orbits, sets, dt / 2)
+        own = np.flatnonzero(origin >= 0)
+        state.velocity[origin[own]] = members.velocity.take(own, 0)
+        return gathered, rate2
+
+    def _refuse_failure(self, time: Fraction, dt: float, collapsed: int) -> None:
+        collapsed, events = self.world.sum([collapsed, self.contacts.total[0]]).tolist()
+        if collapsed:
+            raise collapse(time, SHORTEST * dt)
+        if events > len(self.contacts.events):
+            raise RunError(
+                f"In the step from t = {float(time):.9g} there are {events:,} collisions, which is too many to "
+                "list. Choose a smaller --dt."
+            )
+
+    def _apply_mergers(self, state: State, members: Members, origin: np.ndarray) -> None:
+        """Drop the absorbed bodies from the state, and mend `origin` to suit."""
+        own = np.flatnonzero(origin >= 0)
+        state.bodies.mass[origin[own]], state.bodies.radius[origin[own]] = (
+            members.mass[own],
+            members.radius[own],
+        )
+        is_kept = np.empty(len(state.bodies), bool)
+        is_kept[origin[own]] = members.absorbed_by[own] == NOBODY
+        if self.world.sum(not is_kept.all()):
+            state.keep(np.flatnonzero(is_kept))
+            origin[own] = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[origin[own]]
+
+    def _record(self, state: State, members: Members | None, clock: Clock, dt: float) -> None:
+        """The collisions of the step that has just ended, on a rank that has the step's `members`."""
+        if not self.collisions or not self.world.sum(count := int(self.contacts.total[0])):
+            return
+        events = self.contacts.events[:count].copy()
+        if members is not None:
+            events["place"] += members.position[SUN] - np.outer(dt - events["delay"], members.velocity[SUN])
+        if self.collisions.take(events, clock.steps, float(clock.now) - dt).merges:
+            self.take_over(state)
+
+    def _update_forces(self, state: State, gathered: Gathered, elapsed: float) -> None:
+        """At the state's positions. Give the tables their accelerations too.
+
+        A tree's error in a near pair's pull would swamp what is left without it. So each body is softened
+        within its Hill radius for the tree, and the near pairs' true pulls are put in afterwards.
+        """
+        (orbits, sets, origin, _), bodies, hints = gathered, state.bodies, state.forces.hints
+        members, gravity, own = orbits.members, self.model.gravity, np.flatnonzero(origin >= 0)
+        del state.forces  # their memory serves the new ones
+        if not self._is_guarded:
+            state.forces = self.model.evaluate(bodies, hints, elapsed)
+        else:
+            guard, softening = np.empty(len(origin)), np.empty(len(bodies))
+            _set_guards(members, orbits.hill, guard)
+            softening[origin[own]] = guard[own]
+            guarded = replace(bodies, softening=softening)
+            state.forces = self.model.evaluate(guarded, hints, elapsed, replace(gravity, kernel=GUARD))
+            pulls, potentials = np.zeros((2, len(origin), 3)), np.zeros((2, len(origin)))
+            _add_near(members, sets, pulls[0], potentials[0])
+            _add_near(
+                members._replace(softening2=guard**2, law=KERNELS[GUARD]()), sets, pulls[1], potentials[1]
+            )
+            near = own[sets.set_of[own] != NOBODY]
+            state.acceleration[origin[near]] += pulls[0, near] - pulls[1, near]
+            state.forces.potential[origin[near]] += potentials[0, near] - potentials[1, near]
+        orbits.acceleration[own] = state.acceleration.take(origin[own], 0)
+
+    def _pull_of_field(self, state: State) -> np.ndarray:
+        """The total force of a sun that is a field."""
+        if self.sun.id is not None:
+            return np.zeros(3)
+        pull = self.sun.pull(self.model.gravity.G, state.position - self.sun.position)
+        return exact_sum(self.world, state.bodies.mass[:, None] * pull)
+
+
+@kernel
+def _set_guards(members: Members, hill: np.ndarray, softening: np.ndarray) -> None:
+    for i in range(len(hill)):
+        x, y, z = separation(members.position, None, SUN, i)
+        softening[i] = (
+            min(hill[i] / HILL_RADII, MOST_GUARDED) * math.sqrt(x * x + y * y + z * z) / GUARD_REACH
+        )
+
+
+@kernel
+def _add_near(members: Members, sets: Sets, acceleration: np.ndarray, potential: np.ndarray) -> None:
+    pairs = sets.pairs[: count_pairs(sets)]
+    for p in range(len(pairs)):
+        add_pair(members, pairs[p, 0], pairs[p, 1], members.position, None, acceleration, potential)
