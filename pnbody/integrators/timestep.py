@@ -30,7 +30,7 @@ MOST_FAST = 0.25  # of the bodies, on individual steps: past this it is as cheap
 ADAPTIVE_FRACTION = 0.25  # of the shortest pair time: 36 steps round a circle, with errors under round-off
 LAST_TERM, ROUNDED_TERM = 1e-9, 1e-11  # of the acceleration, in an adaptive step in a field; and its noise
 PHASE = 0.05  # the most ω dt for a field that goes as sin(ω t): 125 steps in a period
-STEPS_PER_ORBIT = 40  # between Kepler drifts: Jupiter's kicks then leave errors of 1e-6 in the energy
+STEPS_PER_ORBIT = 32  # between Kepler drifts: Jupiter's kicks then leave errors of 1e-6 in the energy
 GENTLE_KICK = (
     0.03  # of the sun's pull, as Jupiter's is at three Hill radii: a stronger one shortens that step
 )
@@ -300,12 +300,12 @@ def adaptive_step_of(rate2: float, accuracy: float) -> float:
 
 
 @inlined
-def orbit_rate2(mu: float, per_r: float, speed2: float, kick: float) -> float:
+def orbit_rate2(mu: float, per_r: float, per_a: float, kick: float) -> float:
     """For Kepler drifts: an orbit's squared mean motion, or more if the `kick`, an acceleration, is strong.
 
     An unbound orbit has no period, and counts as the fastest bound one through the same place, at most.
     """
-    per_size = min(abs(2 * per_r - speed2 / mu), 2 * per_r)
+    per_size = min(abs(per_a), 2 * per_r)
     return per_size * max(mu * per_size * per_size, kick * (1 / GENTLE_KICK))
 
 

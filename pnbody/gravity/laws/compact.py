@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -108,8 +108,13 @@ def _derived(piece: Piece, times: int) -> Piece:
 
 def _polynomial(piece: Piece, u: Numbers, about: float) -> Numbers:
     """The terms with no negative power, by Horner's rule."""
-    shifted = Polynomial([piece.get(k, 0) for k in range(max([0, *piece]) + 1)])(Polynomial([about, 1]))
     x, total = u - about, 0
-    for c in shifted.coef[::-1].tolist():
+    for c in _shifted(tuple(piece.get(k, 0) for k in range(max([0, *piece]) + 1)), about):
         total = x * total + c
     return total
+
+
+@cache
+def _shifted(coefficients: tuple[float, ...], about: float) -> list[float]:
+    """Those in powers of u − `about`, the highest first."""
+    return Polynomial(coefficients)(Polynomial([about, 1])).coef[::-1].tolist()

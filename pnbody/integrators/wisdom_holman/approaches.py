@@ -22,8 +22,8 @@ NEGLIGIBLE_KICK = 1e-5  # of the orbital speed: a flyby that gives less in a ste
 MOST_TURN = 0.5  # radians in a step, on the circle through the pericentre: with more, an orbit plunges
 PLUNGING_REACH = 30  # times the usual, where a step's path is not known: a planet's then spans that region
 
-# A path's row, beyond what the neighbour search reads: two distances, half that of touching, and ε².
-HILL, FLYBY, SIZE, SOFTENING2, PATH_ROW = range(PATH, PATH + 5)
+# A path's row, beyond what the neighbour search reads: two reaches, half that of touching, ε² and 1 / r.
+HILL, FLYBY, SIZE, SOFTENING2, PER_R, PATH_ROW = range(PATH, PATH + 6)
 
 
 @kernel
@@ -89,7 +89,7 @@ def trace(
             needs_a_set[i] |= falls_within(grazing, sun, r2, per_r, eta, u * u + v * v + w * w)
         paths[i, MASS], paths[i, RADIUS] = members.mu[i], larger(reach, flyby) + size
         paths[i, HILL], paths[i, FLYBY], paths[i, SIZE] = reach, flyby, size
-        paths[i, SOFTENING2] = members.softening2[i]
+        paths[i, SOFTENING2], paths[i, PER_R] = members.softening2[i], per_r
 
 
 @inlined

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.core.bodies import Bodies
+from pnbody.core.bodies import BODY_COLUMNS, Bodies
 from pnbody.gravity.solver import Gravity
-from pnbody.integrators.collisions.rules import Rules
+from pnbody.integrators.collisions.rules import Rules, parties
 from pnbody.integrators.encounters.contacts import Contacts
 from pnbody.integrators.encounters.members import Members
 from pnbody.integrators.encounters.search import Crowded, as_rows, near_ids
@@ -86,6 +86,7 @@ def _own(state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray
 
 def _pooled(pool: Pool, state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray]:
     """Every rank's such rows: those with mass first, and then by id. Collective."""
-    bodies = state.bodies.rows(rows).map(pool.joined)
-    order = np.lexsort((bodies.id, bodies.mass == 0))
-    return bodies.rows(order), pool.joined(state.acceleration[rows])[order], pool.origins(rows)[order]
+    records = pool.joined(parties(state, rows, pool.world.rank))
+    records = records[np.lexsort((records["id"], records["mass"] == 0))]
+    origin = np.where(records["rank"] == pool.world.rank, records["row"], -1)
+    return Bodies(**{name: records[name] for name in BODY_COLUMNS}), records["acceleration"], origin

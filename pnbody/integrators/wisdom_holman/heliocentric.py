@@ -212,7 +212,7 @@ def _classify(orbits: Orbits, sets: Sets, dt: float) -> float:
             kick2 += (orbits.kicks[i, axis] - sun[SUN_KICK, axis]) ** 2
         mu, per_r = members.mu[SUN] * orbits.inertia[i], 1 / math.sqrt(r2)
         orbits.plunges[i] = falls_within(inner, mu, r2, per_r, eta, speed2)
-        rate2 = max(rate2, orbit_rate2(mu, per_r, speed2, math.sqrt(kick2)))
+        rate2 = max(rate2, orbit_rate2(mu, per_r, 2 * per_r - speed2 / mu, math.sqrt(kick2)))
     return rate2
 
 

@@ -17,7 +17,7 @@ from pnbody.integrators.encounters.members import SUN, Members
 from pnbody.integrators.few import FewGravity, pull, separation
 from pnbody.integrators.kepler import MU, POSITION, VELOCITY, kepler_drift, orbit_table, vector_at
 from pnbody.integrators.timestep import orbit_rate2
-from pnbody.integrators.wisdom_holman.approaches import falls_within, list_near, trace
+from pnbody.integrators.wisdom_holman.approaches import PER_R, falls_within, list_near, trace
 from pnbody.integrators.wisdom_holman.heliocentric import Orbits
 
 LOOK_AHEAD = 2  # steps that must be free of encounters: the map's, and one for the corrector
@@ -45,6 +45,7 @@ CORRECTOR = _corrector(4)
 class Jacobi(NamedTuple):
     rows: np.ndarray  # of the bodies besides the sun, from the inside out
     share: np.ndarray  # of each, in its own mass and all that inside it
+    per_mu: np.ndarray  # 1 / (G times that mass)
     table: np.ndarray  # of their Kepler orbits
     centre: np.ndarray  # of mass: its position and velocity
     kicks: np.ndarray  # this and the rest are scratch
@@ -57,7 +58,8 @@ class Jacobi(NamedTuple):
         table[MU, :count] = members.mu[SUN] + np.cumsum(members.mu[rows])
         about_sun = members._replace(position=np.zeros((count + 1, 3)), velocity=np.zeros((count + 1, 3)))
         scratch = np.zeros((2, 3, table.shape[1]))
-        return cls(rows, members.mu[rows] / table[MU, :count], table, np.empty((2, 3)), *scratch, about_sun)
+        per_mu = 1 / table[MU, :count]
+        return cls(rows, members.mu[rows] * per_mu, per_mu, table, np.empty((2, 3)), *scratch, about_sun)
 
 
 def inside_out(members: Members) -> np.ndarray:
@@ -182,11 +184,11 @@ def quiet_rate2(
     trace(members, orbits.hill, contacts, LOOK_AHEAD * dt, inner, orbits.paths, orbits.needs_a_set)
     is_troubled = list_near(orbits.paths, sources, pairs) > 0
     for k in range(np.uint64(len(jacobi.rows))):
-        x, y, z = table[POSITION, k], table[POSITION + 1, k], table[POSITION + 2, k]
-        u, v, w = table[VELOCITY, k], table[VELOCITY + 1, k], table[VELOCITY + 2, k]
-        r2, speed2, mu = x * x + y * y + z * z, u * u + v * v + w * w, table[MU, k]
-        per_r = 1 / math.sqrt(r2)
-        is_troubled |= falls_within(inner, mu, r2, per_r, x * u + y * v + z * w, speed2)
-        is_troubled |= orbits.needs_a_set[k + np.uint64(1)]
-        rate2 = max(rate2, orbit_rate2(mu, per_r, speed2, 0.0))
+        i = np.uint64(jacobi.rows[k])
+        x, y, z = separation(members.position, None, SUN, i)
+        u, v, w = separation(members.velocity, None, SUN, i)
+        speed2, mu, per_r = u * u + v * v + w * w, table[MU, k], orbits.paths[i, PER_R]
+        is_troubled |= falls_within(inner, mu, x * x + y * y + z * z, per_r, x * u + y * v + z * w, speed2)
+        is_troubled |= orbits.needs_a_set[i]
+        rate2 = max(rate2, orbit_rate2(mu, per_r, 2 * per_r - speed2 * jacobi.per_mu[k], 0.0))
     return np.nan if is_troubled else rate2
