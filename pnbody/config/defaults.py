@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pnbody.analysis.structure.clumps import FEWEST
+from pnbody.analysis.structure.discs import disc_round
 from pnbody.analysis.structure.parts import LONE, Part, Survey, parts
+from pnbody.analysis.structure.sampling import tallied
 from pnbody.config.settings import Settings
 from pnbody.core.bodies import Bodies, lengths
 from pnbody.core.clock import Clock, exact
@@ -30,6 +33,8 @@ BODIES, SEED, KERNEL, THETA = 10_000, 1, "plummer", 0.5
 FEW = 100  # bodies with mass: so few are real bodies, and not samples of a smooth system
 SUN_SHARE, SUN_CONTRAST = 0.01, 10  # of all the mass, and over the lightest body's: a few equals are not suns
 PLANETARY = 0.9  # of the mass: a system whose suns have more is not softened
+STARS, STAR = 0.5, 0.25  # of the mass: suns with more, and one of them with more, may have a heavy disc
+WITHIN_EDGE = 0.03  # of a disc's inner edge: its softening weakens the star's pull there by 0.14%
 
 # What costs least, in counts of bodies:
 MOST_DIRECT = 1000  # direct sums are exact, and here still twice as fast as the tree
@@ -128,9 +133,11 @@ def softenings(world: World, bodies: Bodies, settings: Settings, survey: Survey)
     common = rounded(min(quantile(world, spacing[spacing > 0], 0.25) / 2, reach))
     is_sun = suns(world, bodies.mass)
     is_planetary = exact_sum(world, bodies.mass[is_sun]) > PLANETARY * exact_sum(world, bodies.mass)
+    if not is_planetary and (of_disc := _of_a_heavy_disc(world, bodies, is_sun, spacing, reach, survey)):
+        return of_disc
     found, place = parts(world, bodies, spacing, survey, is_sun & is_planetary)
 
-    own = [rounded(min(part.spacing / 2, part.longest, reach)) for part in found]
+    own = [_own_length(part, reach) for part in found]
     if is_planetary:
         their = [world.concatenate(column[is_sun]) for column in (bodies.position, bodies.mass)]
         own = [length * _is_a_crowd(part, *their) for part, length in zip(found, own, strict=True)]
@@ -152,6 +159,38 @@ def softenings(world: World, bodies: Bodies, settings: Settings, survey: Survey)
     if least == most:
         return Softenings(softening, [], float(most))
     return Softenings(softening, [(part.name, length) for part, length in zip(found, own, strict=True)], None)
+
+
+def _of_a_heavy_disc(
+    world: World, bodies: Bodies, is_sun: np.ndarray, spacing: np.ndarray, reach: float, survey: Survey
+) -> Softenings | None:
+    """None unless a star dominates a disc. The star, its planets and its comets get 0. Collective."""
+    total, stars = exact_sum(world, bodies.mass), bodies.rows(np.flatnonzero(is_sun)).map(world.concatenate)
+    stars = stars.rows(np.argsort(stars.id))
+    if stars.mass.sum() <= STARS * total or stars.mass.max() <= STAR * total:
+        return None
+    found, place = parts(world, bodies, spacing, survey, is_sun)
+    clusters = [at for at, part in enumerate(found) if _is_a_crowd(part, stars.position, stars.mass)]
+    rings = [
+        at for at, part in enumerate(found) if part.mass and part.bodies >= FEWEST and at not in clusters
+    ]
+    is_drawn = np.isin(bodies.component, [piece for _, pieces in survey.drawn for piece in pieces])
+    disc = disc_round(world, bodies, stars, np.isin(place, rings), is_drawn, survey.G)
+    if disc is None:
+        return None
+
+    # A pair uses its larger softening, so the disc's also acts between its bodies and the star.
+    longest = [reach if at in clusters else min(reach, WITHIN_EDGE * disc.edge) for at in range(len(found))]
+    own = _shared([_own_length(part, most) for part, most in zip(found, longest, strict=True)])
+    place = np.where(disc.is_member | np.isin(place, clusters), place, LONE)
+    by_part = [(found[at].name, own[at]) for at in tallied(world, place[place != LONE])[0]]
+    if not any(length for _, length in by_part):
+        return Softenings(np.zeros(len(bodies)), [], 0.0)
+    return Softenings(np.array([*own, 0.0])[place], [*by_part, ("the star and its planets", 0.0)], None)
+
+
+def _own_length(part: Part, most: float) -> float:
+    return rounded(min(part.spacing / 2, part.longest, most))
 
 
 def _suits(length: float, part: Part, own: float) -> bool:
