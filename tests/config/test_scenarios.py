@@ -9,6 +9,7 @@ from runs import bits, pnbody, run, snapshots, table
 
 from pnbody import Simulation
 from pnbody.config.scenarios import SCENARIOS, description
+from pnbody.core.elements import elements_of
 from pnbody.core.keys import keys_of
 from pnbody.models import MODELS, Body, Component, Encounter, File
 
@@ -32,6 +33,7 @@ PINNED = {
     "kepler": ("adaptive", 0),
     "kepler-disk": ("leapfrog", 6),
     "king": ("leapfrog", 0.12),
+    "outer-planets": ("adaptive", 0),
     "plummer": ("leapfrog", 0.035),
     "pythagorean": ("adaptive", 0),
     "solar-system": ("adaptive", 0),
@@ -81,6 +83,16 @@ def test_the_planets_end_near_their_places_in_horizons(data, tmp_path):
     place, truth = snapshots(tmp_path)[-1][X], rows[rows[:, 0] == 2451544.5 + 9132][1:9, 1:]
     error = np.linalg.norm(place[1:] - place[0] - truth, axis=1)
     assert (error < 0.004 * np.linalg.norm(truth, axis=1)).all()
+
+
+def test_jupiter_and_saturn_trade_eccentricity(tmp_path):
+    run("outer-planets", tmp_path, "--t-end 5e4")
+    mu = 4 * np.pi**2 * np.array([1.00096, 1.00029])
+    states = [(each[X][1:3] - each[X][0], each[V][1:3] - each[V][0]) for each in snapshots(tmp_path)]
+    jupiter, saturn = np.transpose([elements_of(*state, mu).e for state in states])
+    assert [jupiter.min(), jupiter.max()] == pytest.approx([0.028, 0.061], abs=0.003)
+    assert [saturn.min(), saturn.max()] == pytest.approx([0.010, 0.088], abs=0.003)
+    assert np.corrcoef(jupiter, saturn)[0, 1] < -0.9
 
 
 def test_the_dwarf_becomes_a_long_flat_stream_and_keeps_its_energy(tmp_path):
