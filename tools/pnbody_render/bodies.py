@@ -18,6 +18,7 @@ class Bodies:
     mass: np.ndarray
     component: np.ndarray
     dark: int  # how many are of type 1
+    acceleration: np.ndarray | None = None  # only where they may be on Kepler orbits
 
     def __len__(self) -> int:
         return len(self.id)

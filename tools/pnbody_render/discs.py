@@ -1,4 +1,4 @@
-"""Bodies that are drawn one by one: discs sized by mass, with trails that fade."""
+"""Bodies that are drawn one by one: discs sized by mass, with trails that fade, or with ellipses."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from pnbody_render.snapshots import Run
 TICKS = 4800  # points of a trail over the whole run: eight to a frame of the usual movie
 LARGEST, SMALLEST = 18.0, 4.0  # radii in pixels
 TRAIL_RADIUS = 2.8
+ELLIPSE_RADIUS, ELLIPSE_LIGHT = 1.8, 0.8
 TRAIL = 0.25  # the share of the run that a trail usually covers
 UNTANGLED = 10  # bodies whose whole paths can be told apart in one picture
 DOT, LARGEST_DOT = 3.0, 12.0  # radii in pixels, for a usual body among a thousand and for the heaviest
@@ -23,6 +24,7 @@ class Mark(NamedTuple):
 
     time: float
     offset: np.ndarray
+    trail: np.ndarray  # the same without orbits that are too fast to show; NaN for one that leaves none
 
 
 class Trails:
@@ -64,6 +66,12 @@ def draw_dots(
     strokes.dots(picture, camera.project(position), np.asarray(colours, float), sizes)
 
 
+def draw_ellipse(picture: np.ndarray, camera: Camera, points: np.ndarray, colour: np.ndarray) -> None:
+    path = camera.project(np.vstack([points, points[:1]]))
+    widths = np.full(len(path), ELLIPSE_RADIUS * camera.magnification)
+    strokes.line(picture, path, np.outer(np.full(len(path), ELLIPSE_LIGHT), colour), widths)
+
+
 def draw(
     picture: np.ndarray,
     camera: Camera,
@@ -73,14 +81,16 @@ def draw(
     colours: np.ndarray,
 ) -> None:
     """`sizes` and `colours` have a row for each disc, and `length` is the time in which a trail fades."""
-    paths = camera.project(camera.centre + np.stack([mark.offset for mark in marks], axis=1))
+    paths = camera.project(camera.centre + np.stack([mark.trail for mark in marks], axis=1))
+    places = camera.project(camera.centre + marks[-1].offset)
     age = marks[-1].time - np.array([mark.time for mark in marks])
     fresh = (1 - age / (length or 1)).clip(0, 1)
     sizes = sizes * camera.magnification
     for path, size, colour in zip(paths, sizes, colours, strict=True):
-        there = np.isfinite(path[:, 0])
-        widths = min(TRAIL_RADIUS * camera.magnification, size / 3) * (0.4 + 0.6 * fresh[there])
-        strokes.line(picture, path[there], np.outer(fresh[there] ** 0.9, colour), widths)
+        ends = np.flatnonzero(np.diff(np.isfinite(path[:, 0]), prepend=False, append=False))
+        for there in map(slice, ends[::2], ends[1::2]):
+            widths = min(TRAIL_RADIUS * camera.magnification, size / 3) * (0.4 + 0.6 * fresh[there])
+            strokes.line(picture, path[there], np.outer(fresh[there] ** 0.9, colour), widths)
     for each in np.argsort(-sizes):
-        if np.isfinite(paths[each, -1, 0]):
-            strokes.disc(picture, *paths[each, -1], sizes[each], colours[each])
+        if np.isfinite(places[each, 0]):
+            strokes.disc(picture, *places[each], sizes[each], colours[each])

@@ -34,7 +34,12 @@ class Framing:
         self._shown, self._usually = IN_HALO if survey.halo else (SHOWN, USUALLY)
         clouds = [_offsets(each.stars.position, self._track(each.time)) for each in survey.glimpses]
         if survey.is_of_few:
-            clouds = _without_escapers(clouds)
+            outlines = [
+                np.vstack([np.zeros((0, 3)), *each.ellipses]) - self._track(each.time)
+                for each in survey.glimpses
+            ]
+            clouds = [np.vstack(pair) for pair in zip(_without_escapers(clouds), outlines, strict=True)]
+            clouds = [cloud for cloud in clouds if len(cloud)]
         is_free = settings.follow is None and settings.centre is None
         self._offset = _middle(clouds, survey.is_of_few) if is_free else np.zeros(3)
         width = settings.width or self._width([cloud - self._offset for cloud in clouds], survey.is_of_few)
@@ -132,8 +137,7 @@ def _without_escapers(clouds: list[np.ndarray]) -> list[np.ndarray]:
     outer = np.sort(np.linalg.norm(clouds[0] - home, axis=1))[len(clouds[0]) // 2 :]
     gaps = np.flatnonzero((outer[1:] > STRAY * outer[:-1]) & (len(clouds[0]) > 3))
     size = outer[gaps[0] if len(gaps) else -1] or np.inf
-    kept = [cloud[np.linalg.norm(cloud - home, axis=1) <= ESCAPED * size] for cloud in clouds]
-    return [cloud for cloud in kept if len(cloud)]
+    return [cloud[np.linalg.norm(cloud - home, axis=1) <= ESCAPED * size] for cloud in clouds]
 
 
 def _middle(clouds: list[np.ndarray], are_few: bool) -> np.ndarray:

@@ -1,29 +1,32 @@
 """The bodies at any time of a run, with two snapshots in memory. Bodies are matched by id."""
 
-from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 from math import inf
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from pnbody_render.bodies import Bodies, sample, weights
 from pnbody_render.cores import SAMPLE, cores
-from pnbody_render.orbits import Legs, States, travel
-from pnbody_render.snapshots import Run
+from pnbody_render.discs import TICKS
+from pnbody_render.hierarchy import Hierarchy
+from pnbody_render.orbits import Legs, States, changed, travel
+from pnbody_render.planets import Paths, Planets, planets_of
+from pnbody_render.snapshots import Gravity, Run
 
 BINARY_SPEED = 4  # times the median speed, which in a cluster is over the speed of escape
+FEWEST_SNAPSHOTS, FEWEST_TICKS = 2, 12  # in an orbit that a trail can show
+UNKNOWN = Gravity()
 
 Rows = np.ndarray | slice
 ALL = slice(None)
 
 
 class Instant:
-    """One snapshot, at its own time."""
+    """One snapshot, at its own time. Orbits of a period under `blurred` are ellipses, and not trails."""
 
-    def __init__(self, bodies: Bodies) -> None:
-        self.bodies = bodies
+    def __init__(self, bodies: Bodies, gravity: Gravity = UNKNOWN, blurred: float = 0.0) -> None:
+        self.bodies, self._gravity, self._blurred = bodies, gravity, blurred
 
     def position(self, time: float, rows: Rows = ALL) -> np.ndarray:
         return self.bodies.position[rows]
@@ -31,20 +34,43 @@ class Instant:
     def speed(self, time: float, rows: Rows = ALL) -> np.ndarray:
         return _speed(self.bodies.velocity[rows])
 
+    def paths(self, time: float) -> Paths:
+        return self._planets.paths(0.0) if self._planets else Paths()
+
+    @cached_property
+    def _planets(self) -> Planets | None:
+        if not self._blurred:
+            return None
+        now = States(self.bodies.position, self.bodies.velocity)
+        pulls = self.bodies.acceleration, self.bodies.acceleration
+        return planets_of(self.bodies, Legs(now, now), pulls, self._gravity, 0.0, self._blurred)
+
 
 class Interval:
     """The bodies of one snapshot, on their way to the next."""
 
-    def __init__(self, bodies: Bodies, later: Bodies, start: float, end: float) -> None:
+    def __init__(
+        self,
+        bodies: Bodies,
+        later: Bodies,
+        start: float,
+        end: float,
+        gravity: Gravity = UNKNOWN,
+        blurred: float = 0.0,
+    ) -> None:
         self.bodies = bodies
         self._start, self._span = start, end - start
-        self._legs = Legs(States(bodies.position, bodies.velocity), _matched(bodies, later))
+        ends, last_pull = _matched(bodies, later)
+        self._legs = Legs(States(bodies.position, bodies.velocity), ends)
+        pulls = bodies.acceleration, last_pull
+        self._planets = planets_of(bodies, self._legs, pulls, gravity, self._span, blurred)
+        if self._planets:
+            return
         if bodies.are_few:
-            self._centres, self._fastest = self._legs, inf
             self._hierarchy = Hierarchy(self._legs, weights(bodies.mass), self._span)
         else:
             found = cores(bodies)
-            self._centres = _each(
+            self._centres = changed(
                 self._legs, lambda column: np.array([core.middle(column) for core in found])
             )
             self._hierarchy = Hierarchy(self._centres, np.ones(len(found)), self._span)
@@ -53,11 +79,16 @@ class Interval:
 
     def position(self, time: float, rows: Rows = ALL) -> np.ndarray:
         share = (time - self._start) / self._span
+        if self._planets:
+            return self._planets.position(share, rows)
         centres = self._hierarchy.position(share)
         if self.bodies.are_few:
             return centres[rows]
-        legs = _each(self._legs, lambda column: column[rows])
+        legs = changed(self._legs, lambda column: column[rows])
         return travel(legs, self._centres, centres, self._span, self._fastest, share)
+
+    def paths(self, time: float) -> Paths:
+        return self._planets.paths((time - self._start) / self._span) if self._planets else Paths()
 
     def speed(self, time: float, rows: Rows = ALL) -> np.ndarray:
         share = (time - self._start) / self._span
@@ -75,6 +106,8 @@ class Timeline:
         self._run = run
         self._held: dict[int, Bodies] = {}
         self._motions: dict[tuple[int, ...], Motion] = {}
+        # So that a short last interval does not turn ellipses into trails
+        self._usual_span = float(np.median(np.diff(run.times))) if run.duration else 0.0
 
     def around(self, time: float) -> Motion:
         times = self._run.times
@@ -84,48 +117,24 @@ class Timeline:
             self._motions.clear()
             self._held = {each: bodies for each, bodies in self._held.items() if each >= number}
             self._held |= {each: self._run.read(each) for each in numbers if each not in self._held}
-            bodies = self._held[number]
+            bodies, ends = self._held[number], times[list(numbers)].tolist()
+            span = max(ends[-1] - ends[0], self._usual_span)
+            blurred = max(FEWEST_SNAPSHOTS * span, FEWEST_TICKS * self._run.duration / TICKS)
             self._motions[numbers] = (
-                Instant(bodies)
+                Instant(bodies, self._run.gravity, blurred)
                 if len(numbers) == 1
-                else Interval(bodies, self._held[number + 1], times[number], times[number + 1])
+                else Interval(bodies, self._held[number + 1], ends[0], ends[1], self._run.gravity, blurred)
             )
         return self._motions[numbers]
 
 
-class Hierarchy:
-    """A few bodies in Jacobi coordinates, so that a moon goes round its planet and that round its sun."""
+def _matched(bodies: Bodies, later: Bodies) -> tuple[States, np.ndarray | None]:
+    """Where each body ends, and its acceleration there.
 
-    def __init__(self, legs: Legs, mass: np.ndarray, span: float) -> None:
-        jacobi = _jacobi(legs, mass)
-        self._to_positions = np.linalg.inv(jacobi)
-        separations = _each(legs, lambda column: (jacobi @ column).astype(column.dtype))
-        origin = _each(legs, lambda column: np.zeros_like(column[:1]))
-        self._separations = partial(travel, separations, origin, origin.start.position, span, inf)
-
-    def position(self, share: float) -> np.ndarray:
-        return self._to_positions @ self._separations(share)
-
-
-def _jacobi(legs: Legs, mass: np.ndarray) -> np.ndarray:
-    """The matrix from positions to the separations of ever wider pairs, and last to the centre of mass."""
-    clumps, separations = np.eye(len(mass)), []  # a clump's row takes the centre of its mass
-    while len(mass) > 1:
-        apart = np.maximum(*(cdist(clumps @ each.position, clumps @ each.position) for each in legs))
-        period = apart**1.5 / np.sqrt(mass + mass[:, None])
-        np.fill_diagonal(period, inf)
-        pair = list(np.unravel_index(period.argmin(), period.shape))
-        separations.append(clumps[pair[0]] - clumps[pair[1]])
-        joined = np.average(clumps[pair], axis=0, weights=mass[pair])
-        clumps = np.vstack([np.delete(clumps, pair, axis=0), joined])
-        mass = np.append(np.delete(mass, pair), mass[pair].sum())
-    return np.vstack([*separations, clumps])
-
-
-def _matched(bodies: Bodies, later: Bodies) -> States:
-    """Where each body ends. One that is gone ends in the nearest that gained mass, or else stays put."""
+    One that is gone ends in the nearest that gained mass, or else stays put.
+    """
     if np.array_equal(bodies.id, later.id):
-        return States(later.position, later.velocity)
+        return States(later.position, later.velocity), later.acceleration
     rows = later.rows_of(bodies.id)
     gone = rows < 0
     grown = np.flatnonzero(~gone & (later.mass[rows] > bodies.mass))
@@ -134,11 +143,7 @@ def _matched(bodies: Bodies, later: Bodies) -> States:
         rows[gone] = rows[grown[nearest]]
     end, lost = States(later.position[rows], later.velocity[rows]), rows < 0
     end.position[lost], end.velocity[lost] = bodies.position[lost], 0
-    return end
-
-
-def _each(legs: Legs, change: Callable[[np.ndarray], np.ndarray]) -> Legs:
-    return Legs(*(States(*map(change, states)) for states in legs))
+    return end, None if later.acceleration is None else later.acceleration[rows]
 
 
 def _speed(velocity: np.ndarray) -> np.ndarray:

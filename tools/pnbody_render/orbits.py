@@ -7,14 +7,14 @@ along a parabola in a close pass by a point mass. Every path meets both snapshot
 Within this file the interval is the unit of time.
 """
 
+from collections.abc import Callable
 from math import atan2, cos, inf, pi, sin, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from pnbody_render.compiling import inlined, kernel
-
-Vector = tuple[float, float, float]
+from pnbody_render.vectors import Vector, cross, dot, mix, norm, row_of, scaled
 
 # A cubic serves while its end velocities differ from the chord by less than this share of the chord, or
 # of the radius. On a circle that is one radian per snapshot, where it errs by 0.3% of the radius.
@@ -36,6 +36,10 @@ class Legs(NamedTuple):
     end: States
 
 
+def changed(legs: Legs, change: Callable[[np.ndarray], np.ndarray]) -> Legs:
+    return Legs(*(States(*map(change, states)) for states in legs))
+
+
 @kernel
 def travel(
     bodies: Legs, centres: Legs, centres_now: np.ndarray, span: float, fastest: float, share: float
@@ -50,11 +54,11 @@ def travel(
         centre = _nearest(bodies, body, centres)
         x0, v0 = _relative(bodies.start, body, centres.start, centre, span)
         x1, v1 = _relative(bodies.end, body, centres.end, centre, span)
-        chord = _mix(x1, 1.0, x0, -1.0)
-        bend = max(_norm(_mix(v0, 1.0, chord, -1.0)), _norm(_mix(v1, 1.0, chord, -1.0)))
-        if bend > RESOLVED * _norm(chord) and max(_norm(v0), _norm(v1)) > fastest * span:
-            x = _mix(x0, 1 - share, x1, share)
-        elif bend <= RESOLVED * max(_norm(chord), min(_norm(x0), _norm(x1))):
+        chord = mix(x1, 1.0, x0, -1.0)
+        bend = max(norm(mix(v0, 1.0, chord, -1.0)), norm(mix(v1, 1.0, chord, -1.0)))
+        if bend > RESOLVED * norm(chord) and max(norm(v0), norm(v1)) > fastest * span:
+            x = mix(x0, 1 - share, x1, share)
+        elif bend <= RESOLVED * max(norm(chord), min(norm(x0), norm(x1))):
             x = _curve(x0, v0, x1, v1, share)
         else:
             x = _arc(x0, v0, x1, v1, share, fastest == inf)
@@ -69,7 +73,7 @@ def _nearest(bodies: Legs, body: int, centres: Legs) -> int:
     for centre in range(len(centres.start.position)):
         x0, _ = _relative(bodies.start, body, centres.start, centre, 1.0)
         x1, _ = _relative(bodies.end, body, centres.end, centre, 1.0)
-        distance = _dot(x0, x0) + _dot(x1, x1)
+        distance = dot(x0, x0) + dot(x1, x1)
         if distance < least:
             nearest, least = centre, distance
     return nearest
@@ -78,8 +82,8 @@ def _nearest(bodies: Legs, body: int, centres: Legs) -> int:
 @inlined
 def _relative(bodies: States, body: int, centres: States, centre: int, span: float) -> tuple[Vector, Vector]:
     return (
-        _mix(_row(bodies.position, body), 1.0, _row(centres.position, centre), -1.0),
-        _mix(_row(bodies.velocity, body), span, _row(centres.velocity, centre), -span),
+        mix(row_of(bodies.position, body), 1.0, row_of(centres.position, centre), -1.0),
+        mix(row_of(bodies.velocity, body), span, row_of(centres.velocity, centre), -span),
     )
 
 
@@ -95,27 +99,27 @@ def _curve(x0: Vector, v0: Vector, x1: Vector, v1: Vector, share: float) -> Vect
 @inlined
 def _arc(x0: Vector, v0: Vector, x1: Vector, v1: Vector, share: float, is_kepler: bool) -> Vector:
     """Never farther from the centre than 1.25 times the larger of the two radii."""
-    r0, r1, spin0, spin1 = _norm(x0), _norm(x1), _cross(x0, v0), _cross(x1, v1)
-    spin = _mix(spin0, 0.5, spin1, 0.5)
-    if r0 * r1 * _norm(spin) == 0:
-        return _mix(x0, 1 - share, x1, share)
-    axis = _scaled(spin, 1 / _norm(spin))
-    sweep = atan2(_dot(axis, _cross(x0, x1)), _dot(x0, x1) - _dot(x0, axis) * _dot(x1, axis))
+    r0, r1, spin0, spin1 = norm(x0), norm(x1), cross(x0, v0), cross(x1, v1)
+    spin = mix(spin0, 0.5, spin1, 0.5)
+    if r0 * r1 * norm(spin) == 0:
+        return mix(x0, 1 - share, x1, share)
+    axis = scaled(spin, 1 / norm(spin))
+    sweep = atan2(dot(axis, cross(x0, x1)), dot(x0, x1) - dot(x0, axis) * dot(x1, axis))
     angle, radius = sweep * share, r0 + (r1 - r0) * share
-    expected = _norm(spin) / (r0 * r1)  # the sweep, had the body stayed at these radii
-    if is_kepler and _dot(x0, v0) < 0 < _dot(x1, v1) and expected < PLUNGING * (sweep % (2 * pi)):
+    expected = norm(spin) / (r0 * r1)  # the sweep, had the body stayed at these radii
+    if is_kepler and dot(x0, v0) < 0 < dot(x1, v1) and expected < PLUNGING * (sweep % (2 * pi)):
         sweep %= 2 * pi
         angle, radius = _parabola(r0, r1, sweep, share)
-    elif _norm(_mix(spin1, 1.0, spin0, -1.0)) < STEADY * _norm(spin):
+    elif norm(mix(spin1, 1.0, spin0, -1.0)) < STEADY * norm(spin):
         sweep %= 2 * pi
         sweep += 2 * pi * max(np.rint((expected - sweep) / (2 * pi)), 0.0)
         # Slopes of at most three times the mean keep a cubic monotonic (Fritsch and Carlson 1980).
-        rate0, rate1 = min(_norm(spin0) / r0**2, 3 * sweep), min(_norm(spin1) / r1**2, 3 * sweep)
+        rate0, rate1 = min(norm(spin0) / r0**2, 3 * sweep), min(norm(spin1) / r1**2, 3 * sweep)
         angle = _cubic(0.0, rate0, sweep, rate1, share)
-        radius = _cubic(r0, _within(_dot(x0, v0) / r0, r0), r1, _within(_dot(x1, v1) / r1, r1), share)
+        radius = _cubic(r0, _within(dot(x0, v0) / r0, r0), r1, _within(dot(x1, v1) / r1, r1), share)
     onward, back = _turned(x0, axis, angle), _turned(x1, axis, angle - sweep)
-    direction = _mix(onward, (1 - share) / r0, back, share / r1)
-    return _scaled(direction, radius / max(_norm(direction), 1e-9))
+    direction = mix(onward, (1 - share) / r0, back, share / r1)
+    return scaled(direction, radius / max(norm(direction), 1e-9))
 
 
 @inlined
@@ -140,40 +144,10 @@ def _cubic(start: float, slope0: float, end: float, slope1: float, share: float)
 @inlined
 def _turned(x: Vector, axis: Vector, angle: float) -> Vector:
     """Rodrigues' rotation."""
-    flat = _mix(x, cos(angle), _cross(axis, x), sin(angle))
-    return _mix(flat, 1.0, axis, _dot(axis, x) * (1 - cos(angle)))
+    flat = mix(x, cos(angle), cross(axis, x), sin(angle))
+    return mix(flat, 1.0, axis, dot(axis, x) * (1 - cos(angle)))
 
 
 @inlined
 def _within(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
-
-
-@inlined
-def _row(vectors: np.ndarray, row: int) -> Vector:
-    return float(vectors[row, 0]), float(vectors[row, 1]), float(vectors[row, 2])
-
-
-@inlined
-def _scaled(a: Vector, factor: float) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@inlined
-def _mix(a: Vector, of_a: float, b: Vector, of_b: float) -> Vector:
-    return a[0] * of_a + b[0] * of_b, a[1] * of_a + b[1] * of_b, a[2] * of_a + b[2] * of_b
-
-
-@inlined
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inlined
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inlined
-def _norm(a: Vector) -> float:
-    return sqrt(_dot(a, a))

@@ -55,6 +55,8 @@ class Scene:
 
     def draw(self, shot: Shot) -> Image.Image:
         picture = self._draw_dots(shot) if self._survey.is_sparse else self._draw_stars(shot)
+        if self._trail:
+            self._draw_ellipses(picture, shot)
         if shot.marks:
             self._draw_discs(picture, shot)
         image = Image.fromarray(picture)
@@ -75,19 +77,32 @@ class Scene:
         rows = motion.bodies.rows_of(self._survey.discs.id)
         offset = motion.position(time, rows) - self._framing.centre(time, motion)
         offset[rows < 0] = np.nan
-        return discs.Mark(time, offset)
+        paths = motion.paths(time)
+        trail = offset - paths.wobble_of(rows) + self._wobble_of_camera(time, motion)
+        trail[np.isin(rows, paths.trailless)] = np.nan
+        return discs.Mark(time, offset, trail)
+
+    def _wobble_of_camera(self, time: float, motion: Motion) -> np.ndarray:
+        """Trails are relative to a followed body, but for those of its orbits that they cannot show."""
+        if not isinstance(self._settings.follow, int):
+            return np.zeros(3)
+        return motion.paths(time).wobble_of(
+            motion.bodies.rows_of(np.array([self._settings.follow], np.uint64))
+        )[0]
 
     def _sky(self, camera: Camera) -> np.ndarray:
         return np.array(Image.new("RGB", (camera.width, camera.height), tuple(round(255 * c) for c in SKY)))
+
+    def _colours(self, shot: Shot, rows: np.ndarray, are_discs: bool = False) -> np.ndarray:
+        if self._colouring.by == "density" and not are_discs:
+            return np.tile(STAR, (len(rows), 1))
+        return self._colouring.palette[self._colouring.shades(shot.motion, shot.time, rows)]
 
     def _draw_dots(self, shot: Shot) -> np.ndarray:
         picture, bodies = self._sky(shot.camera), shot.motion.bodies
         rows = np.arange(bodies.dark if self._survey.halo else 0, len(bodies))
         rows = rows[~np.isin(bodies.id[rows], self._survey.discs.id)]
-        if self._colouring.by == "density":
-            colours = np.tile(STAR, (len(rows), 1))
-        else:
-            colours = self._colouring.palette[self._colouring.shades(shot.motion, shot.time, rows)]
+        colours = self._colours(shot, rows)
         weight = np.maximum(bodies.mass[rows] / self._usual_mass, 0.3) * self._settings.brightness**1.5
         discs.draw_dots(picture, shot.camera, shot.motion.position(shot.time, rows), weight, colours)
         return picture
@@ -108,6 +123,11 @@ class Scene:
         small = density.draw(lamps, shot.camera.coarser(HALO_COARSENESS), self._halo.as_halo(HALO_COARSENESS))
         return Image.fromarray(small).resize(self._settings.size, Image.Resampling.BILINEAR)
 
+    def _draw_ellipses(self, picture: np.ndarray, shot: Shot) -> None:
+        for row, points in shot.motion.paths(shot.time).ellipses():
+            is_disc = shot.motion.bodies.id[row] in self._survey.discs.id
+            discs.draw_ellipse(picture, shot.camera, points, self._colours(shot, np.array([row]), is_disc)[0])
+
     def _draw_discs(self, picture: np.ndarray, shot: Shot) -> None:
         first = self._survey.discs
         rows = shot.motion.bodies.rows_of(first.id)
@@ -115,9 +135,13 @@ class Scene:
         sizes = discs.radii(
             np.where(is_there, shot.motion.bodies.mass[rows], first.mass), first.mass.max(), len(first)
         )
-        colours = self._colouring.palette[self._colouring.shades(shot.motion, shot.time, rows)]
+        colours = self._colours(shot, rows, are_discs=True)
         colours[~is_there] = UNGROUPED
-        discs.draw(picture, shot.camera, shot.marks, self._trail * self._run.duration, sizes, colours)
+        wobble = self._wobble_of_camera(shot.time, shot.motion)
+        marks = (
+            [mark._replace(trail=mark.trail - wobble) for mark in shot.marks] if wobble.any() else shot.marks
+        )
+        discs.draw(picture, shot.camera, marks, self._trail * self._run.duration, sizes, colours)
 
 
 def _plain(position: np.ndarray, light: np.ndarray) -> density.Lamps:

@@ -1,11 +1,13 @@
 """Reading a run's snapshots, pnbody's or GADGET-4's. A run is those that were there when it was opened."""
 
 import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -19,6 +21,19 @@ NAMES = (re.compile(r"snapshot_\d+\.hdf5"), re.compile(r"(?!\.).*snap.*\d\.hdf5"
 TYPES = (1, 0, 2, 3, 4, 5)  # in the order that `Bodies` keeps them
 
 
+class Gravity(NamedTuple):
+    """What orbits follow, besides the bodies' masses."""
+
+    G: float = 0.0  # if it is known
+    fixed_position: np.ndarray = np.zeros((0, 3))  # of each point-mass field
+    fixed_mass: np.ndarray = np.zeros(0)
+
+    def has_centres(self, bodies: Bodies) -> bool:
+        """Whether the bodies are few, or suns and fixed points outweigh the rest."""
+        suns = bodies.mass[bodies.heavy_rows()].sum()
+        return self.G > 0 and (bodies.are_few or suns + self.fixed_mass.sum() > bodies.mass.sum() - suns)
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -26,6 +41,7 @@ class Run:
     times: np.ndarray  # strictly ascending
     units: units.Units
     components: list[str]
+    gravity: Gravity
 
     @property
     def duration(self) -> float:
@@ -40,6 +56,10 @@ class Run:
             bodies = _bodies(file)
             if bodies.component.max() >= len(self.components):
                 raise ValueError("a body belongs to a component that has no name")
+            groups = _groups(file).values()
+            if self.gravity.has_centres(bodies) and all("Acceleration" in group for group in groups):
+                pulls = np.concatenate([group["Acceleration"] for group in groups], dtype=float)
+                return replace(bodies, acceleration=pulls.reshape(len(bodies), 3))
             return bodies
 
     def vectors(self, number: int, name: str) -> np.ndarray:
@@ -55,8 +75,22 @@ def open_run(source: Path) -> Run:
     times = sorted(by_time)
     with _opened(paths[0]) as file:
         labels, components = _units(file), _components(file)
+        G = float(file["pnbody"].attrs.get("G", 0)) if "pnbody" in file else 0.0
+    folder = paths[0].parent
+    gravity = Gravity(G, *_point_masses(folder / "run.toml"))
     labels = labels._replace(time=labels.time.suiting(max(map(abs, times))))
-    return Run(paths[0].parent, [by_time[time] for time in times], np.array(times), labels, components)
+    return Run(folder, [by_time[time] for time in times], np.array(times), labels, components, gravity)
+
+
+def _point_masses(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and masses of a run's point-mass fields. Snapshots can be drawn without its settings."""
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8")).get("field", [])
+        rows = [[*each["position"], each["mass"]] for each in fields if each["model"] == "point-mass"]
+        table = np.array(rows, float).reshape(len(rows), 4)
+    except (OSError, ValueError, KeyError, TypeError):
+        table = np.zeros((0, 4))
+    return table[:, :3], table[:, 3]
 
 
 def _listed(source: Path) -> list[Path]:

@@ -15,6 +15,7 @@ from pnbody_render.snapshots import Run
 GLIMPSES = 12
 GLIMPSES_OF_FEW = 200  # a few bodies are framed by their farthest points, which a dozen looks would miss
 SAMPLE = 5000
+OUTLINE = 16  # points that give an ellipse's extent to 2%
 
 
 class Glimpse(NamedTuple):
@@ -24,6 +25,7 @@ class Glimpse(NamedTuple):
     stars: Bodies
     halo: Bodies
     followed: np.ndarray | None  # the position of the body that the camera follows
+    ellipses: list[np.ndarray]  # points on those that a few bodies draw
 
 
 @dataclass(frozen=True)
@@ -87,4 +89,5 @@ def _glimpse(run: Run, time: float, has_halo: bool, settings: Settings) -> Glimp
         stars=bodies.take(sample(range(halo, len(bodies)), SAMPLE)),
         halo=bodies.take(sample(range(halo), SAMPLE)),
         followed=followed[0] if len(followed) else None,
+        ellipses=[points for _, points in motion.paths(time).ellipses(OUTLINE)] if bodies.are_few else [],
     )
