@@ -20,6 +20,8 @@ FLYBY_STEPS = 2  # a flyby is resolved at a distance of this many steps' travel
 FASTEST_FLYBY = 2  # of the circular speed: that of two opposed circular orbits
 NEGLIGIBLE_KICK = 1e-5  # of the orbital speed: a flyby that gives less in a step need not be resolved
 MOST_TURN = 0.5  # radians in a step, on the circle through the pericentre: with more, an orbit plunges
+MOST_JUMP_ERROR = 2e-5  # of the orbital speed: with more it plunges too, as inside a heavy companion's orbit
+WITHIN_A_STEP = 1.5  # times the distance at which it does: from farther out, no step takes a body inside that
 PLUNGING_REACH = 30  # times the usual, where a step's path is not known: a planet's then spans that region
 
 # A path's row, beyond what the neighbour search reads: two reaches, half that of touching, ε² and 1 / r.
@@ -43,6 +45,22 @@ def falls_within(distance: float, mu: float, r2: float, per_r: float, eta: float
     """Whether an orbit has a pericentre inside this distance, given r², 1 / r, r·v and v²."""
     spare = ((speed2 - 2 * mu * per_r) * distance + 2 * mu) * distance - (r2 * speed2 - eta * eta)
     return (r2 < distance * distance) | ((spare > 0) & (distance > 0))
+
+
+@inlined
+def pericentre(mu: float, spin2: float, per_a: float) -> float:
+    """From (r × v)² and 1 / a."""
+    latus = spin2 / mu
+    return latus / (1 + math.sqrt(larger(1 - latus * per_a, 0.0)))
+
+
+@inlined
+def minds_jumps(q: float, mu: float, wobble2: float, dt: float) -> bool:
+    """Whether jumps at the speed √`wobble2` would disturb an orbit too much at its pericentre `q`.
+
+    They change its velocity by (ω dt)² / 12 of theirs, where ω is that of a circle there.
+    """
+    return q**5 * (12 * MOST_JUMP_ERROR) ** 2 < mu * wobble2 * dt**4
 
 
 @inlined

@@ -27,7 +27,9 @@ class Gathered(NamedTuple):
     share: Share
 
     @classmethod
-    def of(cls, state: State, sun: Sun, gravity: Gravity, contacts: Contacts, dt: float) -> Self:
+    def of(
+        cls, state: State, sun: Sun, gravity: Gravity, contacts: Contacts, dt: float, accuracy: float = 1.0
+    ) -> Self:
         """They are copies. Collective."""
         world, is_sun = gravity.world, sun.is_in(state.bodies)
         if sun.id is None:
@@ -38,7 +40,7 @@ class Gathered(NamedTuple):
         def table(*parts: tuple[Bodies, np.ndarray, np.ndarray]) -> tuple[Orbits, np.ndarray]:
             bodies, acceleration, origin = zip(*parts, strict=True)
             members = Members.of(Bodies.joined(bodies), gravity.G, sun.id is None, gravity.law)
-            orbits = Orbits.of(members, np.concatenate(acceleration))
+            orbits = Orbits.of(members, np.concatenate(acceleration), accuracy)
             trace_orbits(orbits, contacts, dt)
             return orbits, np.concatenate(origin)
 
@@ -86,7 +88,7 @@ def _own(state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray
 
 def _pooled(pool: Pool, state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray]:
     """Every rank's such rows: those with mass first, and then by id. Collective."""
-    records = pool.joined(parties(state, rows, pool.world.rank))
+    records = pool.joined(parties(state, rows, pool.world.rank, *np.zeros((2, len(state.bodies)), np.int8)))
     records = records[np.lexsort((records["id"], records["mass"] == 0))]
     origin = np.where(records["rank"] == pool.world.rank, records["row"], -1)
     return Bodies(**{name: records[name] for name in BODY_COLUMNS}), records["acceleration"], origin

@@ -24,7 +24,10 @@ from pnbody.integrators.encounters.sets import FIRST_MEMBER, FIRST_TRACER, Sets,
 from pnbody.integrators.timestep import orbit_rate2
 from pnbody.integrators.wisdom_holman.approaches import (
     PATH_ROW,
-    falls_within,
+    PER_R,
+    WITHIN_A_STEP,
+    minds_jumps,
+    pericentre,
     plunging_distance,
     set_hill_factors,
     trace,
@@ -34,6 +37,7 @@ from pnbody.parallel.world import World
 
 # A row of terms holds G m times some numbers. For the centre of mass: 1, r, v, and what the sun absorbs.
 WEIGHT, MOMENT, MOTION, SWALLOWED, SWALLOWED_RADIUS3, TERMS = 0, 1, 4, 7, 8, 9
+WOBBLE = SWALLOWED  # before the drift: (G m)² G M / |a|, which tells how fast it swings the sun about
 # For the jumps: a resolved body's velocity and acceleration, and a plunging one's mean velocity.
 MOMENTUM, FORCE, MEAN_MOMENTUM = 0, 3, 6
 # The rows of `Orbits.sun`: its state; the centre of mass's offset from it, and its velocity relative to that;
@@ -44,6 +48,7 @@ SUN_POSITION, SUN_VELOCITY, OFFSET, RECOIL, IMPULSE, SUN_KICK = range(6)
 class Orbits(NamedTuple):
     members: Members
     acceleration: np.ndarray
+    accuracy: float
     hill: np.ndarray  # factors on the distance
     paths: np.ndarray
     needs_a_set: np.ndarray
@@ -52,6 +57,7 @@ class Orbits(NamedTuple):
     kicks: np.ndarray  # the far part of the acceleration
     plunges: np.ndarray
     inertia: np.ndarray  # 1 + its group's mass over the sun's
+    jump: np.ndarray  # the first
     frame: np.ndarray  # the velocity that the other groups give the sun, as far as the drift knows it
     before: np.ndarray  # G m times its mean velocity, if it were to end on the sun
     expected: np.ndarray  # the other groups' mean momentum, as foreseen
@@ -62,12 +68,20 @@ class Orbits(NamedTuple):
     lanes: np.ndarray
 
     @classmethod
-    def of(cls, members: Members, acceleration: np.ndarray) -> Self:
+    def of(cls, members: Members, acceleration: np.ndarray, accuracy: float) -> Self:
         count = len(acceleration)
         hill, inertia = np.empty((2, count))
         set_hill_factors(members, hill)
-        (needs_a_set, plunges), (kicks, *vectors) = np.zeros((2, count), bool), np.empty((5, count, 3))
-        kept = members, acceleration, hill, np.zeros((count, PATH_ROW)), needs_a_set, np.zeros((6, 3))
+        (needs_a_set, plunges), (kicks, *vectors) = np.zeros((2, count), bool), np.empty((6, count, 3))
+        kept = (
+            members,
+            acceleration,
+            accuracy,
+            hill,
+            np.zeros((count, PATH_ROW)),
+            needs_a_set,
+            np.zeros((6, 3)),
+        )
         sums = np.empty((count, TERMS)), np.empty(TERMS)
         lanes = np.empty(count, np.int64), kepler.orbit_table(count)
         return cls._make([*kept, kicks, plunges, inertia, *vectors, *sums, *lanes])
@@ -180,6 +194,9 @@ def _centre_on_sun(orbits: Orbits) -> None:
             members.position[i, axis] -= sun[SUN_POSITION, axis]
             members.velocity[i, axis] -= sun[SUN_VELOCITY, axis]
         _weigh(orbits, i)
+        u, v, w = members.velocity[i, 0], members.velocity[i, 1], members.velocity[i, 2]
+        typical2 = abs(2 * members.mu[SUN] * orbits.paths[i, PER_R] - (u * u + v * v + w * w))
+        orbits.terms[i, WOBBLE] = members.mu[i] * members.mu[i] * typical2
 
 
 @kernel
@@ -187,7 +204,6 @@ def _classify(orbits: Orbits, sets: Sets, dt: float) -> float:
     """Make the velocities barycentric, and tell which groups plunge. Each row's lane gets its group's orbit."""
     members, sun, totals, lanes = orbits.members, orbits.sun, orbits.totals, orbits.lanes
     per_all, per_sun, rate2 = _per_sun(members, totals[WEIGHT]), _per_sun(members, 0.0), 0.0
-    inner = plunging_distance(members.mu[SUN], dt)
     for axis in range(3):
         sun[OFFSET, axis], sun[RECOIL, axis] = (
             totals[MOMENT + axis] * per_all,
@@ -195,12 +211,14 @@ def _classify(orbits: Orbits, sets: Sets, dt: float) -> float:
         )
         sun[IMPULSE, axis] = -totals[MOTION + axis]
     _add_within_sets(orbits.terms, sets)
+    usual_dt = dt / min(orbits.accuracy, 1.0)  # so that a shorter step makes every error smaller
+    inner = plunging_distance(members.mu[SUN], usual_dt)
     for i in range(1, len(members.mu)):
         weight, r2, eta, speed2, kick2 = orbits.terms[i, WEIGHT], 0.0, 0.0, 0.0, 0.0
         per_weight, orbits.inertia[i] = 1 / weight if weight > 0 else 0.0, 1 + weight * per_sun
         for axis in range(3):
             x, v = members.position[i, axis], members.velocity[i, axis]
-            members.velocity[i, axis] += sun[RECOIL, axis]
+            members.velocity[i, axis], orbits.jump[i, axis] = v + sun[RECOIL, axis], 0.0
             if weight > 0:
                 x, v = (
                     orbits.terms[i, MOMENT + axis] * per_weight,
@@ -211,23 +229,38 @@ def _classify(orbits: Orbits, sets: Sets, dt: float) -> float:
             r2, eta, speed2 = r2 + x * x, eta + x * v, speed2 + v * v
             kick2 += (orbits.kicks[i, axis] - sun[SUN_KICK, axis]) ** 2
         mu, per_r = members.mu[SUN] * orbits.inertia[i], 1 / math.sqrt(r2)
-        orbits.plunges[i] = falls_within(inner, mu, r2, per_r, eta, speed2)
-        rate2 = max(rate2, orbit_rate2(mu, per_r, 2 * per_r - speed2 / mu, math.sqrt(kick2)))
+        per_a, wobble2 = 2 * per_r - speed2 / mu, _of_others(orbits, i, WOBBLE) * per_sun * per_sun
+        q = pericentre(mu, r2 * speed2 - eta * eta, per_a)
+        orbits.plunges[i] = q < inner or minds_jumps(q, mu, wobble2, usual_dt)
+        rate2 = max(rate2, orbit_rate2(mu, per_r, per_a, math.sqrt(kick2)))
+    _plunge_together(orbits, sets, inner)
     return rate2
 
 
 @inlined
+def _plunge_together(orbits: Orbits, sets: Sets, inner: float) -> None:
+    """A set also plunges while any of its members is near the sun."""
+    for s in range(sets.total[0]):
+        rows, plunges = sets.members[sets.bounds[s, FIRST_MEMBER] : sets.bounds[s + 1, FIRST_MEMBER]], False
+        for i in rows:
+            plunges |= orbits.plunges[i] | (orbits.paths[i, PER_R] * inner * WITHIN_A_STEP > 1)
+        for i in rows:
+            orbits.plunges[i] = plunges
+
+
+@inlined
 def _sample(orbits: Orbits, i: int) -> None:
-    """Set a row's terms for the jumps, but for a plunging body's."""
+    """Set a row's terms for the jumps, but for a plunging body's. The force is that outside both jumps."""
     members, terms = orbits.members, orbits.terms
+    x, y, z = place = members.position[i, 0], members.position[i, 1], members.position[i, 2]
     mu = pull = 0.0
     if members.mu[i] > 0 and not orbits.plunges[i]:
-        x, y, z = members.position[i, 0], members.position[i, 1], members.position[i, 2]
+        x, y, z = place = x + orbits.jump[i, 0], y + orbits.jump[i, 1], z + orbits.jump[i, 2]
         mu, r2 = members.mu[i], x * x + y * y + z * z
         pull = -mu * members.mu[SUN] / (r2 * math.sqrt(r2))
     for axis in range(3):
         terms[i, MOMENTUM + axis] = mu * members.velocity[i, axis]
-        terms[i, FORCE + axis] = pull * members.position[i, axis]
+        terms[i, FORCE + axis] = pull * place[axis]
         terms[i, MEAN_MOMENTUM + axis] = 0.0
 
 
@@ -270,7 +303,8 @@ def _jump_and_drift(orbits: Orbits, sets: Sets, dt: float) -> None:
             if orbits.plunges[i]:
                 frame = -(momentum + _of_others(orbits, i, FORCE + axis) * (dt / 2)) * per_sun
             else:
-                members.position[i, axis] += momentum * (per_sun * dt / 2)
+                orbits.jump[i, axis] = momentum * (per_sun * dt / 2)
+                members.position[i, axis] += orbits.jump[i, axis]
             orbits.frame[i, axis] = frame
             orbits.before[i, axis] = members.mu[i] * (frame - members.position[i, axis] * (1 / dt))
             lanes[kepler.POSITION + axis, count] = members.position[i, axis]

@@ -65,7 +65,7 @@ class WisdomHolman(Integrator):
         self._is_guarded = self.model.gravity.method != "direct" and not softened
 
     def gathered(self, state: State, dt: float) -> Gathered:
-        return Gathered.of(state, self.sun, self.model.gravity, self.contacts, dt)
+        return Gathered.of(state, self.sun, self.model.gravity, self.contacts, dt, self.rule.accuracy)
 
     def _step_for(self, rate2: float) -> float:
         return kepler_step(float(self.world.maximum(rate2)), self.rule.accuracy)

@@ -60,7 +60,7 @@ class WisdomHolmanOnRoot(StepsOnRoot, WisdomHolman):
         if self.world.is_root:
             count, gravity = len(state.bodies), self.model.gravity
             members = Members.of(state.bodies, gravity.G, False, gravity.law)._replace(mu=self._gravity.mu)
-            self._orbits = Orbits.of(members, state.acceleration)
+            self._orbits = Orbits.of(members, state.acceleration, self.rule.accuracy)
             self._pairs = np.empty((count * self._gravity.sources, 2), np.int64)
             self._sets = Sets.with_room(count, len(self._pairs))
             self._close = Close.beside(
