@@ -5,6 +5,7 @@ takes two half steps on its own in place of a drift, and splits again. Every kic
 conserved, and a short step sees only its own bodies. All is collective.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -81,11 +82,13 @@ class Block(Integrator):
             return self._half_steps(level, elapsed, dt)
 
         rows = np.flatnonzero(is_fast)
-        inner = self._inner(level, rows, fast, elapsed, dt) if fast else None
+        inner, slow_pull = self._inner(level, rows, fast, elapsed, dt) if fast else (None, np.empty(0))
         kick(state, dt / 2)
         drift(state, dt)
         if inner:
-            self._half_steps(inner, elapsed, dt)
+            collisions = self.collisions
+            with collisions.in_tide(inner.state.bodies, slow_pull, dt) if collisions else nullcontext():
+                self._half_steps(inner, elapsed, dt)
             rows = self._take_back(level, rows, inner)
         hints = state.forces.hints
         del state.forces  # their memory serves the new ones
@@ -117,8 +120,10 @@ class Block(Integrator):
         is_fast = self.collisions.among(level.state, is_fast, self._clock, elapsed, dt, self._is_real, exact)
         return is_fast[_forget_merged(level, ids)]
 
-    def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:
-        """The fast part on its own, after its first kick from the slow part."""
+    def _inner(
+        self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float
+    ) -> tuple[Level, np.ndarray]:
+        """The fast part on its own, after its first kick from the slow part; and the pull of that."""
         state, world, own = level.state, level.gravity.world, slice(None)
         bodies = state.bodies.rows(rows)
         pull, timestep = state.acceleration[rows], state.carried[TIMESTEP][rows]
@@ -135,7 +140,7 @@ class Block(Integrator):
         slow_pull = pull - forces.acceleration
         add_scaled(bodies.velocity, bodies.velocity, slow_pull, dt / 2)
         part = State(bodies, forces, {TIMESTEP: timestep})
-        return Level(part, gravity, count, outer + slow_pull, True, level.depth, own)
+        return Level(part, gravity, count, outer + slow_pull, True, level.depth, own), slow_pull
 
     def _take_back(self, level: Level, rows: np.ndarray, inner: Level) -> np.ndarray:
         """Put the fast part back in its rows, and return those. Some of its bodies may have merged."""

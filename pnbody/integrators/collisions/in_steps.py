@@ -1,14 +1,17 @@
 """The collisions of a run: settling them before each step, and keeping their ledger."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from typing import Self
 
 import numpy as np
 
+from pnbody.core.bodies import Bodies
 from pnbody.core.clock import Clock
 from pnbody.gravity.force_model import ForceModel, within_step
+from pnbody.integrators.collisions import tides
 from pnbody.integrators.collisions.collider import Collider, Evaluate
 from pnbody.integrators.collisions.ledger import Ledger, table_rows
 from pnbody.integrators.collisions.rules import Rules
@@ -87,6 +90,16 @@ class Collisions:
                 if is_real:
                     self._record(events, taken)
         return is_fast
+
+    @contextmanager
+    def in_tide(self, fast: Bodies, pull: np.ndarray, dt: float) -> Iterator[None]:
+        """While a block step's `fast` bodies move on their own, after half a kick by the others' `pull`."""
+        start, merges, recorded = fast.map(np.copy), self.ledger.merges, len(self._latest)
+        yield
+        if self.ledger.merges > merges:
+            events = np.concatenate(self._latest[recorded:])
+            energy = tides.of_slower_bodies(self.collider.world, start, pull, dt, events)
+            self.ledger = self.ledger.plus(Ledger(energy=energy))
 
     def latest_rows(self) -> Iterator[tuple] | None:
         """The last step's rows of collisions.csv, on rank 0. None on all ranks if it had none."""
