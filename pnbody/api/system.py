@@ -147,7 +147,10 @@ class System:
         if not np.isfinite(self.time):
             raise InputError(f"pnbody: time must be finite, not {self.time}.")
         has_softening = self._origin.has_softening or bool(bodies.softening.any())
-        return replace(self._origin, bodies=bodies, time=float(self.time), has_softening=has_softening)
+        found = replace(self._origin, bodies=bodies, time=float(self.time), has_softening=has_softening)
+        if bodies.radius.any():  # in place of a table's that could not be used
+            found.doubts = {name: cause for name, cause in found.doubts.items() if name != "collisions"}
+        return found
 
     def __len__(self) -> int:
         return len(self.position)

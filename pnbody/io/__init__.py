@@ -25,6 +25,7 @@ HEAD_BYTES = 4096  # enough to tell any of the formats
 MENDS = {  # of a doubt
     "units": "Say what its numbers mean with --units or --G, or correct the file",
     "softening": "Give --softening, or correct the file",
+    "collisions": "Only a run with collisions needs that column",
 }
 
 

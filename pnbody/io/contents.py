@@ -45,6 +45,7 @@ class Contents:
     drawn: tuple[Drawn, ...] = ()
     may_overrule: bool = False  # another code declared the units, so a G that the user gives comes first
     # Why what it declares cannot be used, under the setting that must then be given: units or softening.
+    # Under collisions, which must then not be given, is why a table's radii cannot be.
     doubts: dict[str, str] = field(default_factory=dict)
     orbits_G: float | None = None  # if the velocities follow from orbital elements and no G was declared
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from pnbody.core.bodies import Bodies
 from pnbody.core.elements import Elements
+from pnbody.core.errors import InputError
 from pnbody.core.units import SYSTEMS
-from pnbody.io import table_columns, table_formats
+from pnbody.io import table_columns, table_formats, table_radii
 from pnbody.io.checks import check_bodies
 from pnbody.io.contents import Contents, Universe
 from pnbody.io.table_columns import DIMENSIONS, POSITION, UNIVERSE, VELOCITY, Table, as_number
@@ -72,13 +73,21 @@ def _contents(table: Table, kind: str) -> Contents:
     bodies.id[:], bodies.type[:] = labels.get("id", bodies.id), labels.get("type", 1)
     bodies.component[:] = labels.get("name", 0)
     universe = {role.removeprefix("universe_"): constants[role] for role in UNIVERSE if role in constants}
+    doubts = {}
+    try:
+        if "radius" in table.values:
+            bodies.radius[:] = table_radii.read(table, units, factors)
+    except InputError as error:
+        doubts["collisions"] = str(error).rstrip(".")
     used = {*found, *labels, *constants, "around"} - {"date", "time" if time is None else ""}
+    used |= set() if doubts else {"radius"} & table.values.keys()
     notes = list(_notes(table, used))
     if units and any(factor != 1 for factor in factors.values()):
         notes.append(f"The header's units were converted to {units.name} units.")
     system, has_softening = units or SYSTEMS["nbody"], "softening" in found
     notes += [] if "x" in found else set_from_table(table, found, bodies, system.G)
     contents = Contents(bodies, time or 0.0, system, bool(units), has_softening, components, kind, (*notes,))
+    contents.doubts = doubts
     contents.orbits_G = None if units or "x" in found else system.G
     return replace(contents, universe=Universe(**universe)) if universe else contents
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -21,6 +22,7 @@ SPELLINGS = {
     **{x: f"{x} {x}0 r{x} pos{x} {x}pos position{x} {x}position" for x in POSITION},
     **{f"v{x}": f"v{x} v{x}0 vel{x} {x}vel velocity{x} {x}velocity {x}dot" for x in POSITION},
     "softening": "softening eps epsilon",
+    "radius": "radius radii bodyradius",
     "id": "id ids particleid particleids bodyid",
     "name": "name component body object",
     "time": "t time",
@@ -33,6 +35,7 @@ DIMENSIONS = {"mass": "mass", "softening": "length"}
 DIMENSIONS |= dict.fromkeys(POSITION, "length") | dict.fromkeys(VELOCITY, "velocity")
 PURE_NUMBERS = dict.fromkeys(("e", *ANGLES), "number")  # their units are those of angles, if any
 DIMENSIONS |= {"a": "length", "pericentre": "length"} | PURE_NUMBERS
+MEASURED = DIMENSIONS | {"radius": "length"}  # which is read apart, by `table_radii`
 NO_UNIT = ("", "-", "1", "nbody", "n-body", "code", "code units")
 USUAL = {7: "m,x,y,z,vx,vy,vz", 8: "id,m,x,y,z,vx,vy,vz"}
 MEND = f"Name the columns in a header, or with --columns, as in --columns {USUAL[7]}"
@@ -56,16 +59,23 @@ class Column(NamedTuple):
             return cls(heading, _role(bracketed[1]), (bracketed[2] or bracketed[3] or "").strip())
         for gap in re.finditer(r" in |[ _/]+", "" if _role(heading) else heading[:80]):
             column = cls(heading, _role(heading[: gap.start()]), heading[gap.end() :])
-            if column.role in DIMENSIONS and column.measure():
+            if column.is_a_radius or (column.role in DIMENSIONS and column.measure()):
                 return column
         return cls(heading, _role(heading))
+
+    @property
+    def is_a_radius(self) -> bool:
+        """With a unit of length. Such a column may mean something else, so no fault in it is raised."""
+        with suppress(InputError):
+            return self.role == "radius" and bool(self.measure())
+        return False
 
     def measure(self) -> Unit | None:
         """Its unit, if that is one of the right dimension. This imports astropy."""
         if self.role in PURE_NUMBERS:
             return None
         try:
-            return Unit.named(self.unit, DIMENSIONS.get(str(self.role), "time"))
+            return Unit.named(self.unit, MEASURED.get(str(self.role), "time"))
         except ValueError as error:
             raise InputError(f'in the column "{self.heading}", {error}') from None
 

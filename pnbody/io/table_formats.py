@@ -255,8 +255,11 @@ def _of_fields(fields: list[Field], names: str | None) -> Table:
     leader = next(role for role in ("x", "a", "pericentre") if role in places)
     if not (count := arrays[places[leader]].size):
         raise InputError(NO_BODIES)
+    shapes = (), (1,), (count,)  # one value stands for all bodies
+    if "radius" in places and arrays[places["radius"]].shape not in shapes:  # such as those of a profile
+        del arrays[places.pop("radius")]
     for place, array in arrays.items():
-        if array.shape not in ((), (1,), (count,)):  # one value stands for all bodies
+        if array.shape not in shapes:
             cause = f'"{fields[place][0]}" has the shape {array.shape}, but there are {count:,} values of'
             raise InputError(f"{cause} {leader}. Give one value for each body.")
 

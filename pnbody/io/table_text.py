@@ -10,7 +10,17 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from pnbody.core.errors import InputError
-from pnbody.io.table_columns import DIMENSIONS, MEND, Column, Table, as_number, by_role, named, words
+from pnbody.io.table_columns import (
+    DIMENSIONS,
+    MEASURED,
+    MEND,
+    Column,
+    Table,
+    as_number,
+    by_role,
+    named,
+    words,
+)
 from pnbody.io.table_orbits import with_elements
 
 DELIMITERS = (";", ",", "\t", "|", None)  # None is any run of spaces and tabs
@@ -199,9 +209,11 @@ def _header(above: list[Line], body: str) -> tuple[list[Column], list[int]]:
     below, line = next(((at, line) for at, line in above if at > row), (0, ""))
     line = re.sub(r"(?i)^[#%!]* *(units?:)?", "", line)
     measured = [at for at, each in enumerate(columns) if each.role in DIMENSIONS]
+    sized = [at for at, each in enumerate(columns) if each.role in MEASURED]
     spaced = re.findall(r"[(\[][^)\]]*[)\]]|\S+", line)
     for cells in [*(_split(line, delimiter, len(columns)) for delimiter in DELIMITERS), spaced]:
-        places = measured if len(cells) == len(measured) else range(len(columns))  # an id has no unit
+        # An id has no unit.
+        places = next((each for each in (measured, sized) if len(each) == len(cells)), range(len(columns)))
         if len(cells) == len(places) and not _numbers(cells):
             stated = zip(places, (cell.strip(" ()[]") for cell in cells), strict=True)
             units = {at: columns[at]._replace(unit=unit) for at, unit in stated}

@@ -11,7 +11,7 @@ from pnbody.core.units import SYSTEMS, Units
 from pnbody.io.contents import Contents
 from pnbody.io.slabs import lost, write_file
 from pnbody.io.table import FORMULA
-from pnbody.io.table_columns import DIMENSIONS, POSITION, UNIVERSE, VELOCITY, printable
+from pnbody.io.table_columns import MEASURED, POSITION, UNIVERSE, VELOCITY, printable
 from pnbody.parallel.pool import Pool
 from pnbody.parallel.world import World
 
@@ -20,13 +20,14 @@ BATCH = 4096  # rows that are held as text at once
 
 def write_csv(world: World, path: Path, contents: Contents) -> list[str]:
     """The file is whole or absent. Return sentences on what it cannot hold. Collective."""
-    text = np.frombuffer(b"".join(_csv(contents, with_header=world.is_root)), np.uint8)
+    has_radii = bool(world.sum(np.count_nonzero(contents.bodies.radius)))
+    text = np.frombuffer(b"".join(_csv(contents, world.is_root, has_radii)), np.uint8)
     pool = Pool(world, len(text))
     write_file(world, path, pool.total, [], [(pool.own.start, text)])
-    return lost(world, contents, "ids", "softenings", "components")
+    return lost(world, contents, "ids", "softenings", "radii", "components")
 
 
-def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:
+def _csv(contents: Contents, with_header: bool, has_radii: bool) -> Iterator[bytes]:
     bodies, units = contents.bodies, contents.units
     names = [printable(name) for name in contents.components]
     names = ["'" * name.startswith(FORMULA) + name for name in names]
@@ -35,6 +36,7 @@ def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:
         "mass": bodies.mass,
         **dict(zip(POSITION + VELOCITY, (*bodies.position.T, *bodies.velocity.T), strict=True)),
         **({"softening": bodies.softening} if contents.has_softening else {}),
+        **({"radius": bodies.radius} if has_radii else {}),
         "type": bodies.type,
         "component": np.array(names, object)[bodies.component],
     }
@@ -54,13 +56,13 @@ def _csv(contents: Contents, with_header: bool) -> Iterator[bytes]:
 
 
 def _heading(role: str, units: Units) -> str:
-    if role not in DIMENSIONS or not units.length:
+    if role not in MEASURED or not units.length:
         return role
     if units.name in SYSTEMS:
-        return f"{role} ({getattr(units, DIMENSIONS[role]).removeprefix('× ')})"
+        return f"{role} ({getattr(units, MEASURED[role]).removeprefix('× ')})"
     sizes = {
         "length": f"{units.length_cm} cm",
         "mass": f"{units.mass_g} g",
         "velocity": f"{units.velocity_cm_per_s} cm/s",
     }
-    return f"{role} ({sizes[DIMENSIONS[role]]})"
+    return f"{role} ({sizes[MEASURED[role]]})"

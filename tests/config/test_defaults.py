@@ -80,6 +80,18 @@ def test_an_end_that_no_run_could_reach_is_refused(world, given):
         resolved(world, sphere(world, 10), **given)
 
 
+@pytest.mark.parametrize("radii", [[5e-5], [5e-5, 0.01], [1e-4, 0]])
+def test_radii_shorten_the_softening_as_their_least_sum_does_but_only_with_collisions(world, radii):
+    def sized():
+        bodies = sphere(world)
+        bodies.radius[:] = np.resize(radii, len(bodies))
+        return bodies
+
+    alike = resolved(world, sphere(world), merge_distance=1e-4)
+    assert resolved(world, sized(), collisions="merge").softening == alike.softening
+    assert resolved(world, sized()).softening == resolved(world, sphere(world)).softening
+
+
 @pytest.mark.parametrize("key", ["merge_distance", "bounce_distance"])
 def test_the_softening_does_not_hide_the_pull_that_makes_bodies_collide(world, key):
     softening = resolved(world, sphere(world), **{key: 1e-4}).softening

@@ -232,6 +232,7 @@ def test_a_written_table_reads_back_with_the_same_bits(tmp_path_factory, units, 
     mass, softening = abs(values[:, 6:].T)
     labels = {"id": [2**64 - 1, 0], "type": [0, 5], "component": [0, 1]}
     bodies = Bodies.of(values[:, :3], velocity=values[:, 3:6], mass=mass, softening=softening, **labels)
+    bodies.radius[:] = softening[::-1]
     write_csv(World.alone(), path, Contents(bodies, time, units, True, True, ['=1+1, "a"', "# 2; é"], ""))
     back = io.read(World.alone(), path)
     assert bits(back.bodies) == bits(bodies)

@@ -17,7 +17,7 @@ from pnbody.models import Body
 from pnbody.parallel.world import World
 
 CARRIED: tuple[str, ...] = ("dt", "step_accuracy", "kernel", "gravity", "tolerance", "theta", "integrator")
-CARRIED += ("merge_distance", "bounce_distance")
+CARRIED += ("collisions", "merge_distance", "bounce_distance")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Moment:
         keys = {name: getattr(self.settings, name) for name in CARRIED}
         keys |= {"units": self.units.name} if self.units in SYSTEMS.values() else {"G": self.units.G}
         order = np.argsort(self.bodies.id)
-        names = ("mass", "position", "velocity", "softening", "type")
+        names: tuple[str, ...] = ("mass", "position", "velocity", "softening", "type")
+        names += ("radius",) * bool(self.bodies.radius.any())
         rows = zip(*(getattr(self.bodies, name)[order].tolist() for name in names), strict=True)
         listed = tuple(
             Body(name=self.components[component], **dict(zip(names, row, strict=True)))

@@ -86,6 +86,8 @@ def _refuse_slow(run: RunFile, chosen: Start, count: int) -> None:
 def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Settings:
     if choice in (None, collisions_of(settings)):
         return settings
+    if settings.collisions:
+        return replace(settings, collisions=None if choice == "off" else choice)
     reach = settings.bounce_distance or settings.merge_distance
     bodies = contents.bodies
     reach = reach or REACH * framing(bodies.position, bodies.mass)["size"] / math.sqrt(len(bodies))
@@ -101,4 +103,5 @@ def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Se
 
 
 def collisions_of(settings: Settings) -> str:
-    return "merge" if settings.merge_distance else "bounce" if settings.bounce_distance else "off"
+    by_distance = "merge" if settings.merge_distance else "bounce" if settings.bounce_distance else "off"
+    return settings.collisions or by_distance

@@ -71,6 +71,8 @@ def refuse_unusable(found: Contents, settings: Settings, place: str) -> None:
         io.refuse_doubt(found, "units", place)
     if settings.softening is None and not found.has_softening:
         io.refuse_doubt(found, "softening", place)
+    if settings.collisions:
+        io.refuse_doubt(found, "collisions", place)
 
 
 def stored(world: World, run: RunFile) -> tuple[list[Contents], Units]:
