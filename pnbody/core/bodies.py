@@ -80,6 +80,11 @@ class Bodies:
 BODY_COLUMNS = {f.name: Column(**f.metadata) for f in fields(Bodies)}
 
 
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By rows, in an order that does not depend on their count."""
+    return a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1] + a[:, 2] * b[:, 2]
+
+
 def lengths(vectors: np.ndarray) -> np.ndarray:
     """Of each row, with bits that do not depend on how many rows there are."""
     x, y, z = vectors.T

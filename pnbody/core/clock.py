@@ -85,14 +85,19 @@ class Clock:
         """The times of the snapshots that fall inside a step from now to `time`."""
         if self.interval:
             snapshot = self._next_multiple(self.interval)
-            while time - snapshot > SLIVER * min(self.interval, self.dt):
+            while time - snapshot > self.sliver:
                 yield snapshot
                 snapshot += self.interval
 
     def is_at_snapshot(self) -> bool:
         if not self.interval:
             return False
-        return (self.now - self.start) % self.interval <= SLIVER * min(self.interval, self.dt)
+        return (self.now - self.start) % self.interval <= self.sliver
+
+    @property
+    def sliver(self) -> Fraction:
+        """A time so little past a snapshot's counts as that."""
+        return SLIVER * min(self.interval, self.dt) if self.interval else Fraction(0)
 
     def tick(self, time: Fraction, steps: int = 1) -> None:
         self.now = time

@@ -5,7 +5,7 @@ takes two half steps on its own in place of a drift, and splits again. Every kic
 conserved, and a short step sees only its own bodies. All is collective.
 """
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -15,6 +15,7 @@ from pnbody.core.bodies import Bodies
 from pnbody.core.clock import MOST_HALVINGS, Clock, collapse
 from pnbody.gravity.forces import Forces
 from pnbody.gravity.solver import Gravity
+from pnbody.integrators.collisions.tides import Split
 from pnbody.integrators.integrator import Integrator
 from pnbody.integrators.kick_drift import add_scaled, drift, kick
 from pnbody.integrators.levels import TIMESTEP, common_step, own_steps, set_timesteps
@@ -22,6 +23,8 @@ from pnbody.integrators.state import State
 from pnbody.integrators.timestep import MOST_FAST, individual_steps, limited_by_energy, max_m_a2
 from pnbody.parallel.pool import Pool
 from pnbody.tree.domains import Hints
+
+AT_CONTACT = 2.0**-8  # of a body's own step: a contact so early errs no more than the leapfrog itself does
 
 
 @dataclass
@@ -82,12 +85,12 @@ class Block(Integrator):
             return self._half_steps(level, elapsed, dt)
 
         rows = np.flatnonzero(is_fast)
-        inner, slow_pull = self._inner(level, rows, fast, elapsed, dt) if fast else (None, np.empty(0))
+        inner = self._inner(level, rows, fast, elapsed, dt) if fast else None
+        booking = self._booking_tides(level, inner, is_fast, dt)
         kick(state, dt / 2)
         drift(state, dt)
         if inner:
-            collisions = self.collisions
-            with collisions.in_tide(inner.state.bodies, slow_pull, dt) if collisions else nullcontext():
+            with booking:
                 self._half_steps(inner, elapsed, dt)
             rows = self._take_back(level, rows, inner)
         hints = state.forces.hints
@@ -117,13 +120,28 @@ class Block(Integrator):
             return self._forces_among(bodies, level.count, None, elapsed, level.gravity)
 
         exact = afresh if level.gravity.method == "direct" else None
-        is_fast = self.collisions.among(level.state, is_fast, self._clock, elapsed, dt, self._is_real, exact)
+        may_close_in = self.setup.suits_one_rank and level.depth < MOST_HALVINGS
+        is_coarse = may_close_in & (
+            dt > AT_CONTACT * np.minimum(own_steps(level.state), float(self._clock.dt))
+        )
+        is_fast = self.collisions.among(
+            level.state, is_fast, is_coarse, self._clock, elapsed, dt, self._is_real, exact
+        )
         return is_fast[_forget_merged(level, ids)]
 
-    def _inner(
-        self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float
-    ) -> tuple[Level, np.ndarray]:
-        """The fast part on its own, after its first kick from the slow part; and the pull of that."""
+    def _booking_tides(
+        self, level: Level, inner: Level | None, is_fast: np.ndarray, dt: float
+    ) -> AbstractContextManager:
+        """The fast part's mergers change its energy in the slow part's tide, which it cannot see."""
+        if not (self.collisions and inner):
+            return nullcontext()
+        bodies, gravity = level.state.bodies, level.gravity
+        slow = bodies.rows(~is_fast & (bodies.mass > 0)) if gravity.method == "direct" else None
+        pull = level.state.acceleration[is_fast] - inner.state.acceleration
+        return self.collisions.in_tide(Split(inner.state.bodies.map(np.copy), pull, slow, gravity, dt))
+
+    def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:
+        """The fast part on its own, after its first kick from the slow part."""
         state, world, own = level.state, level.gravity.world, slice(None)
         bodies = state.bodies.rows(rows)
         pull, timestep = state.acceleration[rows], state.carried[TIMESTEP][rows]
@@ -140,7 +158,7 @@ class Block(Integrator):
         slow_pull = pull - forces.acceleration
         add_scaled(bodies.velocity, bodies.velocity, slow_pull, dt / 2)
         part = State(bodies, forces, {TIMESTEP: timestep})
-        return Level(part, gravity, count, outer + slow_pull, True, level.depth, own), slow_pull
+        return Level(part, gravity, count, outer + slow_pull, True, level.depth, own)
 
     def _take_back(self, level: Level, rows: np.ndarray, inner: Level) -> np.ndarray:
         """Put the fast part back in its rows, and return those. Some of its bodies may have merged."""

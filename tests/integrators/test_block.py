@@ -155,3 +155,32 @@ def test_a_merger_books_the_tide_of_its_neighbours():
     running = simulation(Bodies.of(position, mass=1), integrator="block", t_end=9, merge_distance=0.11)
     running.advance(0.005)
     assert running.ledger.merges == 1 and running.worst_error < 1e-4  # that tide is 1e-2 of the energy
+
+
+@pytest.mark.parametrize("gravity", ["direct", "tree"])
+@pytest.mark.parametrize("speed", [0, 5])
+def test_mergers_of_fast_bodies_take_what_they_do_on_the_exact_paths(gravity, speed):
+    """Three specks fuse near a heavy body, which is on the long step."""
+    specks = [[-0.02, 0, 0], [0.02, 0, 0], [0.05, 0, 0]]
+    position = [*specks, [1, 0, 0], *np.outer(np.arange(20, 36), [0, 5, 0])]
+    bodies = Bodies.of(position, mass=[0.02, 0.02, 0.02, 1, *[1e-9] * 16], radius=[0.01] * 3 + [0] * 17)
+    bodies.velocity[0, 0] = speed
+    block = simulation(bodies, integrator="block", gravity=gravity, dt=0.004, t_end=9, collisions="merge")
+    exact = simulation(bodies, integrator="adaptive", t_end=9, collisions="merge")
+    for each in (block, exact):
+        each.advance(0.08)
+    assert block.ledger.merges == exact.ledger.merges == 2
+    assert block.ledger.energy == pytest.approx(exact.ledger.energy, rel=1e-4)
+
+
+def test_a_clump_that_merges_keeps_its_energy_as_well_as_under_the_leapfrog():
+    random = np.random.default_rng(3)
+    position = random.normal(size=(60, 3)) * np.repeat([0.1, 1], 30)[:, None]
+    clump = Bodies.of(position, velocity=random.normal(0, 0.3, (60, 3)), mass=1 / 60)
+    block, shared = (
+        simulation(clump, integrator=name, softening=0.01, merge_distance=0.08, t_end=40)
+        for name in ("block", "leapfrog")
+    )
+    for each in (block, shared):
+        each.advance(0.25)
+    assert block.ledger.merges > 20 and block.worst_error < min(shared.worst_error, 1e-3)

@@ -30,10 +30,14 @@ class Collider:
     model: ForceModel
     exact_gravity: Evaluate | None  # for fresh forces after a merger, where those are exact
 
-    def time_to_contact(self, state: State, span: float) -> float:
-        """At the earliest. Infinite if no paths meet in this span."""
-        contacts = Search(self.world, state, self.rules._replace(is_curved=True), span).first_contacts()
-        return float(self.world.minimum(contacts["delay"].min(initial=math.inf)))
+    def along_curves(self, state: State, span: float) -> Search:
+        """A search for closing in. Settle only one with no span, which finds the pairs that touch now."""
+        return Search(self.world, state, self.rules._replace(is_curved=True), span)
+
+    def time_to_contact(self, state: State, span: float) -> tuple[float, int]:
+        """At the earliest, or infinite if no paths can meet in this span; and how many bodies may."""
+        delays = self.along_curves(state, span).first_contacts()["delay"]
+        return float(self.world.minimum(delays.min(initial=math.inf))), int(self.world.sum(len(delays)))
 
     def settle(self, state: State, span: float, search: Search | None = None) -> tuple[np.ndarray, Ledger]:
         """Change the state for the contacts in this span. Return this rank's events, and what all took."""

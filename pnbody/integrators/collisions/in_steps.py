@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from pnbody.core.bodies import Bodies
 from pnbody.core.clock import Clock
 from pnbody.gravity.force_model import ForceModel, within_step
 from pnbody.integrators.collisions import tides
@@ -19,9 +18,9 @@ from pnbody.integrators.collisions.search import Search
 from pnbody.integrators.integrator import Integrator
 from pnbody.integrators.state import State
 
-# An integrator that can stop anywhere closes in on a contact, since bodies do not keep to straight paths.
-APPROACH = 0.9  # of the time to contact, in each step
-ARRIVED = 1e-6  # of a whole step
+# Closing in on a contact costs a few steps, so an integrator with steps of its own does that only for a few.
+MOST_AWAITED = 8  # bodies that have a contact within one step
+LEAST_STEP = 1e-6  # of a whole one, where time must move on: as for a body that is trapped between two others
 
 
 class Collisions:
@@ -40,7 +39,7 @@ class Collisions:
 
     def check(self, state: State, integrator: Integrator, clock: Clock) -> None:
         """Refuse a start at which too many bodies touch."""
-        self.collider.time_to_contact(state, integrator.coming_step(clock, None) * ARRIVED)
+        self.collider.time_to_contact(state, integrator.coming_step(clock, None) * LEAST_STEP)
 
     def before_step(
         self, state: State, integrator: Integrator, clock: Clock, end: Fraction | None
@@ -50,22 +49,17 @@ class Collisions:
         if integrator.has_individual_steps:
             return end
         with within_step(clock.now):
-            span = integrator.coming_step(clock, end)
-            if integrator.takes_dt:
-                self._settle(state, integrator, span)
-                return end
-            delay = self.collider.time_to_contact(state, span)
-            if delay <= ARRIVED * span:
-                self._settle(state, integrator, 2 * ARRIVED * span)
-                span = integrator.coming_step(clock, end)
-                delay = self.collider.time_to_contact(state, span)
-        step = max(APPROACH * delay, ARRIVED * span)
-        return clock.now + Fraction(step) if step < span else end
+            setup = integrator.setup
+            if not integrator.takes_dt or (setup.suits_one_rank and not setup.dt):
+                return self._close_in(state, integrator, clock, end)
+            self._settle(state, integrator, integrator.coming_step(clock, end))
+            return end
 
     def among(
         self,
         state: State,
         is_fast: np.ndarray,
+        is_coarse: np.ndarray,
         clock: Clock,
         elapsed: float,
         span: float,
@@ -74,15 +68,18 @@ class Collisions:
     ) -> np.ndarray:
         """Settle a block step's contacts, unless one involves a body whose path bends within it.
 
-        Then all that have contacts must take shorter steps. Return which of the rows as they were must.
+        Then all that have contacts must take shorter steps. So must a few whose contacts are still some way
+        off, if the step `is_coarse` for them. Return which of the rows as they were must.
         `exact` gives the forces among just these bodies, if it can do so exactly.
         """
         world = self.collider.world
         with within_step(clock.now):
             search = Search(world, state, self.collider.rules, span)
-            involved = search.first_contacts()["one"]["row"]
-            contacts, bending = world.sum([len(involved), is_fast[involved].sum()])
-            if bending:
+            found = search.first_contacts()
+            involved = found["one"]["row"]
+            is_early = is_coarse[involved] & (found["delay"] > 0)
+            contacts, bending, early = world.sum([len(involved), is_fast[involved].sum(), is_early.sum()])
+            if bending or (early and contacts <= MOST_AWAITED):
                 is_fast[involved] = True
             elif contacts:
                 events, taken = replace(self.collider, exact_gravity=exact).settle(state, span, search)
@@ -92,13 +89,12 @@ class Collisions:
         return is_fast
 
     @contextmanager
-    def in_tide(self, fast: Bodies, pull: np.ndarray, dt: float) -> Iterator[None]:
-        """While a block step's `fast` bodies move on their own, after half a kick by the others' `pull`."""
-        start, merges, recorded = fast.map(np.copy), self.ledger.merges, len(self._latest)
+    def in_tide(self, split: tides.Split) -> Iterator[None]:
+        """While a block step's fast bodies move on their own."""
+        merges, recorded = self.ledger.merges, len(self._latest)
         yield
         if self.ledger.merges > merges:
-            events = np.concatenate(self._latest[recorded:])
-            energy = tides.of_slower_bodies(self.collider.world, start, pull, dt, events)
+            energy = tides.of_slow_bodies(split, np.concatenate(self._latest[recorded:]))
             self.ledger = self.ledger.plus(Ledger(energy=energy))
 
     def latest_rows(self) -> Iterator[tuple] | None:
@@ -107,8 +103,27 @@ class Collisions:
             return None
         return table_rows(self.collider.world, np.concatenate(self._latest), *self._step)
 
-    def _settle(self, state: State, integrator: Integrator, span: float) -> None:
-        events, taken = self.collider.settle(state, span)
+    def _close_in(
+        self, state: State, integrator: Integrator, clock: Clock, end: Fraction | None
+    ) -> Fraction | None:
+        """Settle the pairs that touch now, and end the step before any others can."""
+        span = integrator.coming_step(clock, end)
+        delay, awaited = self.collider.time_to_contact(state, span)
+        if integrator.takes_dt and awaited > MOST_AWAITED:
+            self._settle(state, integrator, span)
+            return end
+        if not delay:
+            self._settle(state, integrator, 0.0, self.collider.along_curves(state, 0.0))
+            span = integrator.coming_step(clock, end)
+            delay = self.collider.time_to_contact(state, span)[0] or LEAST_STEP * span
+        if clock.is_at_snapshot():  # or the next moment would count as that snapshot's too
+            delay = max(delay, min(2 * float(clock.sliver), LEAST_STEP * span))
+        return clock.now + Fraction(delay) if delay < span else end
+
+    def _settle(
+        self, state: State, integrator: Integrator, span: float, search: Search | None = None
+    ) -> None:
+        events, taken = self.collider.settle(state, span, search)
         self._record(events, taken)
         if taken.merges:  # a bounce changes velocities in place, so the integrator keeps its low-order bits
             integrator.start(state)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from pnbody.core.bodies import dot
 from pnbody.gravity.force_model import ForceModel
 from pnbody.integrators.collisions import tides
-from pnbody.integrators.collisions.rules import dot
 from pnbody.integrators.state import State
 
 EVENT = np.dtype(

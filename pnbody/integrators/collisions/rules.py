@@ -1,14 +1,15 @@
 """When two bodies touch, and whether they then merge. Swapping the two changes no bit of the answer."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from pnbody.core.bodies import BODY_COLUMNS
+from pnbody.core.bodies import BODY_COLUMNS, dot, lengths
+from pnbody.integrators.collisions import approach
 from pnbody.integrators.state import State
 
 MOST_BOUNCES = 8  # of one body in one step: caught between heavy ones, it would never finish
-BRIEFEST_HOP = 1e-3  # of a step: a pair that would rebound more often is at rest, and is not followed
 
 # All that a collision needs to know of a body, and where it is kept.
 PARTY = np.dtype(
@@ -30,11 +31,6 @@ CONTACT = np.dtype(
 )
 
 
-def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """By rows, in an order that does not depend on their count."""
-    return a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1] + a[:, 2] * b[:, 2]
-
-
 def parties(
     state: State, rows: np.ndarray, rank: int, bounces: np.ndarray, mergers: np.ndarray
 ) -> np.ndarray:
@@ -52,35 +48,41 @@ class Rules(NamedTuple):
     merge: float  # distances, which are 0 if not set
     bounce: float
     on_touch: str | None = None  # merge or bounce, at the sum of two radii, in place of those distances
-    is_curved: bool = False  # whether to time contacts along curved paths, for an integrator that closes in
+    is_curved: bool = False  # for closing in: then a delay is one that no curved path can beat
 
     @property
     def reach(self) -> float:
         """What two bodies touch at, besides their radii."""
         return max(self.merge, self.bounce)
 
+    def radii(self, bodies: Mapping[str, np.ndarray] | np.ndarray, span: float) -> np.ndarray | float:
+        """What each body's straight path over this time adds to the `reach`."""
+        radius = bodies["radius"] if self.on_touch else 0.0
+        if not self.is_curved:
+            return radius
+        margin = approach.margin(bodies["position"], radius + self.reach)
+        return radius + margin + approach.straying(bodies["acceleration"], span)
+
     def contacts(self, one: np.ndarray, other: np.ndarray, span: float) -> np.ndarray:
         """What happens to pairs whose paths come within reach in this time. To some, nothing does."""
-        offset, velocity = one["position"] - other["position"], one["velocity"] - other["velocity"]
-        drift = velocity + (one["acceleration"] - other["acceleration"]) * (span / 2)
-        distance2, closing, speed2 = dot(offset, offset), -dot(offset, drift), dot(drift, drift)
+        offset, velocity, pull = (one[of] - other[of] for of in ("position", "velocity", "acceleration"))
         reach = one["radius"] + other["radius"] if self.on_touch else np.full(len(one), self.reach)
         merge = reach if self.on_touch == "merge" else self.merge
-        with np.errstate(all="ignore"):  # those at rest are not closing
-            nearest = offset + drift * np.where(closing > 0, closing / speed2, 0)[:, None]
-            nearest2, reach2 = dot(nearest, nearest), reach * reach
-            delay = (distance2 - reach2) / (closing + np.sqrt(speed2 * np.maximum(reach2 - nearest2, 0)))
-        delay = np.where((distance2 > reach2) & (closing > 0), np.minimum(delay, span), 0)
-        falls_in = np.zeros(len(one), bool)
-        if self.is_curved:
-            fall, hop = _fall(offset, velocity, one["acceleration"] - other["acceleration"], reach)
-            falls_in = hop > BRIEFEST_HOP * span
-            delay = np.where(falls_in, np.maximum(fall, delay), delay)
-        offset += drift * delay[:, None]
+        may_bounce = (np.maximum(one["bounces"], other["bounces"]) < MOST_BOUNCES) & (reach > merge)
+        distance2, drift = dot(offset, offset), velocity if self.is_curved else velocity + pull * (span / 2)
+        delay, nearest2 = _along_line(offset, drift, reach, span)
         merges = nearest2 < merge * merge
-        bounces = np.maximum(one["bounces"], other["bounces"])
-        may_bounce = (bounces < MOST_BOUNCES) & (reach > merge)
-        happens = merges | (may_bounce & (falls_in | (dot(offset, velocity) < 0)))
+        if self.is_curved:
+            margin = sum(approach.margin(each["position"], reach / 2) for each in (one, other))
+            is_touching = (lengths(offset) - reach <= margin) & (reach > 0)
+            merges |= reach <= merge
+            is_due = is_touching & (merges | (may_bounce & (dot(offset, velocity) < 0)))
+            clear = approach.clear_time(offset, velocity, pull, reach, is_touching, span) if span else 0.0
+            delay = np.where(is_due, 0, clear)
+            happens = is_due | ((delay < span) & (reach > 0))
+        else:
+            offset += drift * delay[:, None]
+            happens = merges | (may_bounce & (dot(offset, velocity) < 0))
         found = np.empty(np.count_nonzero(happens), CONTACT)
         for name, column in zip(
             CONTACT.names or (), (one, other, delay, offset, distance2, merges), strict=True
@@ -89,20 +91,16 @@ class Rules(NamedTuple):
         return found
 
 
-def _fall(
-    offset: np.ndarray, velocity: np.ndarray, pull: np.ndarray, reach: np.ndarray
+@np.errstate(all="ignore")  # those at rest are not closing
+def _along_line(
+    offset: np.ndarray, drift: np.ndarray, reach: np.ndarray, span: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The time until a pair falls to `reach` along its line of centres, and that between two such rebounds.
-
-    Motion across that line only puts the contact off. Both are NaN unless it is outside and pulled inwards.
-    """
-    with np.errstate(all="ignore"):
-        distance = np.sqrt(dot(offset, offset))
-        rising, inwards = dot(offset, velocity) / distance, -dot(offset, pull) / distance
-        gap = np.where((distance > reach) & (inwards > 0), distance - reach, np.nan)
-        impact = np.sqrt(rising * rising + 2 * inwards * gap)
-        fall = np.where(rising > 0, (impact + rising) / inwards, 2 * gap / (impact - rising))
-        return fall, 2 * impact / inwards
+    """The time until a straight path is within `reach`, and the square of its closest approach."""
+    distance2, closing, speed2 = dot(offset, offset), -dot(offset, drift), dot(drift, drift)
+    nearest = offset + drift * np.where(closing > 0, closing / speed2, 0)[:, None]
+    nearest2, reach2 = dot(nearest, nearest), reach * reach
+    delay = (distance2 - reach2) / (closing + np.sqrt(speed2 * np.maximum(reach2 - nearest2, 0)))
+    return np.where((distance2 > reach2) & (closing > 0), np.minimum(delay, span), 0), nearest2
 
 
 def mirrored(contacts: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ class Search:
         return mutual
 
     def _paths(self, bodies: Mapping[str, np.ndarray] | np.ndarray) -> np.ndarray:
-        return paths_of(bodies, self.span, bodies["radius"] if self.rules.on_touch else 0)
+        return paths_of(bodies, self.span, self.rules.radii(bodies, self.span))
 
     def _contacts(self, one: np.ndarray, rows: np.ndarray) -> np.ndarray:
         other = self._parties(rows)

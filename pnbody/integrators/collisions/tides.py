@@ -1,13 +1,15 @@
-"""What a merger does to a pair's energy in the field of all else, from what its two bodies know."""
+"""What a merger does to a pair's energy in the field of all else."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from pnbody.core.bodies import Bodies
+from pnbody.core.bodies import Bodies, dot
 from pnbody.gravity.force_model import ForceModel
-from pnbody.integrators.collisions.rules import dot
-from pnbody.parallel.world import World
+from pnbody.gravity.solver import Gravity
+from pnbody.parallel.reductions import exact_sum
 
 
 def at_centres(mergers: np.ndarray, model: ForceModel) -> tuple[np.ndarray, np.ndarray]:
@@ -36,29 +38,53 @@ def at_centres(mergers: np.ndarray, model: ForceModel) -> tuple[np.ndarray, np.n
     return rest * start + along * end - sag, total * (sag + in_fields)
 
 
-def of_slower_bodies(world: World, fast: Bodies, pull: np.ndarray, dt: float, events: np.ndarray) -> float:
-    """What the mergers among a block step's `fast` bodies take, beyond what those bodies alone can tell.
+class Split(NamedTuple):
+    """A block step's two parts as it begins, after the fast one has had half a kick from the slow one."""
 
-    They are as they began the step, after half a kick by the slower bodies' `pull`. Each group that fuses
-    takes its energy in that tide, -½ Σ m δa·δx (exact for a uniform tide), less what the kick gave to its
-    internal motion: the half kick that would have taken that back never comes. Collective.
+    fast: Bodies
+    pull: np.ndarray  # of that kick
+    slow: Bodies | None  # those with mass, if their gravity is by direct sums
+    gravity: Gravity
+    dt: float
+
+
+def of_slow_bodies(split: Split, events: np.ndarray) -> float:
+    """What the mergers among the fast bodies take, beyond what those bodies alone can tell. Collective.
+
+    Each group that fuses takes its energy in the slow bodies' tide, less what the kick gave to its internal
+    motion. With a tree the first is -½ Σ m δa·δx, about the group's centre, as it is in a uniform tide.
     """
+    world = split.gravity.world
     keepers, gone = (world.concatenate(events[name][events["merges"]]) for name in ("id", "other_id"))
-    members = np.union1d(keepers, gone)
-    rows = np.flatnonzero(np.isin(fast.id, members))
-    order = np.argsort(world.concatenate(fast.id[rows]))
-    mass, *vectors = (
-        world.concatenate(column[rows])[order] for column in (fast.mass, fast.position, fast.velocity, pull)
-    )
-    group = np.arange(len(members))
-    group[np.searchsorted(members, gone)] = np.searchsorted(members, keepers)
+    ids = np.union1d(keepers, gone)
+    rows = np.flatnonzero(np.isin(split.fast.id, ids))
+    order = np.argsort(world.concatenate(split.fast.id[rows]))
+    members = split.fast.rows(rows).map(world.concatenate).rows(order)
+    group = np.arange(len(ids))  # the row of the body that each ends up in
+    group[np.searchsorted(ids, gone)] = np.searchsorted(ids, keepers)
     while (group != group[group]).any():
         group = group[group]
-    share = mass / np.bincount(group, mass)[group]
+    share = members.mass / np.bincount(group, members.mass)[group]
 
-    def about_centre(values: np.ndarray) -> np.ndarray:
-        return values - np.column_stack([np.bincount(group, share * axis) for axis in values.T])[group]
+    def at_centre(values: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.bincount(group, share * axis) for axis in values.T])[group]
 
-    offset, velocity, tide = map(about_centre, vectors)
-    kick = tide * (dt / 2)
-    return -math.fsum(mass * (dot(tide, offset) / 2 + dot(kick, velocity - kick / 2)))
+    pull = world.concatenate(split.pull[rows])[order]
+    offset, velocity, tide = (each - at_centre(each) for each in (members.position, members.velocity, pull))
+    kick = tide * (split.dt / 2)
+    given = math.fsum(members.mass * dot(kick, velocity - kick / 2))
+    if split.slow is None:
+        return -math.fsum(members.mass * dot(tide, offset)) / 2 - given
+    fused = replace(members, position=at_centre(members.position), softening=members.softening[group])
+    before, after = (_binding(split.gravity, each, split.slow) for each in (members, fused))
+    return float(exact_sum(world, after - before)) - given
+
+
+def _binding(gravity: Gravity, few: Bodies, others: Bodies) -> np.ndarray:
+    """Of each of the `others` to all the `few`."""
+    binding = np.zeros(len(others))
+    for mass, position, softening in zip(few.mass, few.position, few.softening, strict=True):
+        if mass:
+            offset, larger = others.position - position, np.maximum(others.softening, softening)
+            binding += gravity.law.array_pair(gravity.G * mass * others.mass, dot(offset, offset), larger)[0]
+    return binding
