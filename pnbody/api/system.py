@@ -57,7 +57,7 @@ class System:
         units: str | None = None,
         time: Any = 0.0,
     ) -> None:
-        given = {"position": position, "velocity": velocity, "mass": mass}
+        given: dict[str, Any] = {"position": position, "velocity": velocity, "mass": mass}
         given |= {"softening": softening, "radius": radius}
         declared = (
             SYSTEMS[str(Settings().updated({"units": units}, "pnbody").units)]

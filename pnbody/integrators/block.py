@@ -120,13 +120,10 @@ class Block(Integrator):
             return self._forces_among(bodies, level.count, None, elapsed, level.gravity)
 
         exact = afresh if level.gravity.method == "direct" else None
+        state, clock = level.state, self._clock
         may_close_in = self.setup.suits_one_rank and level.depth < MOST_HALVINGS
-        is_coarse = may_close_in & (
-            dt > AT_CONTACT * np.minimum(own_steps(level.state), float(self._clock.dt))
-        )
-        is_fast = self.collisions.among(
-            level.state, is_fast, is_coarse, self._clock, elapsed, dt, self._is_real, exact
-        )
+        is_coarse = may_close_in & (dt > AT_CONTACT * np.minimum(own_steps(state), float(clock.dt)))
+        is_fast = self.collisions.among(state, is_fast, is_coarse, clock, elapsed, dt, self._is_real, exact)
         return is_fast[_forget_merged(level, ids)]
 
     def _booking_tides(

@@ -21,20 +21,23 @@ def read(table: Table, units: Units | None, factors: dict[str, float]) -> np.nda
     cells = table.values["radius"]
     radii = np.array(list(map(as_number, cells)), float)
     if (is_bad := ~(np.isfinite(radii) & (radii >= 0))).any():
-        table.refuse(int(is_bad.argmax()), "radius", "is not a length of 0 or more. Give 0 for a point")
-    if "," in "".join(cells):
-        _check_commas(table)
+        table.refuse(int(is_bad.argmax()), "radius", "is not a plain number of 0 or more. Give 0 for a point")
+    _check_marks(table)
     return radii * _factor(table, units, factors)
 
 
-def _check_commas(table: Table) -> None:
-    """6,371 is a decimal only where other numbers show that commas are decimal marks."""
+def _check_marks(table: Table) -> None:
+    """6,371 is a decimal only where other numbers have decimal commas, and 6.371 then is none."""
     cells = table.values["radius"].tolist()
     beside = [table.cell(0, place)[1] for role, place in table.places.items() if role in DIMENSIONS]
+    if "," not in "".join(cells + beside):
+        return
     marks = {mark.lastgroup for mark in map(MARK.match, cells + beside) if mark}
     if "point" in marks or not ("comma" in marks or "," in "".join(beside)):
-        body = next(at for at, cell in enumerate(cells) if "," in cell)
-        table.refuse(body, "radius", "may have a decimal comma or one for thousands. Write it without")
+        body = next((at for at, cell in enumerate(cells) if "," in cell or "." in cell), 0)
+        table.refuse(
+            body, "radius", "may have a decimal mark or one for thousands. Use one mark, for decimals"
+        )
 
 
 def _factor(table: Table, units: Units | None, factors: dict[str, float]) -> float:

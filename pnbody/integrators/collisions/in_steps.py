@@ -18,7 +18,7 @@ from pnbody.integrators.collisions.search import Search
 from pnbody.integrators.integrator import Integrator
 from pnbody.integrators.state import State
 
-# Closing in on a contact costs a few steps, so an integrator with steps of its own does that only for a few.
+# Closing in on a contact costs a few steps, so only an integrator that can stop anywhere does it in a crowd.
 MOST_AWAITED = 8  # bodies that have a contact within one step
 LEAST_STEP = 1e-6  # of a whole one, where time must move on: as for a body that is trapped between two others
 

@@ -6,6 +6,7 @@ from laboratory import in_id_order, kepler, pair, simulation
 from runs import file_of, run, snapshots, table
 
 from pnbody.core.bodies import Bodies
+from pnbody.gravity.external import FIELDS
 
 # The most that each may err by, in a time or a distance of order 1. The last two have derived steps.
 ERRORS = {"adaptive": 1e-11, "leapfrog": 3e-4, "block": 1e-4}
@@ -18,9 +19,11 @@ def two(offset, velocity, reach):
     return Bodies.of(sides * offset, velocity=sides * velocity, mass=[0.25, 0.75], radius=radius)
 
 
-def followed(bodies, end, integrator, collisions):
+def followed(bodies, end, integrator, collisions, **more):
     """The simulation, the times of its events, and the pair's distance after each step."""
-    running = simulation(bodies, integrator=integrator, collisions=collisions, softening=0.0, t_end=end)
+    running = simulation(
+        bodies, integrator=integrator, collisions=collisions, softening=0.0, t_end=end, **more
+    )
     times, distances = [], []
     while running.progress < 1:
         running.step_towards(running.end, 1)
@@ -102,3 +105,11 @@ def test_a_contact_at_a_snapshots_time_does_not_repeat_the_snapshot(tmp_path, in
     run(source, tmp_path / "run", f"--collisions bounce {options}")
     assert [each["Time"] for each in snapshots(tmp_path / "run")] == pytest.approx([0, every, 2 * every])
     assert table(tmp_path / "run/collisions.csv")["time"] == pytest.approx(every, 1e-3)
+
+
+def test_adaptive_finds_the_moment_in_an_external_field():
+    """Two specks circle a point mass in opposite senses, from opposite sides."""
+    position, velocity = [[1, 0, 0], [-1, 0, 0]], [[0, 1, 0], [0, 1, 0]]
+    specks = Bodies.of(position, velocity=velocity, mass=1e-20, radius=0.01)
+    running, times, _ = followed(specks, 2, "adaptive", "bounce", fields=[FIELDS["point-mass"](mass=1)])
+    assert times == pytest.approx([np.arccos(0.01)], abs=1e-11) and running.clock.steps < 100

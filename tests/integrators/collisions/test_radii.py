@@ -88,10 +88,10 @@ def test_radii_come_back_from_a_table_and_other_formats_say_that_they_lose_them(
     ("cells", "cause"),
     [
         (("radius", 5, 9), None),
-        (("radius", "big", "small"), 'row 2, column 6 (radius): "big" is not a length'),
-        (("radius", 1, -1), '"-1" is not a length'),
+        (("radius", "big", "small"), 'row 2, column 6 (radius): "big" is not a plain number'),
+        (("radius", 1, -1), '"-1" is not a plain number'),
         (("radius", 1, ""), "Give 0 for a point"),
-        (("radius", '"6,371"', 1), "decimal comma or one for thousands"),
+        (("radius", '"6,371"', 1), "decimal mark or one for thousands"),
         (("radius (arcsec)", 1, 1), "is not a unit of length"),
         (("radius_mpc", 1, 1), "no body has one"),
         (("radius (mpc)", 1, 1), "is ambiguous"),
