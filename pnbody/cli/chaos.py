@@ -83,7 +83,7 @@ def _check_options(options: Mapping[str, Any], spread: float) -> None:
 
 def _begin(world: World, source: str, run: RunFile, terminal: Terminal) -> Simulation:
     """It checks and softens the bodies as a run does, and brings them to rank 0. Collective."""
-    if run.settings.collisions or any(run.settings.collision_distances):
+    if run.settings.has_collisions:
         raise InputError(
             f"{source}: pnbody chaos compares the same bodies in every copy, so they cannot collide. "
             "Leave out collisions, merge_distance and bounce_distance, or use pnbody run."

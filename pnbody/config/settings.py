@@ -184,6 +184,10 @@ class Settings:
         """To merge and to bounce; 0 if not set."""
         return float(self.merge_distance or 0), float(self.bounce_distance or 0)
 
+    @property
+    def has_collisions(self) -> bool:
+        return bool(self.collisions or self.merge_distance or self.bounce_distance)
+
     def updated(self, table: Mapping[str, Any], place: str) -> Self:
         """These settings, overridden by a user's. `place` says in an error where those came from."""
         values = read_table(Settings, table, place)

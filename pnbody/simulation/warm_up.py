@@ -31,7 +31,7 @@ def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> N
     """
     names = [f"order-{len(Fmm.of(settings.tolerance).order)}"] + ["cubes"] * _has_cubes(settings)
     marks = [CACHE.folder / f"{name}-{settings.kernel or defaults.KERNEL}" for name in names]
-    marks += [CACHE.folder / "collisions"] * any(settings.collision_distances)
+    marks += [CACHE.folder / "collisions"] * settings.has_collisions
     is_lacking = not all(map(os.path.exists, marks))  # Path.exists can raise
     if not world.maximum(int(is_lacking)):
         return
@@ -80,5 +80,5 @@ def _call_every_kernel(settings: Settings) -> None:
         Gravity(alone, 1.0, "barnes-hut", theta=defaults.THETA, kernel=kernel)(bodies)
     measure(alone, bodies, forces)
     shared_step(State(bodies, forces), ForceModel.isolated(gravity), StepRule())
-    if any(settings.collision_distances):
+    if settings.has_collisions:
         Search(alone, State(bodies, forces), Rules(merge=1.0, bounce=0.0), 0.0).first_contacts()

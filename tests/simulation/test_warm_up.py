@@ -75,10 +75,13 @@ def test_a_cache_that_could_not_take_a_kernel_is_not_marked_as_filled(world, tmp
     assert not any(tmp_path.iterdir())
 
 
-def test_warming_up_covers_collisions_block_steps_and_a_kernel_that_the_file_chooses(tmp_path):
+@pytest.mark.parametrize("colliding", ["--merge-distance=0.05", "--collisions=merge"])
+def test_warming_up_covers_collisions_block_steps_and_a_kernel_that_the_file_chooses(tmp_path, colliding):
     position = np.random.default_rng(1).normal(size=(1500, 3))
-    source = file_of(tmp_path / "bodies.hdf5", position, mass=1e-3, softening=0.01, kernel="spline")
-    options = ["--steps=2", "--integrator=block", "--merge-distance=0.05", "--out", tmp_path / "run"]
+    source = file_of(
+        tmp_path / "bodies.hdf5", position, mass=1e-3, softening=0.01, radius=0.025, kernel="spline"
+    )
+    options = ["--steps=2", "--integrator=block", colliding, "--out", tmp_path / "run"]
     done = subprocess.run(
         [BIN / "python", "-c", LATE, "run", source, *options], capture_output=True, text=True
     )
