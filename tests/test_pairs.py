@@ -53,6 +53,7 @@ ERRORS = {
     "block": Errors(0, 5e-5, 1e-6, 3e-4),
     "rk4": Errors(0, 2e-5, 3e-6, 1e-5),
     "adaptive": Errors(0, 0, 0, 1e-5),  # the error of `last_velocities`
+    "wisdom-holman": Errors(0, 5e-5, 1e-6, 3e-4),
     "direct": Errors(1e-13, 1e-13, 1e-13, 0),
     "tree": Errors(1e-4, 1e-6, 1e-6, 1e-4),
     "barnes-hut": Errors(3e-2, 5e-4, 2e-3, 3e-2),
@@ -91,9 +92,9 @@ def name_of(case):
 CASES = covering_cases()
 
 
-def lattice(side, tracers):
+def lattice(case):
     """The first PARTNERS bodies are each about to meet one of the next PARTNERS, at different times."""
-    rng = np.random.default_rng(side)
+    side, tracers, rng = case.side, case.tracers, np.random.default_rng(case.side)
     sites = rng.permutation(np.array(list(product(range(side), repeat=3))) - (side - 1) / 2)
     position, velocity = sites + rng.uniform(-0.1, 0.1, sites.shape), rng.normal(0, 0.3, sites.shape)
     towards = rng.normal(size=(PARTNERS, 3))
@@ -104,11 +105,13 @@ def lattice(side, tracers):
     mass, softening = np.ones(len(position)), np.full(len(position), 0.5)
     mass[: 2 * PARTNERS], softening[: 2 * PARTNERS] = 0.2, 0.1
     mass[::5] *= not tracers
+    if case.integrator == "wisdom-holman":  # the last becomes its sun
+        position[-1], mass[-1] = [2 * side, 0, 0], mass.sum()
     return {"position": position, "velocity": velocity, "mass": mass, "softening": softening}
 
 
 def run_file_for(case, folder):
-    file_of(folder / "bodies.hdf5", **lattice(case.side, case.tracers))
+    file_of(folder / "bodies.hdf5", **lattice(case))
     lines = ['input = "bodies.hdf5"', f"t_end = {END}", f"snapshot_every = {END / 2}"]
     lines += [f"{name} = {getattr(case, name)!r}" for name in ("integrator", "gravity", "kernel")]
     if case.dt:
@@ -180,7 +183,7 @@ def field_of(case, position, mass, softening):
 
 def last_velocities(case):
     """By Runge-Kutta-Nyström steps, and without collisions."""
-    x, v, mass, softening = lattice(case.side, case.tracers).values()
+    x, v, mass, softening = lattice(case).values()
     dt = END / 6
     for _ in range(6):
         first = field_of(case, x, mass, softening)[0]
@@ -209,7 +212,7 @@ def test_a_refused_pair_gets_its_reason_before_anything_is_written(tmp_path, pai
 
 @pytest.mark.parametrize("case", CASES, ids=name_of)
 def test_a_case_follows_newtons_laws(plain, case):
-    start, taken = lattice(case.side, case.tracers), snapshots(plain(case))
+    start, taken = lattice(case), snapshots(plain(case))
     assert [each["Time"] for each in taken] == [0, END / 2, END]
     names = ("ParticleIDs", "Coordinates", "Velocities", "Masses", "Acceleration")
     ids, position, velocity, mass, acceleration = (taken[-1][f"PartType1/{name}"] for name in names)

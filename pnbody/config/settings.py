@@ -153,7 +153,7 @@ class Settings:
     integrator: str = key(
         one_of(INTEGRATOR_CHOICES),
         "NAME",
-        f"{', '.join(INTEGRATORS)}. Default: leapfrog, or adaptive for a few unsoftened bodies.",
+        f"{', '.join(INTEGRATORS)}. Default: the one that suits the bodies.",
         default="auto",
     )
     collisions: str | None = key(
@@ -183,6 +183,10 @@ class Settings:
     def collision_distances(self) -> tuple[float, float]:
         """To merge and to bounce; 0 if not set."""
         return float(self.merge_distance or 0), float(self.bounce_distance or 0)
+
+    @property
+    def has_collisions(self) -> bool:
+        return bool(self.collisions or self.merge_distance or self.bounce_distance)
 
     def updated(self, table: Mapping[str, Any], place: str) -> Self:
         """These settings, overridden by a user's. `place` says in an error where those came from."""

@@ -5,6 +5,7 @@ takes two half steps on its own in place of a drift, and splits again. Every kic
 conserved, and a short step sees only its own bodies. All is collective.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -14,6 +15,7 @@ from pnbody.core.bodies import Bodies
 from pnbody.core.clock import MOST_HALVINGS, Clock, collapse
 from pnbody.gravity.forces import Forces
 from pnbody.gravity.solver import Gravity
+from pnbody.integrators.collisions.tides import Split
 from pnbody.integrators.integrator import Integrator
 from pnbody.integrators.kick_drift import add_scaled, drift, kick
 from pnbody.integrators.levels import TIMESTEP, common_step, own_steps, set_timesteps
@@ -21,6 +23,8 @@ from pnbody.integrators.state import State
 from pnbody.integrators.timestep import MOST_FAST, individual_steps, limited_by_energy, max_m_a2
 from pnbody.parallel.pool import Pool
 from pnbody.tree.domains import Hints
+
+AT_CONTACT = 2.0**-8  # of a body's own step: a contact so early errs no more than the leapfrog itself does
 
 
 @dataclass
@@ -83,10 +87,12 @@ class Block(Integrator):
 
         rows = np.flatnonzero(is_fast)
         inner = self._inner(level, rows, fast, elapsed, dt) if fast else None
+        booking = self._booking_tides(level, inner, is_fast, dt)
         kick(state, dt / 2)
         drift(state, dt)
         if inner:
-            self._half_steps(inner, elapsed, dt)
+            with booking:
+                self._half_steps(inner, elapsed, dt)
             rows = self._take_back(level, rows, inner)
         hints = state.forces.hints
         del state.forces  # their memory serves the new ones
@@ -115,8 +121,22 @@ class Block(Integrator):
             return self._forces_among(bodies, level.count, None, elapsed, level.gravity)
 
         exact = afresh if level.gravity.method == "direct" else None
-        is_fast = self.collisions.among(level.state, is_fast, self._clock, elapsed, dt, self._is_real, exact)
+        state, clock = level.state, self._clock
+        may_close_in = self.setup.suits_one_rank and level.depth < MOST_HALVINGS
+        is_coarse = may_close_in & (dt > AT_CONTACT * np.minimum(own_steps(state), float(clock.dt)))
+        is_fast = self.collisions.among(state, is_fast, is_coarse, clock, elapsed, dt, self._is_real, exact)
         return is_fast[_forget_merged(level, ids)]
+
+    def _booking_tides(
+        self, level: Level, inner: Level | None, is_fast: np.ndarray, dt: float
+    ) -> AbstractContextManager:
+        """The fast part's mergers change its energy in the slow part's tide, which it cannot see."""
+        if not (self.collisions and inner):
+            return nullcontext()
+        bodies, gravity = level.state.bodies, level.gravity
+        slow = bodies.rows(~is_fast & (bodies.mass > 0)) if gravity.method == "direct" else None
+        pull = level.state.acceleration[is_fast] - inner.state.acceleration
+        return self.collisions.in_tide(Split(inner.state.bodies.map(np.copy), pull, slow, gravity, dt))
 
     def _inner(self, level: Level, rows: np.ndarray, count: int, elapsed: float, dt: float) -> Level:
         """The fast part on its own, after its first kick from the slow part."""

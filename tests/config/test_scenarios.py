@@ -33,7 +33,7 @@ PINNED = {
     "kepler": ("adaptive", 0),
     "kepler-disk": ("leapfrog", 6),
     "king": ("leapfrog", 0.12),
-    "outer-planets": ("adaptive", 0),
+    "outer-planets": ("wisdom-holman", 0),
     "plummer": ("leapfrog", 0.035),
     "pythagorean": ("adaptive", 0),
     "solar-system": ("adaptive", 0),

@@ -30,28 +30,28 @@ class Collider:
     model: ForceModel
     exact_gravity: Evaluate | None  # for fresh forces after a merger, where those are exact
 
-    def time_to_contact(self, state: State, span: float) -> float:
-        """At the earliest. Infinite if no paths meet in this span."""
-        contacts = Search(self.world, state, self.rules._replace(is_curved=True), span).first_contacts()
-        return float(self.world.minimum(contacts["delay"].min(initial=math.inf)))
+    def along_curves(self, state: State, span: float) -> Search:
+        """A search for closing in. Settle only one with no span, which finds the pairs that touch now."""
+        return Search(self.world, state, self.rules._replace(is_curved=True), span)
+
+    def time_to_contact(self, state: State, span: float) -> tuple[float, int]:
+        """At the earliest, or infinite if no paths can meet in this span; and how many bodies may."""
+        delays = self.along_curves(state, span).first_contacts()["delay"]
+        return float(self.world.minimum(delays.min(initial=math.inf))), int(self.world.sum(len(delays)))
 
     def settle(self, state: State, span: float, search: Search | None = None) -> tuple[np.ndarray, Ledger]:
         """Change the state for the contacts in this span. Return this rank's events, and what all took."""
         world, search = self.world, search or Search(self.world, state, self.rules, span)
         before = self._potential_energies(state) if self.exact_gravity else None
         events = self._take_in_turn(search)
-        merges, bounces = world.sum([events["merges"].sum(), (~events["merges"]).sum()]).tolist()
-        if not merges + bounces:
-            return events, Ledger()
-        terms = np.column_stack([events["kinetic"], events["potential"] + events["tidal"], events["spin"]])
-        kinetic, potential, *spin = exact_sum(world, terms).tolist()
-        if merges:
+        taken = Ledger.of(world, events)
+        if taken.merges:
             state.keep(np.flatnonzero(~search.is_gone))
             if self.exact_gravity and before is not None:
                 state.forces = self.exact_gravity(state.bodies, None, 0.0)
-                after = self._potential_energies(state)
-                potential = float(exact_sum(world, np.concatenate([before, -after])))
-        return events, Ledger(merges, bounces, kinetic + potential, *spin)
+                potential = exact_sum(world, np.concatenate([before, -self._potential_energies(state)]))
+                taken = taken._replace(energy=float(exact_sum(world, events["kinetic"]) + potential))
+        return events, taken
 
     def _take_in_turn(self, search: Search) -> np.ndarray:
         """In each round, a contact happens if it is the first for both its bodies. Then they look again."""

@@ -26,6 +26,8 @@ class Ledger(NamedTuple):
     def of(cls, world: World, events: np.ndarray) -> "Ledger":
         """Of all ranks' events. Collective."""
         merges, bounces = world.sum([events["merges"].sum(), (~events["merges"]).sum()]).tolist()
+        if not merges + bounces:
+            return cls()
         terms = np.column_stack([events["kinetic"], events["potential"] + events["tidal"], events["spin"]])
         kinetic, potential, *spin = exact_sum(world, terms).tolist()
         return cls(merges, bounces, kinetic + potential, *spin)
