@@ -1,7 +1,7 @@
 """The benchmark runs, at sizes too small for its times to mean anything."""
 
 import pytest
-from benchmarks import codes, few, growth, peers, scaling, startup
+from benchmarks import codes, few, growth, peers, planets, scaling, startup
 from benchmarks.__main__ import main
 from benchmarks.codes import Point
 from benchmarks.timing import best
@@ -36,6 +36,13 @@ def test_scaling_covers_ranks_and_threads(monkeypatch):
     monkeypatch.setattr(scaling, "CROWD", 2)
     layouts = [row[:2] for row in rows(scaling.report(2000, cores=2))]
     assert layouts == 2 * [["Ranks", "Threads"], ["1", "1"], ["2", "1"], ["1", "2"]]
+
+
+def test_the_planets_are_timed_beside_rebound(monkeypatch):
+    monkeypatch.setattr(planets, "SPAN", 0.01)
+    found = rows(planets.report(2000))
+    assert [row[1] for row in found[1:5]] == ["pnbody", "whfast", "pnbody", "trace"]
+    assert float(found[1][4]) < float(found[2][4]) < 1e-8
 
 
 def test_startup_times_the_help_and_a_run(monkeypatch):

@@ -78,7 +78,7 @@ def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool, accurac
     )
 
     def chosen(name: str) -> str:
-        return defaults.integrator(probe.world, probe.state.bodies, replace(common, integrator=name))
+        return defaults.integrator(probe.state, probe.model, replace(common, integrator=name))[0]
 
     def plan(name: str) -> Settings:
         """A fixed step already has the step accuracy in it."""

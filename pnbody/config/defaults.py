@@ -133,7 +133,7 @@ def _suited_integrator(state: State, model: ForceModel, settings: Settings) -> t
         if settings.gravity == "direct" and not softened and not settings.dt:
             return "adaptive", "a few bodies, with no softening"
         cause = "a fixed step" if settings.dt else "softening" if softened else "a tree"
-        is_better = is_keplerian and sun.share > PLANETARY
+        is_better = bool(is_keplerian and sun.share > PLANETARY)
         return (
             "leapfrog",
             f"a few bodies with {cause}" + "; wisdom-holman suits planets far better" * is_better,

@@ -4,7 +4,7 @@ The bodies with mass come first. The tables may hold several copies of one syste
 copies share their steps and feel nothing of each other.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -34,8 +34,17 @@ class FewState(NamedTuple):
 
 
 @interface
+class Pulling(Protocol):
+    """Any named tuple whose gravity Gauss-Radau steps can follow."""
+
+    def pull(
+        self, position: np.ndarray, offset: ArrayOrNone, acceleration: np.ndarray, potential: ArrayOrNone
+    ) -> float:
+        """Set the field at `position + offset`."""
+
+
 class FewGravity(NamedTuple):
-    """The gravity of one copy. Gauss-Radau steps take any tuple that has its `pull`."""
+    """The gravity of one copy."""
 
     mu: np.ndarray  # G m
     softening: np.ndarray

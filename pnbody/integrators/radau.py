@@ -14,7 +14,7 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 
 from pnbody.backends.compiling import either, inlined, inlined_kernel, kernel
-from pnbody.integrators.few import FewGravity, FewState, pull
+from pnbody.integrators.few import FewGravity, FewState, Pulling, pull
 from pnbody.integrators.timestep import adaptive_step
 
 INNER = 7  # nodes besides the step's start
@@ -99,7 +99,7 @@ def coming_radau_step(few: FewState, gravity: FewGravity, radau: Radau) -> float
 
 
 @either
-def radau_step(few: FewState, gravity: FewGravity, radau: Radau, dt: float, at_node: AtNode | None) -> None:
+def radau_step(few: FewState, gravity: Pulling, radau: Radau, dt: float, at_node: AtNode | None) -> None:
     """A step of `dt`, or to the target if that is nearer. It leaves the potential as it was.
 
     Only Python can give an `at_node`, which adds a force of its own at each node.
@@ -155,7 +155,7 @@ def _guess(radau: Radau, ratio: float) -> None:
 
 
 @inlined_kernel
-def _predict(few: FewState, gravity: FewGravity, radau: Radau, dt: float, node: int) -> None:
+def _predict(few: FewState, gravity: Pulling, radau: Radau, dt: float, node: int) -> None:
     """Set the bodies' offsets at a node, and their gravity there."""
     offset, t = few.spare[OFFSET], NODES[node] * dt
     for i in range(len(few.position)):
@@ -183,7 +183,7 @@ def _correct(few: FewState, radau: Radau, node: int) -> float:
 
 
 @inlined_kernel
-def _finish(few: FewState, gravity: FewGravity, radau: Radau, dt: float) -> None:
+def _finish(few: FewState, gravity: Pulling, radau: Radau, dt: float) -> None:
     for i in range(len(few.position)):
         for axis in range(3):
             change, a = radau.change[i, axis], few.acceleration[i, axis]

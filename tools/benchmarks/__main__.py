@@ -9,6 +9,7 @@ PARTS = (
     "peers",
     "direct",
     "few",
+    "planets",
     "block",
     "collisions",
     "growth",
@@ -67,6 +68,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     peers    time against force error, beside the peers that are installed (N = 1e6)
     direct   the float64 direct sum, beside REBOUND's (N = 4096)
     few      the adaptive integrator and leapfrog on a few bodies, beside REBOUND's
+    planets  wisdom-holman beside REBOUND's WHFast and TRACE, and an accreting ring (N = 1e5)
     collisions  what they add to a step of the accretion disc (N = 1e5)
     block    individual steps against the shared one, round a black hole (N = 1e5)
     growth   time and memory per body, from N / 1000 to N = 1e7
@@ -87,6 +89,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         growth,
         lab,
         peers,
+        planets,
         render,
         scaling,
         startup,
@@ -98,6 +101,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         "peers": lambda: peers.report(bodies or 10**6, systems, out),
         "direct": lambda: direct.report(min(bodies or 4096, 4096)),
         "few": few.report,
+        "planets": lambda: planets.report(bodies or 10**5),
         "collisions": lambda: collisions.report(bodies or 10**5),
         "block": lambda: block.report(bodies or 10**5),
         "growth": lambda: growth.report(bodies or 10**7),

@@ -57,12 +57,16 @@ class Close(NamedTuple):
         cls, members: Members, sets: Sets, contacts: Contacts, is_own: np.ndarray, accuracy: float
     ) -> Self:
         count = len(is_own)
-        empty = members._make(np.empty_like(c) if isinstance(c, np.ndarray) else c for c in members)
+        empty = Members._make(
+            [np.empty_like(each) if isinstance(each, np.ndarray) else each for each in members]
+        )
         rows, pairs = np.empty((2, count), np.int64), np.empty_like(sets.pairs)
         forces = np.empty((count, 3)), np.empty(count), np.empty((SPARE_TABLES, count, 3))
-        radau = Radau.of(*np.empty((2, count, 3)), np.empty((count, 3 * INNER)), accuracy)
+        radau = Radau.of(np.empty((count, 3)), np.empty((count, 3)), np.empty((count, 3 * INNER)), accuracy)
         event = np.empty(1, contacts.events.dtype)
-        return cls(empty, *rows, pairs, *forces, radau, contacts, event, is_own, np.zeros(2, np.int64))
+        return cls._make(
+            [empty, *rows, pairs, *forces, radau, contacts, event, is_own, np.zeros(2, np.int64)]
+        )
 
 
 @kernel
@@ -196,7 +200,7 @@ def _touch(
                     contacts.events[contacts.total[0]] = close.event[0]
                 contacts.total[0] += 1
             time = ARRIVED * longest  # and then look again, since other pairs have new paths too
-        step = min(step, time) if time > 0 else step
+        step = min(step, time)
     return step
 
 

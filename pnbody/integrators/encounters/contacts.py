@@ -14,6 +14,7 @@ from pnbody.integrators.few import FewState, separation
 APPROACH = 0.9  # of the foreseen time to a contact, in each step
 ARRIVED = 1e-3  # of the pair's own time scale: the foresight then errs by its cube, and is followed in full
 TOUCHING = 1e-7  # of the distance² at which they touch: a smaller gap is none
+SINK = 1e-4  # of the distance at which they touch: how far a resting pair falls between its rebounds
 GRAZING = 1.2  # a pass foreseen within this multiple of that distance² may yet touch
 EVENTS_PER_BODY, SPARE_EVENTS = 16, 50_000  # the most in one step
 
@@ -45,7 +46,7 @@ def touching_distance(contacts: Contacts, members: Members, a: int, b: int) -> f
 
 @inlined
 def time_to_contact(few: FewState, low: np.ndarray, a: int, b: int, reach: float) -> float:
-    """How long a step may be for this pair's sake. It is 0 if they touch, and negative if they also close.
+    """How long a step may be for this pair's sake. It is negative if they touch and are closing.
 
     The distance² is foreseen to second order in the time.
     """
@@ -65,7 +66,9 @@ def time_to_contact(few: FewState, low: np.ndarray, a: int, b: int, reach: float
         time = -opening / curve if distance2 - opening * opening / curve < GRAZING * reach * reach else np.inf
     else:  # the fall back, unless the hop is so brief that the pair is at rest
         time = -(opening + math.sqrt(square)) / curve if curve < 0 and square > 0 else np.inf
-    return APPROACH * time if time > brief else 0.0 if gap <= TOUCHING * reach * reach else np.inf
+    if time > brief:
+        return APPROACH * time
+    return reach * math.sqrt(-2 * SINK / curve) if curve < 0 else np.inf
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Which pairs meet within a step, and which orbits pass too near the sun for kicks to resolve.
 
 A pair is near within three Hill radii (Chambers 1999), or farther out if it flies by within a step or two.
+Far from the sun the steps resolve more, so there that reach shrinks; but a moon is always near its planet.
 The test follows the whole step's path, so it is all but the same backwards (Lu, Hernandez & Rein 2024).
 """
 
@@ -21,11 +22,13 @@ FASTEST_FLYBY = 2  # of the circular speed: that of two opposed circular orbits
 NEGLIGIBLE_KICK = 1e-5  # of the orbital speed: a flyby that gives less in a step need not be resolved
 MOST_TURN = 0.5  # radians in a step, on the circle through the pericentre: with more, an orbit plunges
 MOST_JUMP_ERROR = 2e-5  # of the orbital speed: with more it plunges too, as inside a heavy companion's orbit
-WITHIN_A_STEP = 1.5  # times the distance at which it does: from farther out, no step takes a body inside that
+FULL_REACH = 2  # times the distance at which it does: beyond, the reach grows only as the root of r
+WITHIN_A_STEP = 1.5  # times that distance too: from farther out, no step takes a body inside it
 PLUNGING_REACH = 30  # times the usual, where a step's path is not known: a planet's then spans that region
 
-# A path's row, beyond what the neighbour search reads: two reaches, half that of touching, ε² and 1 / r.
-HILL, FLYBY, SIZE, SOFTENING2, PER_R, PATH_ROW = range(PATH, PATH + 6)
+# A path's row, beyond what the neighbour search reads: three reaches, half that of touching, ε², 1 / r and v.
+HILL, MOONS, FLYBY, SIZE, SOFTENING2, PER_R, VELOCITY = range(PATH, PATH + 7)
+PATH_ROW = VELOCITY + 3
 
 
 @kernel
@@ -85,12 +88,13 @@ def trace(
         r2 = x * x + y * y + z * z
         r = math.sqrt(r2)
         per_r = r / r2
-        turn2, span, reach = sun * dt * dt * per_r * per_r * per_r, dt, hill[i] * r
+        turn2, span, moons = sun * dt * dt * per_r * per_r * per_r, dt, hill[i] * r * (1 / HILL_RADII)
+        reach = hill[i] * math.sqrt(r * smaller(r, FULL_REACH * inner)) if hill[i] else 0.0
         if r < inner:
             turn2, span = MOST_TURN * MOST_TURN, dt * r * math.sqrt(r / inner) / inner
             reach = larger(smaller(PLUNGING_REACH * hill[i], 2.0) * inner, reach)
         for axis in range(3):
-            paths[i, START + axis] = offset[axis]
+            paths[i, START + axis], paths[i, VELOCITY + axis] = offset[axis], velocity[axis]
             paths[i, END + axis] = offset[axis] * (1 - turn2 / 2) + velocity[axis] * span
         flyby = size = 0.0
         if members.mu[i] > 0:
@@ -105,8 +109,8 @@ def trace(
             flyby = larger(flyby, r * turn2 * math.sqrt(turn2) / 2)  # what a path may be wrong by
             grazing, eta = 2 * touching_distance(contacts, members, SUN, i), x * u + y * v + z * w
             needs_a_set[i] |= falls_within(grazing, sun, r2, per_r, eta, u * u + v * v + w * w)
-        paths[i, MASS], paths[i, RADIUS] = members.mu[i], larger(reach, flyby) + size
-        paths[i, HILL], paths[i, FLYBY], paths[i, SIZE] = reach, flyby, size
+        paths[i, MASS], paths[i, RADIUS] = members.mu[i], larger(larger(reach, moons), flyby) + size
+        paths[i, HILL], paths[i, MOONS], paths[i, FLYBY], paths[i, SIZE] = reach, moons, flyby, size
         paths[i, SOFTENING2], paths[i, PER_R] = members.softening2[i], per_r
 
 
@@ -119,16 +123,20 @@ def is_near(one: np.ndarray, i: int, other: np.ndarray, j: int) -> bool:
         start = one[a, START + axis] - other[b, START + axis]
         move = one[a, END + axis] - other[b, END + axis] - start
         start2, closing, travel2 = start2 + start * start, closing - start * move, travel2 + move * move
-    size = one[a, SIZE] + other[b, SIZE]
-    hill, flyby = larger(one[a, HILL], other[b, HILL]), larger(one[a, FLYBY], other[b, FLYBY])
-    if start2 > 2 * ((larger(hill, flyby) + size) ** 2 + travel2):
+    if start2 > 2 * ((one[a, RADIUS] + other[b, RADIUS]) ** 2 + travel2):
         return False
+    size, softening2 = one[a, SIZE] + other[b, SIZE], larger(one[a, SOFTENING2], other[b, SOFTENING2])
+    if start2 + softening2 < larger(one[a, MOONS], other[b, MOONS]) ** 2:
+        speed2 = 0.0
+        for axis in range(VELOCITY, VELOCITY + 3):
+            speed2 += (one[a, axis] - other[b, axis]) ** 2
+        if speed2 * math.sqrt(start2) < 2 * (one[a, MASS] + other[b, MASS]):
+            return True
     share = smaller(closing / travel2, 1.0) if closing > 0 else 0.0
     nearest2 = larger(start2 - share * (2 * closing - share * travel2), 0.0)
-    reach = larger(hill, smaller(FLYBY_STEPS * math.sqrt(travel2), flyby))
-    if size > 0:
-        return nearest2 < (reach + size) ** 2
-    return nearest2 + larger(one[a, SOFTENING2], other[b, SOFTENING2]) < reach * reach
+    flyby = smaller(FLYBY_STEPS * math.sqrt(travel2), larger(one[a, FLYBY], other[b, FLYBY]))
+    reach = larger(larger(one[a, HILL], other[b, HILL]), flyby)
+    return nearest2 < (reach + size) ** 2 if size > 0 else nearest2 + softening2 < reach * reach
 
 
 @inlined

@@ -15,7 +15,9 @@ from pnbody.integrators.encounters.sets import Sets, join
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step
 from pnbody.integrators.wisdom_holman.approaches import are_near
-from pnbody.integrators.wisdom_holman.heliocentric import SUN_KICK, Orbits, Share, enter, kick, trace_orbits
+from pnbody.integrators.wisdom_holman.coordinates import enter
+from pnbody.integrators.wisdom_holman.heliocentric import kick
+from pnbody.integrators.wisdom_holman.orbits import SUN_KICK, Orbits, Share, trace_orbits
 from pnbody.integrators.wisdom_holman.sun import Sun
 from pnbody.parallel.pool import Pool
 
@@ -28,7 +30,7 @@ class Gathered(NamedTuple):
 
     @classmethod
     def of(
-        cls, state: State, sun: Sun, gravity: Gravity, contacts: Contacts, dt: float, accuracy: float = 1.0
+        cls, state: State, sun: Sun, gravity: Gravity, contacts: Contacts, dt: float, accuracy: float
     ) -> Self:
         """They are copies. Collective."""
         world, is_sun = gravity.world, sun.is_in(state.bodies)
@@ -65,21 +67,27 @@ class Gathered(NamedTuple):
         if (external := state.forces.external) is not None and sun.id is not None:
             self.orbits.sun[SUN_KICK] = self.share.world.concatenate(external[sun.is_in(state.bodies)])
 
-    def spend_on_rate2(self) -> float:
-        """The largest `orbit_rate2` on any rank. The tables are of no use afterwards. Collective."""
-        kick(self.orbits, self.sets, 0.0)
-        return float(self.share.world.maximum(enter(self.orbits, self.sets, 0.0, self.share)))
+    def spend_on_step(self, has_kicks: bool) -> float:
+        """The step that suits all ranks' bodies. The tables are of no use afterwards. Collective."""
+        if has_kicks:
+            kick(self.orbits, self.sets, 0.0)
+        rate2 = self.share.world.maximum(enter(self.orbits, self.sets, 0.0, self.share))
+        return kepler_step(float(rate2), self.orbits.accuracy)
+
+
+def for_first_step(state: State, sun: Sun, gravity: Gravity, dt: float | None, accuracy: float) -> Gathered:
+    """Unless it is fixed, that step is guessed from the orbits alone. Collective."""
+    contacts = Contacts.of(Rules(0.0, 0.0), 0)
+    dt = dt or Gathered.of(state, sun, gravity, contacts, 0.0, accuracy).spend_on_step(has_kicks=False)
+    return Gathered.of(state, sun, gravity, contacts, dt if dt < math.inf else 0.0, accuracy)
 
 
 def largest_set(state: State, sun: Sun, gravity: Gravity, dt: float | None) -> float:
-    """How many bodies with mass it would have in a first step. Collective."""
-    contacts = Contacts.of(Rules(0.0, 0.0), 0)
+    """How many bodies with mass it would have in the first step. Collective."""
     try:
-        dt = dt or kepler_step(Gathered.of(state, sun, gravity, contacts, 0.0).spend_on_rate2(), 1.0)
-        sets = Gathered.of(state, sun, gravity, contacts, dt if dt < math.inf else 0.0).sets
+        return float(gravity.world.maximum(for_first_step(state, sun, gravity, dt, 1.0).sets.most_with_mass))
     except Crowded:
         return math.inf
-    return float(gravity.world.maximum(sets.most_with_mass))
 
 
 def _own(state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray]:

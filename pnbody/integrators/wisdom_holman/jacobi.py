@@ -18,7 +18,7 @@ from pnbody.integrators.few import FewGravity, pull, separation
 from pnbody.integrators.kepler import MU, POSITION, VELOCITY, kepler_drift, orbit_table, vector_at
 from pnbody.integrators.timestep import orbit_rate2
 from pnbody.integrators.wisdom_holman.approaches import PER_R, falls_within, list_near, trace
-from pnbody.integrators.wisdom_holman.heliocentric import Orbits
+from pnbody.integrators.wisdom_holman.orbits import Orbits
 
 LOOK_AHEAD = 2  # steps that must be free of encounters: the map's, and one for the corrector
 
@@ -59,7 +59,9 @@ class Jacobi(NamedTuple):
         about_sun = members._replace(position=np.zeros((count + 1, 3)), velocity=np.zeros((count + 1, 3)))
         scratch = np.zeros((2, 3, table.shape[1]))
         per_mu = 1 / table[MU, :count]
-        return cls(rows, members.mu[rows] * per_mu, per_mu, table, np.empty((2, 3)), *scratch, about_sun)
+        return cls._make(
+            [rows, members.mu[rows] * per_mu, per_mu, table, np.empty((2, 3)), *scratch, about_sun]
+        )
 
 
 def inside_out(members: Members) -> np.ndarray:

@@ -21,10 +21,10 @@ from pnbody.integrators.few import separation
 from pnbody.integrators.integrator import Integrator, Setup
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step, steady_step
-from pnbody.integrators.wisdom_holman import heliocentric
-from pnbody.integrators.wisdom_holman.approaches import HILL_RADII
-from pnbody.integrators.wisdom_holman.gathering import Gathered
+from pnbody.integrators.wisdom_holman.approaches import HILL, HILL_RADII
+from pnbody.integrators.wisdom_holman.gathering import Gathered, for_first_step
 from pnbody.integrators.wisdom_holman.heliocentric import drift, kick
+from pnbody.integrators.wisdom_holman.orbits import GIVEN
 from pnbody.integrators.wisdom_holman.sun import LEAST_SHARE, Sun
 from pnbody.parallel.reductions import exact_sum
 
@@ -46,13 +46,13 @@ class WisdomHolman(Integrator):
         self._take_stock(state)
         if self.sun.share < LEAST_SHARE:
             raise InputError(
-                f"The wisdom-holman integrator needs a body or a point-mass field with {LEAST_SHARE:.0%} of the "
-                f"mass, and the heaviest has {self.sun.share:.0%}. Choose another, or leave it to auto."
+                f"The wisdom-holman integrator needs a body or a point-mass field with {LEAST_SHARE:.0%} of "
+                f"the mass, and the heaviest has {self.sun.share:.0%}. Choose another, or leave it to auto."
             )
-        gathered = self.gathered(state, 0.0)
+        gathered = for_first_step(state, self.sun, self.model.gravity, self.setup.dt, self.rule.accuracy)
         if self.world.maximum(gathered.sets.total[0]):
             self._update_forces(state, gathered, time - self.model.time)
-        return kepler_step(gathered.spend_on_rate2(), self.rule.accuracy)
+        return gathered.spend_on_step(has_kicks=True)
 
     def take_over(self, state: State) -> None:
         self._take_stock(state)
@@ -64,12 +64,6 @@ class WisdomHolman(Integrator):
         self.contacts = Contacts.of(rules, count)
         self._is_guarded = self.model.gravity.method != "direct" and not softened
 
-    def gathered(self, state: State, dt: float) -> Gathered:
-        return Gathered.of(state, self.sun, self.model.gravity, self.contacts, dt, self.rule.accuracy)
-
-    def _step_for(self, rate2: float) -> float:
-        return kepler_step(float(self.world.maximum(rate2)), self.rule.accuracy)
-
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         clock.follow(steady_step(self._needed, float(clock.dt)))
 
@@ -79,10 +73,11 @@ class WisdomHolman(Integrator):
         gathered, rate2 = self._step(state, clock, dt)
         if self.sun.id is None:  # the drift's own impulse, in place of the one that will be sampled
             sampled = (pull + self._pull_of_field(state)) * (dt / 2)
-            missing = gathered.orbits.sun[heliocentric.IMPULSE] / self.model.gravity.G - sampled
+            missing = gathered.orbits.sun[GIVEN] / self.model.gravity.G - sampled
             self.external.given[IMPULSE] += missing
             self.external.given[ANGULAR_IMPULSE] += np.cross(self.sun.position, missing)
-        self._needed, self.evaluations = self._step_for(rate2), self.evaluations + 1
+        self._needed = kepler_step(float(self.world.maximum(rate2)), self.rule.accuracy)
+        self.evaluations += 1
         clock.tick(time)
         self._record(state, gathered.orbits.members, clock, dt)
 
@@ -91,7 +86,8 @@ class WisdomHolman(Integrator):
 
     def _step(self, state: State, clock: Clock, dt: float) -> tuple[Gathered, float]:
         with within_step(clock.now):
-            orbits, sets, origin, share = gathered = self.gathered(state, dt)
+            gathered = Gathered.of(state, self.sun, self.model.gravity, self.contacts, dt, self.rule.accuracy)
+        orbits, sets, origin, share = gathered
         members, is_own = orbits.members, origin >= 0
         close = Close.beside(members, sets, self.contacts, is_own, self.rule.accuracy)
         self.contacts.total[0] = 0
@@ -116,8 +112,8 @@ class WisdomHolman(Integrator):
             raise collapse(time, SHORTEST * dt)
         if events > len(self.contacts.events):
             raise RunError(
-                f"In the step from t = {float(time):.9g} there are {events:,} collisions, which is too many to "
-                "list. Choose a smaller --dt."
+                f"In the step from t = {float(time):.9g} there are {events:,} collisions, which is too many "
+                "to list. Choose a smaller --dt."
             )
 
     def _apply_mergers(self, state: State, members: Members, origin: np.ndarray) -> None:
@@ -147,7 +143,7 @@ class WisdomHolman(Integrator):
         """At the state's positions. Give the tables their accelerations too.
 
         A tree's error in a near pair's pull would swamp what is left without it. So each body is softened
-        within its Hill radius for the tree, and the near pairs' true pulls are put in afterwards.
+        well within its reach for the tree, and the near pairs' true pulls are put in afterwards.
         """
         (orbits, sets, origin, _), bodies, hints = gathered, state.bodies, state.forces.hints
         members, gravity, own = orbits.members, self.model.gravity, np.flatnonzero(origin >= 0)
@@ -156,7 +152,7 @@ class WisdomHolman(Integrator):
             state.forces = self.model.evaluate(bodies, hints, elapsed)
         else:
             guard, softening = np.empty(len(origin)), np.empty(len(bodies))
-            _set_guards(members, orbits.hill, guard)
+            _set_guards(members, orbits.paths, guard)
             softening[origin[own]] = guard[own]
             guarded = replace(bodies, softening=softening)
             state.forces = self.model.evaluate(guarded, hints, elapsed, replace(gravity, kernel=GUARD))
@@ -179,11 +175,11 @@ class WisdomHolman(Integrator):
 
 
 @kernel
-def _set_guards(members: Members, hill: np.ndarray, softening: np.ndarray) -> None:
-    for i in range(len(hill)):
+def _set_guards(members: Members, paths: np.ndarray, softening: np.ndarray) -> None:
+    for i in range(len(paths)):
         x, y, z = separation(members.position, None, SUN, i)
         softening[i] = (
-            min(hill[i] / HILL_RADII, MOST_GUARDED) * math.sqrt(x * x + y * y + z * z) / GUARD_REACH
+            min(paths[i, HILL] / HILL_RADII, MOST_GUARDED * math.sqrt(x * x + y * y + z * z)) / GUARD_REACH
         )
 
 

@@ -23,9 +23,10 @@ from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step, steady_step
 from pnbody.integrators.wisdom_holman import jacobi
 from pnbody.integrators.wisdom_holman.approaches import list_near, plunging_distance
-from pnbody.integrators.wisdom_holman.heliocentric import Orbits, drift, kick, trace_orbits
+from pnbody.integrators.wisdom_holman.heliocentric import drift, kick
 from pnbody.integrators.wisdom_holman.jacobi import Jacobi, jacobi_step, modified_kicks, quiet_rate2
 from pnbody.integrators.wisdom_holman.on_ranks import WisdomHolman
+from pnbody.integrators.wisdom_holman.orbits import Orbits, trace_orbits
 
 # The map's own variables. The sun's row has the centre of mass.
 PLACE = Column("JacobiPlace", dtype="<i8")  # from the inside out
