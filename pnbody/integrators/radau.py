@@ -59,6 +59,7 @@ class Radau(NamedTuple):
     evaluations: np.ndarray  # one count
     guess: np.ndarray
     accuracy: float
+    settled: float = SETTLED
 
     @classmethod
     def of(
@@ -113,7 +114,7 @@ def radau_step(few: FewState, gravity: Pulling, radau: Radau, dt: float, at_node
                 at_node(node, few.spare[OFFSET], few.spare[TRIAL])
             unsettled = _correct(few, radau, node)
         radau.evaluations[0] += INNER
-        if not SETTLED < unsettled < before:
+        if not radau.settled < unsettled < before:
             break
         before = unsettled
     _finish(few, gravity, radau, dt)

@@ -33,6 +33,8 @@ from pnbody.integrators.timestep import adaptive_step_of, pair_rate2
 
 SHORTEST = 2.0**-56  # of the whole step: a pass so close costs all the energy's digits
 MOST_STEPS = 1 << 26  # of one set in one step, which take minutes
+# Steps are longer, and settle less, than under `adaptive`: the kicks' errors are far above round-off.
+LONGER, SETTLED = 1.5, 1e-11
 PAIRS, COLLAPSED = range(2)  # the tallies: of pair forces, and of sets whose step collapsed
 
 
@@ -133,7 +135,7 @@ def _move(close: Close, gravity: NearGravity, kept: int, dt: float) -> None:
     tables = own.position[:count], own.velocity[:count], close.acceleration[:count], close.potential[:count]
     few = FewState(*tables, close.spare)
     lows = whole.position_low[:count], whole.velocity_low[:count], whole.change[:count]
-    radau = Radau(*lows, whole.times, whole.evaluations, whole.guess, whole.accuracy)
+    radau = Radau(*lows, whole.times, whole.evaluations, whole.guess, LONGER * whole.accuracy, SETTLED)
     radau.times[LEFT], radau.times[LEFT_LOW], radau.evaluations[0] = dt, 0.0, 0
     _begin(few, gravity, radau)
     steps = 0

@@ -19,13 +19,15 @@ class Crowded(InputError):
     pass
 
 
-def near_ids(world: World, paths: np.ndarray, ids: np.ndarray, are_near: Choice) -> np.ndarray:
-    """All ranks' pairs that pass within their paths' radii and `are_near`. Some are listed twice."""
-    tree, most = kd_tree(paths, paths), PAIRS_PER_BODY * int(world.sum(len(ids))) + SPARE_PAIRS
+def near_ids(
+    world: World, boxes: np.ndarray, paths: np.ndarray, ids: np.ndarray, are_near: Choice
+) -> np.ndarray:
+    """All ranks' pairs whose `boxes` meet and whose `paths` `are_near`. Some are listed twice."""
+    tree, most = kd_tree(boxes, boxes), PAIRS_PER_BODY * int(world.sum(len(ids))) + SPARE_PAIRS
     seeker, route = visits(world, tree, partial(close_pairs, tree, reach=0.0, are_paths=False))
-    guests, guest_ids = route.send(paths[seeker]), route.send(ids[seeker])
+    seekers, guests, guest_ids = (route.send(column[seeker]) for column in (boxes, paths, ids))
     local = close_pairs(tree, tree, 0.0, most=most)
-    remote = close_pairs(kd_tree(guests, guests), tree, 0.0, most=2 * most)  # each is found from both sides
+    remote = close_pairs(kd_tree(seekers, seekers), tree, 0.0, most=2 * most)  # each is found from both sides
     if world.sum(2 * len(local) + len(remote)) > 2 * most:
         raise Crowded(
             f"Over {most:,} pairs of bodies have close encounters in one step, which is too many. "

@@ -24,10 +24,12 @@ MOST_TURN = 0.5  # radians in a step, on the circle through the pericentre: with
 MOST_JUMP_ERROR = 2e-5  # of the orbital speed: with more it plunges too, as inside a heavy companion's orbit
 FULL_REACH = 2  # times the distance at which it does: beyond, the reach grows only as the root of r
 WITHIN_A_STEP = 1.5  # times that distance too: from farther out, no step takes a body inside it
+MOST_SLACK = MOST_TURN**2 / 2  # of a pair's travel: how far the sun's tide may bend its path
 PLUNGING_REACH = 30  # times the usual, where a step's path is not known: a planet's then spans that region
 
-# A path's row, beyond what the neighbour search reads: three reaches, half that of touching, ε², 1 / r and v.
-HILL, MOONS, FLYBY, SIZE, SOFTENING2, PER_R, VELOCITY = range(PATH, PATH + 7)
+# A path's row, beyond what the neighbour search reads: three reaches, whose largest is its radius; its share
+# of the distance of contact, and of that distance's error; ε², 1 / r and the velocity.
+HILL, MOONS, FLYBY, SIZE, SLACK, SOFTENING2, PER_R, VELOCITY = range(PATH, PATH + 8)
 PATH_ROW = VELOCITY + 3
 
 
@@ -96,7 +98,7 @@ def trace(
         for axis in range(3):
             paths[i, START + axis], paths[i, VELOCITY + axis] = offset[axis], velocity[axis]
             paths[i, END + axis] = offset[axis] * (1 - turn2 / 2) + velocity[axis] * span
-        flyby = size = 0.0
+        flyby = size = slack = 0.0
         if members.mu[i] > 0:
             turn = math.sqrt(turn2)
             flyby = r * smaller(
@@ -106,10 +108,11 @@ def trace(
         needs_a_set[i] = is_softened
         if len(contacts.events):
             size = contacts.reach / 2 + contacts.sized * members.radius[i]
-            flyby = larger(flyby, r * turn2 * math.sqrt(turn2) / 2)  # what a path may be wrong by
+            slack = r * turn2 * math.sqrt(turn2) / 4  # its half of what a fast pair's path may be wrong by
             grazing, eta = 2 * touching_distance(contacts, members, SUN, i), x * u + y * v + z * w
             needs_a_set[i] |= falls_within(grazing, sun, r2, per_r, eta, u * u + v * v + w * w)
-        paths[i, MASS], paths[i, RADIUS] = members.mu[i], larger(larger(reach, moons), flyby) + size
+        paths[i, MASS], paths[i, RADIUS] = members.mu[i], larger(larger(reach, moons), flyby)
+        paths[i, SLACK] = slack
         paths[i, HILL], paths[i, MOONS], paths[i, FLYBY], paths[i, SIZE] = reach, moons, flyby, size
         paths[i, SOFTENING2], paths[i, PER_R] = members.softening2[i], per_r
 
@@ -123,9 +126,10 @@ def is_near(one: np.ndarray, i: int, other: np.ndarray, j: int) -> bool:
         start = one[a, START + axis] - other[b, START + axis]
         move = one[a, END + axis] - other[b, END + axis] - start
         start2, closing, travel2 = start2 + start * start, closing - start * move, travel2 + move * move
-    if start2 > 2 * ((one[a, RADIUS] + other[b, RADIUS]) ** 2 + travel2):
+    size, slack = one[a, SIZE] + other[b, SIZE], one[a, SLACK] + other[b, SLACK]
+    if start2 > 2 * ((larger(one[a, RADIUS], other[b, RADIUS]) + size + slack) ** 2 + travel2):
         return False
-    size, softening2 = one[a, SIZE] + other[b, SIZE], larger(one[a, SOFTENING2], other[b, SOFTENING2])
+    softening2 = larger(one[a, SOFTENING2], other[b, SOFTENING2])
     if start2 + softening2 < larger(one[a, MOONS], other[b, MOONS]) ** 2:
         speed2 = 0.0
         for axis in range(VELOCITY, VELOCITY + 3):
@@ -134,9 +138,11 @@ def is_near(one: np.ndarray, i: int, other: np.ndarray, j: int) -> bool:
             return True
     share = smaller(closing / travel2, 1.0) if closing > 0 else 0.0
     nearest2 = larger(start2 - share * (2 * closing - share * travel2), 0.0)
-    flyby = smaller(FLYBY_STEPS * math.sqrt(travel2), larger(one[a, FLYBY], other[b, FLYBY]))
+    travel = math.sqrt(travel2)
+    flyby = smaller(FLYBY_STEPS * travel, larger(one[a, FLYBY], other[b, FLYBY]))
     reach = larger(larger(one[a, HILL], other[b, HILL]), flyby)
-    return nearest2 < (reach + size) ** 2 if size > 0 else nearest2 + softening2 < reach * reach
+    may_touch = size > 0 and nearest2 < (size + smaller(slack, MOST_SLACK * travel)) ** 2
+    return may_touch or nearest2 + softening2 < reach * reach
 
 
 @inlined
@@ -148,6 +154,13 @@ def list_near(paths: np.ndarray, sources: int, pairs: np.ndarray) -> int:
             if is_near(paths, a, paths, b):
                 pairs[count, 0], pairs[count, 1], count = a, b, count + 1
     return count
+
+
+def for_search(paths: np.ndarray, least: float) -> np.ndarray:
+    """The paths with radii whose sum spans any near pair, given the `least` reach of all."""
+    boxes = paths[:, :PATH].copy()
+    boxes[:, RADIUS] += paths[:, SIZE] + paths[:, SLACK] - least / 2
+    return boxes
 
 
 def are_near(one: np.ndarray, other: np.ndarray, pairs: np.ndarray) -> np.ndarray:

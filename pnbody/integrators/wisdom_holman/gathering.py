@@ -14,12 +14,13 @@ from pnbody.integrators.encounters.search import Crowded, as_rows, near_ids
 from pnbody.integrators.encounters.sets import Sets, join
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step
-from pnbody.integrators.wisdom_holman.approaches import are_near
+from pnbody.integrators.wisdom_holman.approaches import are_near, for_search
 from pnbody.integrators.wisdom_holman.coordinates import enter
 from pnbody.integrators.wisdom_holman.heliocentric import kick
 from pnbody.integrators.wisdom_holman.orbits import SUN_KICK, Orbits, Share, trace_orbits
 from pnbody.integrators.wisdom_holman.sun import Sun
 from pnbody.parallel.pool import Pool
+from pnbody.tree.neighbours import RADIUS
 
 
 class Gathered(NamedTuple):
@@ -48,7 +49,9 @@ class Gathered(NamedTuple):
 
         rest = np.flatnonzero(~is_sun)
         orbits, origin = table(first, _own(state, rest))
-        ids = near_ids(world, orbits.paths[1:], orbits.members.id[1:], are_near)
+        paths = orbits.paths[1:]
+        boxes = for_search(paths, world.minimum(paths[:, RADIUS].min(initial=np.inf)))
+        ids = near_ids(world, boxes, paths, orbits.members.id[1:], are_near)
         pairs = np.empty((0, 2), np.int64)
         if len(ids):
             meets = np.isin(orbits.members.id[1:], ids)

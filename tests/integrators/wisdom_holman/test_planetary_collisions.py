@@ -37,10 +37,10 @@ def pair(mass=1e-6, miss=0.0):
 @pytest.mark.parametrize("mass", [0, 1e-6])
 @pytest.mark.parametrize("outcome", ["merge", "bounce"])
 def test_planets_collide_when_and_where_adaptive_steps_say(outcome, mass, gravity):
-    options = f"--t-end 1 --snapshot-every 1 --collisions {outcome} --integrator"
+    options = f"--t-end 0.5 --snapshot-every 0.5 --collisions {outcome} --integrator"
     (ours,), books = events_of(pair(mass), f"{options} wisdom-holman --gravity {gravity}")
     (true,), _ = events_of(pair(mass), f"{options} adaptive", "true")
-    assert books["step"][-1] <= 6
+    assert books["step"][-1] <= 3
     for name in ("time", "id", "other_id", "mass", "other_mass", "speed"):
         assert ours[name] == pytest.approx(true[name], rel=1e-7, abs=1e-9), name
     assert [ours[axis] for axis in "xyz"] == pytest.approx([true[axis] for axis in "xyz"], abs=1e-7)
