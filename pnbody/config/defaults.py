@@ -40,6 +40,7 @@ WITHIN_EDGE = 0.03  # of a disc's inner edge: its softening weakens the star's p
 
 # What costs least, in counts of bodies:
 MOST_DIRECT = 1000  # direct sums are exact, and here still twice as fast as the tree
+MOST_DIRECT_UNSOFTENED = 1500  # with near pairs in the drift, such sums also let whole steps be compiled
 MOST_DIRECT_WITH_TRACERS = 20_000  # if `FEW` have mass. With all pairs, a step would take many seconds.
 MOST_DIRECT_POINTS = 500  # at which a field is asked for: their exact sums cost no more than a tree does
 MOST_ON_ONE_RANK = 256  # beyond this a step's forces outweigh its Python and its messages
@@ -94,6 +95,19 @@ def gravity(world: World, G: float, settings: Settings, count: int, sources: int
     return Gravity(world, G, method, settings.tolerance, theta, settings.kernel or KERNEL)
 
 
+def gravity_of_run(world: World, G: float, settings: Settings, bodies: Bodies) -> tuple[Gravity, bool]:
+    """For bodies that have their softenings; and whether it has few pairs to sum. Collective."""
+    count, sources, hard = world.sum(
+        [len(bodies), np.count_nonzero(bodies.mass), (bodies.softening == 0).sum()]
+    )
+    may_split = settings.integrator in ("auto", "wisdom-holman", "p3t")
+    is_few = suits_direct_sums(count, sources) or (may_split and hard == count <= MOST_DIRECT_UNSOFTENED)
+    if is_few and settings.gravity == "auto" and settings.theta is None:
+        settings = replace(settings, gravity="direct")
+    chosen = gravity(world, G, settings, count, sources)
+    return chosen, bool(is_few) and chosen.method == "direct"
+
+
 def gravity_of_part(whole: Gravity, count: int, may_copy: bool) -> Gravity:
     """Among the bodies on a short step. A world of one means that every rank steps a copy of them all."""
     world = World.alone() if may_copy and count <= MOST_ON_ONE_RANK else whole.world
@@ -139,7 +153,9 @@ def _suited_integrator(state: State, model: ForceModel, settings: Settings) -> t
             f"a few bodies with {cause}" + "; wisdom-holman suits planets far better" * is_better,
         )
     if not is_keplerian:
-        return "leapfrog", "many bodies, with no unsoftened central mass"
+        if world.sum(np.count_nonzero(bodies.mass[bodies.softening == 0])) > 1:
+            return "p3t", "many bodies, with unsoftened stars"
+        return "leapfrog", "many softened bodies"
     if sun.strongest_tide(state, model) > WEAK_TIDE:
         return "leapfrog", "many bodies, in fields that rival their central mass"
     from pnbody.integrators.wisdom_holman.gathering import largest_set

@@ -14,6 +14,7 @@ INTEGRATORS: "Table[type[Integrator]]" = Table(
         "block": "block:Block",
         "adaptive": "adaptive:Adaptive",
         "wisdom-holman": "wisdom_holman.on_ranks:WisdomHolman",
+        "p3t": "p3t.on_ranks:P3T",
         "euler": "schemes:Euler",
         "symplectic-euler": "schemes:SymplecticEuler",
         "rk4": "schemes:RungeKutta",

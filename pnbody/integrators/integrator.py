@@ -47,6 +47,8 @@ class Integrator(ABC):
     sums_external_work = False  # itself, and better than the trapezium rule does
     has_individual_steps = False
     has_steady_step = False  # its `first_step` is the longest that it ever takes
+    refines_forces = False  # in `first_step`, so that the first energy must be measured again
+    first_binding: float | None = None  # the energy inside hard binaries at the start, if it keeps that apart
     settles_collisions = False  # itself, within its steps
 
     def __init_subclass__(cls) -> None:
@@ -66,6 +68,11 @@ class Integrator(ABC):
     def of(cls, setup: Setup) -> "Integrator":
         """The form of it that suits the run."""
         return cls(setup)
+
+    @property
+    def columns(self) -> dict[str, float]:
+        """Its own, in diagnostics.csv."""
+        return {}
 
     def first_step(self, state: State, time: float) -> float:
         """The longest that is safe, from forces that have just been found and with no step before it."""

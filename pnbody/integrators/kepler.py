@@ -34,14 +34,14 @@ def kepler_drift(table: np.ndarray, count: int, dt: float) -> None:
     for first in range(0, count, WIDTH):
         x, y, z = vector_at(table, POSITION, first)
         u, v, w = vector_at(table, VELOCITY, first)
-        gauss = _gauss_functions(x, y, z, u, v, w, load(table[MU], first), splat(dt))
+        gauss = _gauss_in_lanes(x, y, z, u, v, w, load(table[MU], first), splat(dt))
         f, g, f_dot, g_dot, doubt = gauss
         if not total(doubt) < 1:
             for k in range(5):
                 store(table[GAUSS + k], first, gauss[k])
             for lane in range(first, min(first + WIDTH, count)):
                 if not table[DOUBT, lane] < 1:
-                    _solve_alone(table, lane, dt)
+                    _solve_lane(table, lane, dt)
             (f, g, f_dot), g_dot = vector_at(table, GAUSS, first), load(table[GAUSS + 3], first)
         for axis, (place, speed) in enumerate(((x, u), (y, v), (z, w))):
             store(table[POSITION + axis], first, place + (f * place + g * speed))
@@ -94,16 +94,22 @@ def _in_lanes(*orbit: Numbers) -> list:
     return [-1 * mu * per_r * g2, dt - mu * g3, pull * (per_r * g1), pull * g2, doubt]
 
 
-_gauss_functions, _stumpff_series = unrolled(_in_lanes, results=5), unrolled(_series, results=2)
+_gauss_in_lanes, _stumpff_series = unrolled(_in_lanes, results=5), unrolled(_series, results=2)
 
 
-@kernel
-def _solve_alone(table: np.ndarray, lane: int, dt: float) -> None:
+@inlined
+def _solve_lane(table: np.ndarray, lane: int, dt: float) -> None:
     r2 = eta = v2 = 0.0
     for axis in range(3):
         x, v = table[POSITION + axis, lane], table[VELOCITY + axis, lane]
         r2, eta, v2 = r2 + x * x, eta + x * v, v2 + v * v
-    r, mu = math.sqrt(r2), table[MU, lane]
+    for k, value in enumerate(gauss_functions(math.sqrt(r2), eta, v2, table[MU, lane], dt)):
+        table[GAUSS + k, lane] = value
+
+
+@kernel
+def gauss_functions(r: float, eta: float, v2: float, mu: float, dt: float) -> tuple[float, ...]:
+    """f − 1, g, ḟ and ġ − 1, for one orbit and any time."""
     beta = 2 * mu / r - v2
     period = 2 * math.pi * mu / (beta * math.sqrt(beta)) if beta > 0 else np.inf
     if abs(dt) > period:
@@ -111,8 +117,7 @@ def _solve_alone(table: np.ndarray, lane: int, dt: float) -> None:
     sign = math.copysign(1.0, dt)
     g1, g2, g3 = _g_functions(beta, sign * _anomaly(r, sign * eta, beta, mu, abs(dt)))
     pull = -mu / (r + eta * g1 + (mu - beta * r) * g2)
-    for k, value in enumerate((-mu * g2 / r, dt - mu * g3, pull * g1 / r, pull * g2)):
-        table[GAUSS + k, lane] = value
+    return -mu * g2 / r, dt - mu * g3, pull * g1 / r, pull * g2
 
 
 @inlined

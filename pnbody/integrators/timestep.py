@@ -1,4 +1,4 @@
-"""The rules of the time step: shared, individual, adaptive and Kepler. `--step-accuracy` multiplies them all.
+"""The rules of the time step: shared, individual, adaptive and split. `--step-accuracy` multiplies them all.
 
 A need is a rate, 1 / step². The rates depend on the state alone, in no frame and no direction of time,
 and are joined by exact maxima, so no rank count changes a step. Only the energy step limiter remembers.
@@ -34,6 +34,8 @@ STEPS_PER_ORBIT = 32  # between Kepler drifts: Jupiter's kicks then leave errors
 GENTLE_KICK = (
     0.03  # of the sun's pull, as Jupiter's is at three Hill radii: a stronger one shortens that step
 )
+TYPICAL_REACHES = 0.25  # that a typical pair of stars travels in a step of `p3t`
+FLYBY_REACHES = 1.0  # and the fastest pair
 INSIDE = (3 - 5**0.5) / 2  # of the step: the golden section, which no period can alias with the step's end
 
 # The energy step limiter shortens the step while the energy changes fast, as in a collapse. The other rules
@@ -318,6 +320,16 @@ def kepler_step(rate2: float, accuracy: float) -> float:
 def steady_step(needed: float, dt: float) -> float:
     """The limit that keeps `dt` unless it is wrong by twice, since each change breaks a symplectic map."""
     return dt if dt / 2 <= needed < 2 * dt else needed
+
+
+@either
+def cluster_step(flyby2: float, kick2: float, limiter: float, accuracy: float) -> float:
+    """The limit on a step of `p3t`, from `fastest_flyby` and `hardest_kick`, and the limit a step before.
+
+    It rises slowly, since each change of step breaks a symplectic map.
+    """
+    rate2 = max(flyby2 * (1 / FLYBY_REACHES**2), kick2 * (1 / (2 * ETA)))
+    return min(accuracy / math.sqrt(rate2) if rate2 > 0 else math.inf, limiter * RELEASE)
 
 
 def adaptive_growth(rule: StepRule, last_term: float) -> float:

@@ -55,24 +55,26 @@ class Simulation:
         THREADS.resize(self.threads)
         self.units = start.units(settings, contents)
         settings = replace(settings, kernel=settings.kernel or contents.kernel or defaults.KERNEL)
-        counts = world.sum([len(contents.bodies), np.count_nonzero(contents.bodies.mass)]).tolist()
-        self.gravity = defaults.gravity(world, self.units.G, settings, *counts)
+        self.survey = Survey(self.units.G, str(settings.kernel), contents.components, contents.drawn)
+        self.derives_softening, self.integrator_reason = False, ""
+        self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
+        settings = settings if restart else self._softened(contents, settings)
+        self.gravity, self._has_few_pairs = defaults.gravity_of_run(
+            world, self.units.G, settings, contents.bodies
+        )
         self.settings = replace(settings, gravity=self.gravity.method, theta=self.gravity.theta)
-        self._has_few_pairs = self.gravity.method == "direct" and defaults.suits_direct_sums(*counts)
         self.external = ExternalFields(world, self.units, fields)
         self.model = ForceModel(self.gravity, self.external)
         self.collisions = Collisions.of(Rules(*settings.collision_distances, settings.collisions), self.model)
-        self.survey = Survey(self.units.G, self.gravity.kernel, contents.components, contents.drawn)
-        self.derives_softening, self.integrator_reason = False, ""
-        self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
         if restart:
             self._restore(contents.bodies, restart)
         else:
             self._begin(contents)
         self.end = None if self.settings.t_end is None else exact(self.settings.t_end)
 
-    def _begin(self, contents: Contents) -> None:
-        world, settings, bodies = self.world, self.settings, contents.bodies
+    def _softened(self, contents: Contents, settings: Settings) -> Settings:
+        """Give the bodies their softenings, and return the settings with any that all share."""
+        world, bodies = self.world, contents.bodies
         self.units_assumed = not (contents.units_declared or settings.units or settings.G)
         if settings.collisions:
             start.require_radii(world, bodies)
@@ -85,7 +87,10 @@ class Simulation:
                 world, bodies, settings, self.survey
             )
             settings, self.derives_softening = replace(settings, softening=common), True
+        return settings
 
+    def _begin(self, contents: Contents) -> None:
+        world, settings, bodies = self.world, self.settings, contents.bodies
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
         self.totals = self.first_totals = self._measured(contents.time)
         self._choose_frame()
@@ -95,6 +100,9 @@ class Simulation:
         self.settings = settings = replace(settings, integrator=name)
         self.integrator = self._new_integrator()
         first_step = self.integrator.first_step(self.state, contents.time)
+        if self.integrator.refines_forces:
+            self.totals = self.first_totals = self._measured(contents.time)
+            self._choose_frame()
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
@@ -196,8 +204,25 @@ class Simulation:
         return done / whole if whole else Fraction(1)
 
     @property
+    def _first_own(self) -> Totals:
+        """A star cluster's leaves out its hard binaries and its orbit, either of which can dwarf it."""
+        first, binding = (
+            self.first_totals,
+            self.integrator.first_binding if hasattr(self, "integrator") else None,
+        )
+        if binding is None or abs(first.potential - 2 * binding) < NEARLY_UNBOUND**2 * abs(binding):
+            return self._first_at_rest
+        # Their potential energy is twice their own on average, and the error in that cancels in the sum.
+        return replace(
+            first,
+            kinetic=first.internal_kinetic + binding,
+            potential=first.potential - 2 * binding,
+            field=0.0,
+        )
+
+    @property
     def is_nearly_unbound(self) -> bool:
-        first = self._first_at_rest
+        first = self._first_own
         return abs(first.energy) < NEARLY_UNBOUND * first.gross_energy
 
     @property
@@ -241,7 +266,7 @@ class Simulation:
     @property
     def energy_scale(self) -> float:
         """What errors of energy are measured against."""
-        first = self._first_at_rest
+        first = self._first_own
         return (first.gross_energy if self.is_nearly_unbound else abs(first.energy)) or 1
 
     @property
@@ -265,6 +290,7 @@ class Simulation:
             "energy_error": self.energy_error,
             **dict(zip(("px", "py", "pz"), map(float, totals.momentum), strict=True)),
             **dict(zip(("lx", "ly", "lz"), map(float, totals.angular_momentum), strict=True)),
+            **self.integrator.columns,
             **(self.ledger.columns if self.collisions else {}),
             **(self.external.columns if self.external else {}),
         }

@@ -32,7 +32,7 @@ def close_pairs(
     stack, room = np.empty((len(a.cells) + len(b.cells) + 3, 2), np.int64), len(a.low) + 1024
     while True:
         pairs = np.empty((room, 2), np.int64)
-        room = _search(a, b, (reach, a is b, are_paths, most), stack, pairs)
+        room = search_pairs(a, b, (reach, a is b, are_paths, most), stack, pairs)
         if room > most:
             return np.broadcast_to(pairs[0], (room, 2))
         if room <= len(pairs):
@@ -80,7 +80,7 @@ def _pass_within(a: np.ndarray, i: int, b: np.ndarray, j: int, reach: float) -> 
 
 
 @kernel
-def _search(a: KdTree, b: KdTree, terms: tuple, stack: np.ndarray, pairs: np.ndarray) -> int:
+def search_pairs(a: KdTree, b: KdTree, terms: tuple, stack: np.ndarray, pairs: np.ndarray) -> int:
     """Count the pairs of items that pass within `reach`, and list those that fit. Give up past `most`."""
     reach, are_same, are_paths, most = terms
     stack[0, 0], stack[0, 1], depth, found = 0, 0, 1, 0

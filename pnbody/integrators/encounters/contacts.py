@@ -26,7 +26,7 @@ class Contacts(NamedTuple):
     sized: float
     merge: float
     merge_sized: float
-    events: np.ndarray  # of one step, with places relative to the sun
+    events: np.ndarray  # of one step, with places relative to any sun
     total: np.ndarray  # one number, which may exceed their room
 
     @classmethod
@@ -72,6 +72,16 @@ def time_to_contact(few: FewState, low: np.ndarray, a: int, b: int, reach: float
 
 
 @inlined
+def overlaps(contacts: Contacts, members: Members, a: int, b: int) -> bool:
+    """Whether they merge even though they recede."""
+    distance2 = 0.0
+    for axis in range(3):
+        distance2 += (members.position[a, axis] - members.position[b, axis]) ** 2
+    merge = contacts.merge + contacts.merge_sized * (members.radius[a] + members.radius[b])
+    return distance2 < merge * merge * (1 + TOUCHING)
+
+
+@inlined
 def collide(contacts: Contacts, members: Members, a: int, b: int, event: np.ndarray) -> None:
     """Merge or bounce a touching pair, and fill in its event but for the time and the tide."""
     keeper, other = (a, b) if _outlasts(members, a, b) else (b, a)
@@ -94,7 +104,7 @@ def collide(contacts: Contacts, members: Members, a: int, b: int, event: np.ndar
     for axis in range(3):
         j, k = (axis + 1) % 3, (axis + 2) % 3
         centre = members.position[keeper, axis] - share * offset[axis]
-        event["place"][axis] = centre - members.position[SUN, axis]
+        event["place"][axis] = centre - members.position[SUN, axis] if members.sun == SUN else centre
         event["spin"][axis] = heavy * share * (offset[j] * lost[k] - offset[k] * lost[j])
         members.velocity[keeper, axis] -= share * lost[axis]
         members.velocity[other, axis] += (1 - share) * lost[axis]
@@ -102,7 +112,8 @@ def collide(contacts: Contacts, members: Members, a: int, b: int, event: np.ndar
             members.position[keeper, axis] = centre
     if merges:
         absorb(members, keeper, light, members.radius[other] ** 3)
-        send_away(members, other, keeper)
+        members.absorbed_by[other] = keeper
+        send_away(members, other)
 
 
 @inlined
@@ -118,6 +129,6 @@ def absorb(members: Members, keeper: int, mass: float, radius3: float) -> None:
 @inlined
 def _outlasts(members: Members, a: int, b: int) -> bool:
     """The sun, the heavier, or else the lower id."""
-    if a == SUN or members.mass[a] != members.mass[b]:
-        return a == SUN or members.mass[a] > members.mass[b]
+    if a == members.sun or members.mass[a] != members.mass[b]:
+        return a == members.sun or members.mass[a] > members.mass[b]
     return members.id[a] < members.id[b]

@@ -1,4 +1,4 @@
-"""Bodies as plain tables for compiled code, and the near part of their gravity. Row 0 is the sun."""
+"""Bodies as plain tables for compiled code. If they have a sun, it is their first row."""
 
 from typing import NamedTuple, Self
 
@@ -10,7 +10,7 @@ from pnbody.gravity.laws.law import ForceLaw
 from pnbody.integrators.few import ArrayOrNone, separation
 
 SUN, NOBODY = 0, -1
-FAR_AWAY = 1e90  # times its row: where an absorbed body waits, pulling nothing, for the end of the step
+FAR_AWAY = 1e90  # apart: where bodies wait, pulling nothing, once they are absorbed or part of a binary
 
 
 class Members(NamedTuple):
@@ -23,39 +23,16 @@ class Members(NamedTuple):
     softening2: np.ndarray
     absorbed_by: np.ndarray  # a row, or `NOBODY`
     G: float
+    sun: int  # `SUN` or `NOBODY`
     is_pinned: bool  # whether the sun is a point-mass field, which nothing moves, softens or touches
     law: ForceLaw
 
     @classmethod
-    def of(cls, bodies: Bodies, G: float, is_pinned: bool, law: ForceLaw) -> Self:
+    def of(cls, bodies: Bodies, G: float, law: ForceLaw, sun: int = NOBODY, is_pinned: bool = False) -> Self:
         """It works on the bodies' own arrays."""
         own = bodies.position, bodies.velocity, bodies.mass, bodies.radius, bodies.id
         derived = G * bodies.mass, np.square(bodies.softening), np.full(len(bodies), NOBODY)
-        return cls(*own, *derived, float(G), is_pinned, law)
-
-
-class NearGravity(NamedTuple):
-    """Between the sun and each of the first `rows` members, and within some pairs of the others."""
-
-    members: Members
-    rows: int
-    pairs: np.ndarray
-
-    def pull(
-        self, position: np.ndarray, offset: ArrayOrNone, acceleration: np.ndarray, potential: ArrayOrNone
-    ) -> float:
-        members = self.members
-        for i in range(self.rows):
-            acceleration[i, 0] = acceleration[i, 1] = acceleration[i, 2] = 0.0
-            if potential is not None:
-                potential[i] = 0.0
-        for i in range(1, self.rows):
-            add_pair(members, SUN, i, position, offset, acceleration, potential)
-        for p in range(len(self.pairs)):
-            add_pair(members, self.pairs[p, 0], self.pairs[p, 1], position, offset, acceleration, potential)
-        if members.is_pinned:
-            acceleration[SUN, 0] = acceleration[SUN, 1] = acceleration[SUN, 2] = 0.0
-        return 0.0
+        return cls(*own, *derived, float(G), sun, is_pinned, law)
 
 
 @inlined
@@ -97,7 +74,15 @@ def copy_member(source: Members, row: int, target: Members, place: int) -> None:
 
 
 @inlined
-def send_away(members: Members, row: int, keeper: int) -> None:
-    members.absorbed_by[row], members.mu[row] = keeper, 0.0
+def send_away(members: Members, row: int) -> None:
+    members.mu[row] = 0.0
     for axis in range(3):
-        members.position[row, axis], members.velocity[row, axis] = FAR_AWAY * row, 0.0
+        members.position[row, axis], members.velocity[row, axis] = FAR_AWAY * (row + 1), 0.0
+
+
+@inlined
+def clear(rows: int, acceleration: np.ndarray, potential: ArrayOrNone) -> None:
+    for i in range(rows):
+        acceleration[i, 0] = acceleration[i, 1] = acceleration[i, 2] = 0.0
+        if potential is not None:
+            potential[i] = 0.0

@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.backends.compiling import inlined, kernel
-from pnbody.integrators.encounters.members import NOBODY
+from pnbody.backends.compiling import inlined, inlined_kernel, kernel
+from pnbody.integrators.encounters.members import NOBODY, Members, add_pair
+from pnbody.integrators.few import ArrayOrNone
 
 # With no more that have mass, all a set's pairs are near, since a deflection may bring any two together;
 # and each of its tracers takes its own steps, beside a copy of the others.
@@ -41,10 +42,16 @@ def count_pairs(sets: Sets) -> int:
     return sets.bounds[sets.total[0], FIRST_PAIR]
 
 
+@inlined_kernel
+def add_near_pairs(members: Members, sets: Sets, acceleration: np.ndarray, potential: ArrayOrNone) -> None:
+    for p in range(count_pairs(sets)):
+        add_pair(members, sets.pairs[p, 0], sets.pairs[p, 1], members.position, None, acceleration, potential)
+
+
 @kernel
 def join(sets: Sets, pairs: np.ndarray, mass: np.ndarray, needs_a_set: np.ndarray) -> None:
     """Make the sets. A row that `needs_a_set` and has no pair is in one of its own."""
-    _number(sets, pairs, needs_a_set)
+    sets.total[0] = number_sets(sets.set_of, pairs, needs_a_set)
     count, bounds, filled = sets.total[0], sets.bounds, sets.filled
     for s in range(count + 1):
         filled[s, FIRST_MEMBER] = filled[s, FIRST_TRACER] = filled[s, FIRST_PAIR] = 0
@@ -72,10 +79,9 @@ def is_small(sets: Sets, s: int) -> bool:
     return sets.bounds[s, FIRST_TRACER] - sets.bounds[s, FIRST_MEMBER] <= SMALL_SET
 
 
-@inlined
-def _number(sets: Sets, pairs: np.ndarray, needs_a_set: np.ndarray) -> None:
-    """Set `total` and `set_of`. Meanwhile each row points to a lower one in its set, or to itself."""
-    above = sets.set_of
+@kernel
+def number_sets(above: np.ndarray, pairs: np.ndarray, needs_a_set: np.ndarray) -> int:
+    """Give each row its set's number, and count those. Meanwhile it points to a lower row, or to itself."""
     for i in range(len(above)):
         above[i] = i if needs_a_set[i] else NOBODY
     for p in range(len(pairs)):
@@ -87,7 +93,7 @@ def _number(sets: Sets, pairs: np.ndarray, needs_a_set: np.ndarray) -> None:
             above[i], count = count, count + 1
         elif above[i] != NOBODY:
             above[i] = above[above[i]]
-    sets.total[0] = count
+    return count
 
 
 @inlined

@@ -1,16 +1,17 @@
-"""One rank's tables for one step: the sun, every rank's encountering bodies, and the rest of its own."""
+"""One rank's tables for one step: the sun, the sets that it must know, and the rest of its own bodies."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.core.bodies import BODY_COLUMNS, Bodies
+from pnbody.core.bodies import Bodies
 from pnbody.gravity.solver import Gravity
-from pnbody.integrators.collisions.rules import Rules, parties
+from pnbody.integrators.collisions.rules import Rules
 from pnbody.integrators.encounters.contacts import Contacts
-from pnbody.integrators.encounters.members import Members
-from pnbody.integrators.encounters.search import Crowded, as_rows, near_ids
+from pnbody.integrators.encounters.members import SUN, Members
+from pnbody.integrators.encounters.search import Crowded, Filter, Meeting
 from pnbody.integrators.encounters.sets import Sets, join
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step
@@ -21,6 +22,8 @@ from pnbody.integrators.wisdom_holman.orbits import SUN_KICK, Orbits, Share, tra
 from pnbody.integrators.wisdom_holman.sun import Sun
 from pnbody.parallel.pool import Pool
 from pnbody.tree.neighbours import RADIUS
+
+Part = tuple[Bodies, np.ndarray, np.ndarray]  # some rows, their accelerations and their origins
 
 
 class Gathered(NamedTuple):
@@ -38,26 +41,27 @@ class Gathered(NamedTuple):
         if sun.id is None:
             first = Bodies.of([sun.position], mass=sun.mass), np.zeros((1, 3)), np.array([-1])
         else:
-            first = _pooled(Pool(world, int(is_sun.sum())), state, np.flatnonzero(is_sun))
+            pool, row = Pool(world, int(is_sun.sum())), np.flatnonzero(is_sun)
+            first = _part(state, lambda column: pool.joined(column[row]), pool.origins(row))
 
-        def table(*parts: tuple[Bodies, np.ndarray, np.ndarray]) -> tuple[Orbits, np.ndarray]:
+        def table(*parts: Part) -> tuple[Orbits, np.ndarray]:
             bodies, acceleration, origin = zip(*parts, strict=True)
-            members = Members.of(Bodies.joined(bodies), gravity.G, sun.id is None, gravity.law)
+            members = Members.of(Bodies.joined(bodies), gravity.G, gravity.law, SUN, sun.id is None)
             orbits = Orbits.of(members, np.concatenate(acceleration), accuracy)
             trace_orbits(orbits, contacts, dt)
             return orbits, np.concatenate(origin)
 
+        def own(rows: np.ndarray) -> Part:
+            return _part(state, lambda column: column.take(rows, 0), rows)
+
         rest = np.flatnonzero(~is_sun)
-        orbits, origin = table(first, _own(state, rest))
+        orbits, origin = table(first, own(rest))
         paths = orbits.paths[1:]
         boxes = for_search(paths, world.minimum(paths[:, RADIUS].min(initial=np.inf)))
-        ids = near_ids(world, boxes, paths, orbits.members.id[1:], are_near)
-        pairs = np.empty((0, 2), np.int64)
-        if len(ids):
-            meets = np.isin(orbits.members.id[1:], ids)
-            meeting = _pooled(Pool(world, int(meets.sum())), state, rest[meets])
-            orbits, origin = table(first, meeting, _own(state, rest[~meets]))
-            pairs = 1 + as_rows(ids, meeting[0].id)
+        meeting = Meeting.of(world, state.bodies, rest, boxes, Filter(paths, are_near))
+        met, pairs = _part(state, meeting.taken, meeting.origin), 1 + meeting.pairs
+        if len(pairs):
+            orbits, origin = table(first, met, own(meeting.left_out(rest, len(state.bodies))))
         sets = Sets.with_room(len(origin), len(pairs))
         join(sets, pairs, orbits.members.mass, orbits.needs_a_set)
         counted = 1 + np.flatnonzero((origin[1:] >= 0) & (orbits.members.mass[1:] > 0))
@@ -93,13 +97,5 @@ def largest_set(state: State, sun: Sun, gravity: Gravity, dt: float | None) -> f
         return math.inf
 
 
-def _own(state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray]:
-    return state.bodies.map(lambda column: column.take(rows, 0)), state.acceleration.take(rows, 0), rows
-
-
-def _pooled(pool: Pool, state: State, rows: np.ndarray) -> tuple[Bodies, np.ndarray, np.ndarray]:
-    """Every rank's such rows: those with mass first, and then by id. Collective."""
-    records = pool.joined(parties(state, rows, pool.world.rank, *np.zeros((2, len(state.bodies)), np.int8)))
-    records = records[np.lexsort((records["id"], records["mass"] == 0))]
-    origin = np.where(records["rank"] == pool.world.rank, records["row"], -1)
-    return Bodies(**{name: records[name] for name in BODY_COLUMNS}), records["acceleration"], origin
+def _part(state: State, taken: Callable[[np.ndarray], np.ndarray], origin: np.ndarray) -> Part:
+    return state.bodies.map(taken), taken(state.acceleration), origin

@@ -12,11 +12,14 @@ Python runs `drift` on any ranks, and numba compiles it for a few bodies: only t
 
 import math
 
+import numpy as np
+
 from pnbody.backends.compiling import either, inlined, kernel
 from pnbody.integrators import kepler
 from pnbody.integrators.encounters.close import Close, move_sets
-from pnbody.integrators.encounters.members import NOBODY, SUN, NearGravity
-from pnbody.integrators.encounters.sets import FIRST_MEMBER, FIRST_TRACER, Sets, count_pairs
+from pnbody.integrators.encounters.members import NOBODY, SUN, add_pair, clear
+from pnbody.integrators.encounters.sets import FIRST_MEMBER, FIRST_TRACER, Sets, add_near_pairs
+from pnbody.integrators.wisdom_holman.about_sun import AboutSun
 from pnbody.integrators.wisdom_holman.coordinates import enter, leave, weigh
 from pnbody.integrators.wisdom_holman.orbits import (
     FORCE,
@@ -36,9 +39,10 @@ from pnbody.integrators.wisdom_holman.orbits import (
 def kick(orbits: Orbits, sets: Sets, dt: float) -> None:
     """By all the acceleration but that from the sun and from near pairs."""
     members, kicks = orbits.members, orbits.kicks
-    NearGravity(members, len(kicks), sets.pairs[: count_pairs(sets)]).pull(
-        members.position, None, kicks, None
-    )
+    clear(len(kicks), kicks, None)
+    for i in range(1, len(kicks)):
+        add_pair(members, SUN, i, members.position, None, kicks, None)
+    add_near_pairs(members, sets, kicks, None)
     for i in range(len(kicks)):
         for axis in range(3):
             far = orbits.sun[SUN_KICK, axis] if i == SUN else orbits.acceleration[i, axis] - kicks[i, axis]
@@ -47,13 +51,13 @@ def kick(orbits: Orbits, sets: Sets, dt: float) -> None:
 
 
 @either
-def drift(orbits: Orbits, sets: Sets, close: Close, dt: float, share: Share | int) -> float:
+def drift(orbits: Orbits, sets: Sets, close: Close, near: AboutSun, dt: float, share: Share | int) -> float:
     """Return the `orbit_rate2` of the fastest group at the start. Collective."""
     rate2 = enter(orbits, sets, dt, share)
     _foresee(orbits, dt)
     add_terms(orbits, share)
-    _jump_and_drift(orbits, sets, dt)
-    move_sets(orbits.members, sets, close, orbits.sun_velocity, dt)
+    _jump_and_drift(orbits, sets, near.sun_velocity, dt)
+    move_sets(orbits.members, sets, close, near, dt)
     _look_back(orbits, dt)
     add_terms(orbits, share)
     _jump_again(orbits, sets, dt)
@@ -100,7 +104,7 @@ def _foresee(orbits: Orbits, dt: float) -> None:
 
 
 @kernel
-def _jump_and_drift(orbits: Orbits, sets: Sets, dt: float) -> None:
+def _jump_and_drift(orbits: Orbits, sets: Sets, sun_velocity: np.ndarray, dt: float) -> None:
     """The lone bodies drift. The sets are only made ready to."""
     members, lanes, count, per_sun = orbits.members, orbits.lanes, 0, per_mass(orbits.members, 0.0)
     add_within_sets(orbits.terms, sets)
@@ -133,7 +137,7 @@ def _jump_and_drift(orbits: Orbits, sets: Sets, dt: float) -> None:
             momentum = 0.0
             for k in range(first, sets.bounds[s, FIRST_TRACER]):
                 momentum += members.mu[sets.members[k]] * members.velocity[sets.members[k], axis]
-            orbits.sun_velocity[s, axis] = orbits.frame[sets.members[first], axis] - momentum * per_sun
+            sun_velocity[s, axis] = orbits.frame[sets.members[first], axis] - momentum * per_sun
 
 
 @kernel

@@ -7,20 +7,20 @@ from fractions import Fraction
 import numpy as np
 
 from pnbody.backends.compiling import kernel
-from pnbody.core.clock import Clock, collapse
-from pnbody.core.errors import InputError, RunError
+from pnbody.core.clock import Clock
+from pnbody.core.errors import InputError
 from pnbody.gravity.external.fields import ANGULAR_IMPULSE, IMPULSE
 from pnbody.gravity.force_model import within_step
 from pnbody.gravity.laws import KERNELS
-from pnbody.integrators.collisions.rules import Rules
-from pnbody.integrators.encounters.close import COLLAPSED, SHORTEST, Close
-from pnbody.integrators.encounters.contacts import Contacts
-from pnbody.integrators.encounters.members import NOBODY, SUN, Members, add_pair
-from pnbody.integrators.encounters.sets import Sets, count_pairs
+from pnbody.integrators.encounters.close import COLLAPSED, Close
+from pnbody.integrators.encounters.members import NOBODY, SUN, Members
+from pnbody.integrators.encounters.sets import add_near_pairs
+from pnbody.integrators.encounters.split import SplitSteps
 from pnbody.integrators.few import separation
 from pnbody.integrators.integrator import Integrator, Setup
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step, steady_step
+from pnbody.integrators.wisdom_holman.about_sun import AboutSun
 from pnbody.integrators.wisdom_holman.approaches import HILL, HILL_RADII
 from pnbody.integrators.wisdom_holman.gathering import Gathered, for_first_step
 from pnbody.integrators.wisdom_holman.heliocentric import drift, kick
@@ -32,8 +32,7 @@ GUARD, GUARD_REACH = "spline", 2.8  # a kernel that is Newtonian beyond this man
 MOST_GUARDED = 0.3  # of a body's distance from the sun
 
 
-class WisdomHolman(Integrator):
-    settles_collisions = has_steady_step = True
+class WisdomHolman(SplitSteps):
     _needed: float  # the step that suited the last one's start
 
     @classmethod
@@ -54,15 +53,11 @@ class WisdomHolman(Integrator):
             self._update_forces(state, gathered, time - self.model.time)
         return gathered.spend_on_step(has_kicks=True)
 
-    def take_over(self, state: State) -> None:
-        self._take_stock(state)
-
     def _take_stock(self, state: State) -> None:
-        bodies, rules = state.bodies, self.collisions.collider.rules if self.collisions else Rules(0.0, 0.0)
-        self.sun = Sun.among(self.world, bodies, self.external)
-        count, softened = self.world.sum([len(bodies), bodies.softening.any()]).tolist()
-        self.contacts = Contacts.of(rules, count)
-        self._is_guarded = self.model.gravity.method != "direct" and not softened
+        super()._take_stock(state)
+        self.sun = Sun.among(self.world, state.bodies, self.external)
+        is_softened = self.world.sum(state.bodies.softening.any())
+        self._is_guarded = self.model.gravity.method != "direct" and not is_softened
 
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         clock.follow(steady_step(self._needed, float(clock.dt)))
@@ -89,10 +84,10 @@ class WisdomHolman(Integrator):
             gathered = Gathered.of(state, self.sun, self.model.gravity, self.contacts, dt, self.rule.accuracy)
         orbits, sets, origin, share = gathered
         members, is_own = orbits.members, origin >= 0
-        close = Close.beside(members, sets, self.contacts, is_own, self.rule.accuracy)
+        close = Close.of(self.contacts, is_own, self.rule.accuracy)
         self.contacts.total[0] = 0
         kick(orbits, sets, dt / 2)
-        rate2 = drift(orbits, sets, close, dt, share)
+        rate2 = drift(orbits, sets, close, AboutSun.beside(members, sets), dt, share)
         self._refuse_failure(clock.now, dt, int(close.tallies[COLLAPSED]))
 
         own = np.flatnonzero(is_own)
@@ -105,39 +100,6 @@ class WisdomHolman(Integrator):
         own = np.flatnonzero(origin >= 0)
         state.velocity[origin[own]] = members.velocity.take(own, 0)
         return gathered, rate2
-
-    def _refuse_failure(self, time: Fraction, dt: float, collapsed: int) -> None:
-        collapsed, events = self.world.sum([collapsed, self.contacts.total[0]]).tolist()
-        if collapsed:
-            raise collapse(time, SHORTEST * dt)
-        if events > len(self.contacts.events):
-            raise RunError(
-                f"In the step from t = {float(time):.9g} there are {events:,} collisions, which is too many "
-                "to list. Choose a smaller --dt."
-            )
-
-    def _apply_mergers(self, state: State, members: Members, origin: np.ndarray) -> None:
-        """Drop the absorbed bodies from the state, and mend `origin` to suit."""
-        own = np.flatnonzero(origin >= 0)
-        state.bodies.mass[origin[own]], state.bodies.radius[origin[own]] = (
-            members.mass[own],
-            members.radius[own],
-        )
-        is_kept = np.empty(len(state.bodies), bool)
-        is_kept[origin[own]] = members.absorbed_by[own] == NOBODY
-        if self.world.sum(not is_kept.all()):
-            state.keep(np.flatnonzero(is_kept))
-            origin[own] = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[origin[own]]
-
-    def _record(self, state: State, members: Members | None, clock: Clock, dt: float) -> None:
-        """The collisions of the step that has just ended, on a rank that has the step's `members`."""
-        if not self.collisions or not self.world.sum(count := int(self.contacts.total[0])):
-            return
-        events = self.contacts.events[:count].copy()
-        if members is not None:
-            events["place"] += members.position[SUN] - np.outer(dt - events["delay"], members.velocity[SUN])
-        if self.collisions.take(events, clock.steps, float(clock.now) - dt).merges:
-            self.take_over(state)
 
     def _update_forces(self, state: State, gathered: Gathered, elapsed: float) -> None:
         """At the state's positions. Give the tables their accelerations too.
@@ -157,8 +119,8 @@ class WisdomHolman(Integrator):
             guarded = replace(bodies, softening=softening)
             state.forces = self.model.evaluate(guarded, hints, elapsed, replace(gravity, kernel=GUARD))
             pulls, potentials = np.zeros((2, len(origin), 3)), np.zeros((2, len(origin)))
-            _add_near(members, sets, pulls[0], potentials[0])
-            _add_near(
+            add_near_pairs(members, sets, pulls[0], potentials[0])
+            add_near_pairs(
                 members._replace(softening2=guard**2, law=KERNELS[GUARD]()), sets, pulls[1], potentials[1]
             )
             near = own[sets.set_of[own] != NOBODY]
@@ -181,10 +143,3 @@ def _set_guards(members: Members, paths: np.ndarray, softening: np.ndarray) -> N
         softening[i] = (
             min(paths[i, HILL] / HILL_RADII, MOST_GUARDED * math.sqrt(x * x + y * y + z * z)) / GUARD_REACH
         )
-
-
-@kernel
-def _add_near(members: Members, sets: Sets, acceleration: np.ndarray, potential: np.ndarray) -> None:
-    pairs = sets.pairs[: count_pairs(sets)]
-    for p in range(len(pairs)):
-        add_pair(members, pairs[p, 0], pairs[p, 1], members.position, None, acceleration, potential)

@@ -12,9 +12,9 @@ import numpy as np
 from pnbody.backends.compiling import inlined, kernel
 from pnbody.core.bodies import Column
 from pnbody.core.clock import Clock
-from pnbody.integrators.encounters.close import COLLAPSED, PAIRS, Close
+from pnbody.integrators.encounters.close import COLLAPSED, FORCES, Close
 from pnbody.integrators.encounters.contacts import Contacts
-from pnbody.integrators.encounters.members import NOBODY, SUN, Members
+from pnbody.integrators.encounters.members import SUN, Members
 from pnbody.integrators.encounters.sets import Sets, join
 from pnbody.integrators.few import FewGravity, pull
 from pnbody.integrators.kepler import MU
@@ -22,6 +22,7 @@ from pnbody.integrators.on_root import PAIRS_PER_STRIDE, StepsOnRoot
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step, steady_step
 from pnbody.integrators.wisdom_holman import jacobi
+from pnbody.integrators.wisdom_holman.about_sun import AboutSun
 from pnbody.integrators.wisdom_holman.approaches import list_near, plunging_distance
 from pnbody.integrators.wisdom_holman.heliocentric import drift, kick
 from pnbody.integrators.wisdom_holman.jacobi import Jacobi, jacobi_step, modified_kicks, quiet_rate2
@@ -60,13 +61,12 @@ class WisdomHolmanOnRoot(StepsOnRoot, WisdomHolman):
         super().take_over(state)
         if self.world.is_root:
             count, gravity = len(state.bodies), self.model.gravity
-            members = Members.of(state.bodies, gravity.G, False, gravity.law)._replace(mu=self._gravity.mu)
+            members = Members.of(state.bodies, gravity.G, gravity.law, SUN)._replace(mu=self._gravity.mu)
             self._orbits = Orbits.of(members, state.acceleration, self.rule.accuracy)
             self._pairs = np.empty((count * self._gravity.sources, 2), np.int64)
             self._sets = Sets.with_room(count, len(self._pairs))
-            self._close = Close.beside(
-                members, self._sets, self.contacts, np.ones(count, bool), self.rule.accuracy
-            )
+            self._close = Close.of(self.contacts, np.ones(count, bool), self.rule.accuracy)
+            self._near = AboutSun.beside(members, self._sets)
 
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         whole, follows = clock.whole_steps(end, most), not self.setup.dt
@@ -90,7 +90,7 @@ class WisdomHolmanOnRoot(StepsOnRoot, WisdomHolman):
         def work() -> tuple[int, float, bool, int]:
             steps, needed, is_quiet = self._quietly(state, stride) if self.is_quiet else (0, math.inf, False)
             if not steps:
-                tables = self._orbits, self._sets, self._close, self._gravity, self._pairs
+                tables = self._orbits, self._sets, self._close, self._near, self._gravity, self._pairs
                 steps, needed = _heliocentric_steps(*tables, stride)
             _set_forces(self._orbits, self._gravity, state.forces.potential)
             return steps, needed, is_quiet, int(self._close.tallies[COLLAPSED])
@@ -98,10 +98,7 @@ class WisdomHolmanOnRoot(StepsOnRoot, WisdomHolman):
         steps, self._needed, self.is_quiet, collapsed = self._on_root(work)
         self.mapped_step, members = stride.dt, self._orbits.members if self.world.is_root else None
         self._refuse_failure(clock.now + (steps - 1) * Fraction(stride.dt), stride.dt, collapsed)
-        if self.collisions:
-            is_kept = members.absorbed_by == NOBODY if members else np.empty(0, bool)
-            if self.world.sum(not is_kept.all()):
-                state.keep(np.flatnonzero(is_kept))
+        self._drop_absorbed(state, members)
         return steps, members
 
     def _quietly(self, state: State, stride: Stride) -> tuple[int, float, bool]:
@@ -159,23 +156,29 @@ def _jacobi_steps(
 
 @kernel
 def _heliocentric_steps(
-    orbits: Orbits, sets: Sets, close: Close, gravity: FewGravity, pairs: np.ndarray, stride: Stride
+    orbits: Orbits,
+    sets: Sets,
+    close: Close,
+    near: AboutSun,
+    gravity: FewGravity,
+    pairs: np.ndarray,
+    stride: Stride,
 ) -> tuple[int, float]:
     """Return their count, and the step needed at the last one's start. A collision ends them."""
     members, dt, steps = orbits.members, stride.dt, 0
-    close.tallies[PAIRS] = 0
+    close.tallies[FORCES] = 0
     while True:
         trace_orbits(orbits, close.contacts, dt)
         join(sets, pairs[: list_near(orbits.paths, gravity.sources, pairs)], members.mass, orbits.needs_a_set)
         kick(orbits, sets, dt / 2)
-        needed = kepler_step(drift(orbits, sets, close, dt, gravity.sources), stride.accuracy)
+        needed = kepler_step(drift(orbits, sets, close, near, dt, gravity.sources), stride.accuracy)
         for i in range(gravity.sources if close.contacts.total[0] else 0):
             gravity.columns.mass[i] = members.mu[i]
         pull(gravity, members.position, None, orbits.acceleration, None)
         kick(orbits, sets, dt / 2)
         steps += 1
         is_eventful = close.contacts.total[0] or close.tallies[COLLAPSED] or _changes_step(stride, needed)
-        if is_eventful or steps == stride.most or close.tallies[PAIRS] > PAIRS_PER_STRIDE:
+        if is_eventful or steps == stride.most or close.tallies[FORCES] > PAIRS_PER_STRIDE:
             return steps, needed
 
 

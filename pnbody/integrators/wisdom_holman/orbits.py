@@ -44,7 +44,6 @@ class Orbits(NamedTuple):
     frame: np.ndarray  # the velocity that the other groups give the sun, as far as the drift knows it
     before: np.ndarray  # G m times its mean velocity, if it were to end on the sun
     expected: np.ndarray  # the other groups' mean momentum, as foreseen
-    sun_velocity: np.ndarray  # for each set: the frame's, and what the set itself gives
     terms: np.ndarray
     totals: np.ndarray
     drifting: np.ndarray  # the rows that have a lane
@@ -55,7 +54,7 @@ class Orbits(NamedTuple):
         count = len(acceleration)
         hill, inertia = np.empty((2, count))
         set_hill_factors(members, hill)
-        (needs_a_set, plunges), (kicks, *vectors) = np.zeros((2, count), bool), np.zeros((6, count, 3))
+        (needs_a_set, plunges), (kicks, *vectors) = np.zeros((2, count), bool), np.zeros((5, count, 3))
         kept = (
             members,
             acceleration,

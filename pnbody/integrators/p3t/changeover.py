@@ -1,0 +1,27 @@
+"""The split of a pair's force: all near within a fifth of the pair's reach, and all far beyond that reach.
+
+Between, the far share is a polynomial with three derivatives of 0 at both ends (Iwasawa et al. 2015, eq. 5).
+Both parts depend on the distance alone, so the split is of the Hamiltonian, and the step is symplectic.
+"""
+
+import math
+
+import numpy as np
+
+from pnbody.backends.compiling import inlined
+
+ALL_NEAR = 0.2  # of the reach
+
+
+@inlined
+def pair_reach(reach: np.ndarray, a: int, b: int) -> float:
+    """The larger of two bodies'. It is 0 if either's is, since that one's softening smooths all its pairs."""
+    return max(reach[a], reach[b]) if min(reach[a], reach[b]) > 0 else 0.0
+
+
+@inlined
+def far_share(distance2: float, reach: float) -> float:
+    if not distance2 < reach * reach:
+        return 1.0
+    x = max(math.sqrt(distance2) / reach - ALL_NEAR, 0.0) * (1 / (1 - ALL_NEAR))
+    return x * x * x * x * (35 + x * (-84 + x * (70 - 20 * x)))

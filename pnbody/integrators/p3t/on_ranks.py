@@ -1,0 +1,244 @@
+"""Steps of `p3t` that Python takes one at a time, with any gravity and fields. All is collective."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody.core.bodies import Bodies, Column, lengths
+from pnbody.core.clock import Clock
+from pnbody.gravity.force_model import within_step
+from pnbody.gravity.spacing import local_spacing
+from pnbody.integrators.encounters.close import COLLAPSED, Close, move_sets
+from pnbody.integrators.encounters.members import Members
+from pnbody.integrators.encounters.search import Crowded, Meeting
+from pnbody.integrators.encounters.sets import Sets, join
+from pnbody.integrators.encounters.split import SplitSteps
+from pnbody.integrators.integrator import Integrator, Setup
+from pnbody.integrators.p3t import step
+from pnbody.integrators.p3t.neighbours import Neighbours
+from pnbody.integrators.p3t.step import Scales, Stars
+from pnbody.integrators.state import State
+from pnbody.integrators.timestep import PAIR_FRACTION, TYPICAL_REACHES, cluster_step
+from pnbody.parallel.reductions import exact_sum, quantile
+from pnbody.tree.neighbours import PATH, RADIUS
+
+FAR = Column("FarAcceleration", row=(3,), velocity=2, length=-1)
+INNER_VELOCITY = Column("InnerVelocity", row=(3,), velocity=1)
+WIDTH = Column("BinaryWidth", length=1)
+
+SPACINGS = 0.27  # in the reach, for the densest quarter of the stars: about one in four then has a neighbour
+SPEED2_PER_POTENTIAL = 1.2  # two stars' mean squared relative speed, over the median: as in a Plummer sphere
+# The reach shrinks while a set has more stars than the first, and grows back while none has the second.
+CROWDED, SPARSE, RESIZING = 128, 16, 0.8
+LEAST_SCALE = 1e-3  # of the first reach: a knot that is still one set is then a system of its own
+GUARD = {"direct": 1e-4, "tree": 1e-2, "barnes-hut": 1e-2}  # beyond the reach, a pull errs by its square
+
+
+class Tables(NamedTuple):
+    """For one step on one rank: the sets that it must know, and then the rest of its own bodies."""
+
+    stars: Stars
+    sets: Sets
+    meeting: Meeting
+    origin: np.ndarray  # each row's in the state; −1 for another rank's
+
+    def put(self, table: np.ndarray, column: np.ndarray) -> None:
+        own = np.flatnonzero(self.origin >= 0)
+        column[self.origin[own]] = table.take(own, 0)
+
+    def taken(self, column: np.ndarray) -> np.ndarray:
+        """Of the state's rows as they are now. It is 0 for the rest."""
+        table = (
+            column.take(self.origin, 0) if len(column) else np.empty((len(self.origin), *column.shape[1:]))
+        )
+        table[self.origin < 0] = 0
+        return table
+
+
+class P3T(SplitSteps):
+    refines_forces = True
+    restart_values = (
+        "first_reach",
+        "scale",
+        "mean_mass",
+        "speed2",
+        "binaries",
+        "binary_energy",
+        "first_binding",
+    )
+    restart_columns = (FAR, INNER_VELOCITY, WIDTH)
+    scale = 1.0  # of the first reach, and of the first step
+    _largest: int  # set of the last step, in bodies with mass
+
+    @classmethod
+    def of(cls, setup: Setup) -> Integrator:
+        from pnbody.integrators.p3t.on_root import P3TOnRoot
+
+        return P3TOnRoot(setup) if setup.has_few_pairs and not setup.model.external else cls(setup)
+
+    @property
+    def scales(self) -> Scales:
+        return Scales(self.first_reach * self.scale, self.mean_mass, GUARD[self.model.gravity.method])
+
+    @property
+    def columns(self) -> dict[str, float]:
+        return {"binaries": self.binaries, "binary_energy": self.binary_energy}
+
+    def first_step(self, state: State, time: float) -> float:
+        self._take_stock(state)
+        dt = self._take_measure(state.bodies)
+        if self.setup.dt:
+            self.first_reach, dt = self.first_reach * min(self.setup.dt / dt, 1 / SPACINGS), self.setup.dt
+        state.carried = {column: column.zeros(len(state.bodies)) for column in self.restart_columns}
+        while self._largest_at(state) > CROWDED / 2 and self.scale > LEAST_SCALE:
+            self.scale *= RESIZING
+        self.first_reach, dt, self.scale = self.first_reach * self.scale, dt * self.scale, 1.0
+        for _ in range(2):  # the first finds the errors that a tree may make
+            self._refresh(state, time - self.model.time, dt)
+        self.first_binding = self.binary_energy
+        return min(dt * self.rule.accuracy, self._limit)
+
+    def _take_measure(self, bodies: Bodies) -> float:
+        """Set the reach and the typical mass and speed, from the least softened bodies. Return their step."""
+        world, gravity = self.world, self.model.gravity
+        spacing = local_spacing(world, bodies, gravity.tolerance)
+        is_star = (bodies.mass > 0) & (bodies.softening <= step.SMOOTH * SPACINGS * spacing)
+        is_star = is_star if world.sum(is_star.any()) else bodies.mass > 0
+        count = int(world.sum(np.count_nonzero(is_star)))
+        self.first_reach = SPACINGS * quantile(world, spacing[is_star & (spacing > 0)], 0.25) or 1.0
+        self.mean_mass = float(exact_sum(world, bodies.mass[is_star])) / count if count else 1.0
+        stars = bodies.rows(is_star)
+        stars.softening = np.maximum(stars.softening, self.first_reach)
+        potential = gravity(stars).potential if count > 1 else np.empty(0)
+        self.speed2 = SPEED2_PER_POTENTIAL * quantile(world, potential, 0.5)
+        return TYPICAL_REACHES * self.first_reach / math.sqrt(self.speed2) if self.speed2 else math.inf
+
+    def _largest_at(self, state: State) -> float:
+        try:
+            return float(self.world.maximum(self._tables(state, 0.0).sets.most_with_mass))
+        except Crowded:
+            return math.inf
+
+    def start(self, state: State) -> None:
+        """`first_step` has filled its columns."""
+        self.take_over(state)
+
+    def _refresh(self, state: State, elapsed: float, dt: float) -> None:
+        """Find the far forces and the binaries anew, with the bodies where they are."""
+        tables = self._tables(state, 0.0)
+        self._update_forces(state, tables, elapsed)
+        step.pair_up(tables.stars, tables.sets)
+        self._take_note(state, tables, dt)
+
+    def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
+        clock.follow(min(self._limit, self.scale * float(clock.longest)))
+
+    def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
+        time = clock.next_time(end)
+        dt = float(time - clock.now)
+        tables = self._step(state, clock, dt)
+        self._take_note(state, tables, dt)
+        self.evaluations += 1
+        clock.tick(time)
+        self._record(state, None, clock, dt)
+        self._resize(state, dt, dt)
+
+    def side_step(self, copy: State, clock: Clock, dt: float) -> None:
+        self._step(copy, clock, dt)
+
+    def _resize(self, state: State, elapsed: float, dt: float) -> None:
+        shrinks, grows = (
+            self._largest > CROWDED and self.scale > LEAST_SCALE,
+            self._largest < SPARSE and self.scale < 1,
+        )
+        if shrinks or grows:
+            self.scale = self.scale * RESIZING if shrinks else min(self.scale / RESIZING, 1.0)
+            self._refresh(state, elapsed, dt)
+            self.take_over(state)
+
+    def _tables(self, state: State, dt: float) -> Tables:
+        gravity, count = self.model.gravity, len(state.bodies)
+        own = Stars.of(Members.of(state.bodies, gravity.G, gravity.law), *state.carried.values(), self.scales)
+        paths = np.empty((count, PATH))
+        step.trace(own, self.contacts, self.scales.reach, dt, paths)
+        seeking = np.flatnonzero(paths[:, RADIUS] >= 0)
+        meeting = Meeting.of(self.world, state.bodies, seeking, paths[seeking], None)
+        rest = meeting.left_out(np.arange(count), count)
+
+        def laid_out(column: np.ndarray) -> np.ndarray:
+            return np.concatenate([meeting.taken(column), column.take(rest, 0)])
+
+        members = Members.of(state.bodies.map(laid_out), gravity.G, gravity.law)
+        stars = Stars.of(members, *map(laid_out, state.carried.values()), self.scales)
+        sets = Sets.with_room(len(members.mu), len(meeting.pairs))
+        join(sets, meeting.pairs, members.mass, np.zeros(len(members.mu), bool))
+        return Tables(stars, sets, meeting, np.concatenate([meeting.origin, rest]))
+
+    def _step(self, state: State, clock: Clock, dt: float) -> Tables:
+        with within_step(clock.now):
+            stars, sets, meeting, origin = tables = self._tables(state, dt)
+        members, close = stars.members, Close.of(self.contacts, origin >= 0, self.rule.accuracy)
+        self.contacts.total[0] = 0
+        step.kick(stars, sets, dt)
+        step.drift_alone(stars, sets, dt)
+        move_sets(members, sets, close, Neighbours.beside(members, sets, stars.reach, self.contacts), dt)
+        self._refuse_failure(clock.now, dt, int(close.tallies[COLLAPSED]))
+        tables.put(members.position, state.position)
+        if self.collisions:
+            self._apply_mergers(state, members, origin)
+        self._update_forces(state, tables, dt)
+        meeting.share(stars.far)
+        step.kick(stars, sets, dt)
+        tables.put(members.velocity, state.velocity)
+        tables.put(members.position, state.position)
+        return tables
+
+    def _update_forces(self, state: State, tables: Tables, elapsed: float) -> None:
+        stars, bodies, hints = tables.stars, state.bodies, state.forces.hints
+        guarded = replace(bodies, softening=np.empty(len(bodies)))
+        tables.put(stars.guarded, guarded.softening)
+        del state.forces  # their memory serves the new ones
+        forces = state.forces = self.model.evaluate(guarded, hints, elapsed)
+        acceleration, potential = tables.taken(forces.acceleration), tables.taken(forces.potential)
+        step.split_forces(stars, tables.sets, acceleration, potential)
+        for table, column in ((acceleration, forces.acceleration), (potential, forces.potential)):
+            tables.put(table, column)
+        tables.put(stars.far, state.carried[FAR])
+        if forces.hints:  # the tree's errors must suit what kicks, or at least a neighbour's pull
+            least = self.model.gravity.G * self.mean_mass * (SPACINGS / self.scales.reach) ** 2
+            old = forces.hints.old_acceleration
+            np.minimum(old, np.maximum(lengths(self._own_far(state)), least), out=old)
+
+    def _own_far(self, state: State) -> np.ndarray:
+        """Without the external fields."""
+        external = state.forces.external
+        return state.carried[FAR] if external is None else state.carried[FAR] - external
+
+    def _take_note(self, state: State, tables: Tables, dt: float) -> None:
+        """Of the binaries, and of what limits the next step."""
+        stars, sets, is_own = tables.stars, tables.sets, tables.origin >= 0
+        step.note_binaries(stars, dt)
+        tables.put(stars.inner_velocity, state.carried[INNER_VELOCITY])
+        tables.put(stars.width, state.carried[WIDTH])
+        flyby2 = step.fastest_flyby(stars, sets, is_own)
+        kick2 = step.hardest_kick(stars, tables.taken(self._own_far(state)), is_own)
+        flyby2, kick2, self._largest = self.world.maximum([flyby2, kick2, sets.most_with_mass]).tolist()
+        self.limiter = cluster_step(flyby2, kick2, self.limiter, self.rule.accuracy)
+        self._count_binaries(stars, is_own)
+
+    @property
+    def _limit(self) -> float:
+        return min(self.limiter, self.rule.accuracy * PAIR_FRACTION * self.external.time_scale)
+
+    def _count_binaries(self, stars: Stars | None, is_own: np.ndarray) -> None:
+        is_hard, energy = np.zeros(len(is_own), bool), np.zeros(len(is_own))
+        if stars is not None:
+            step.set_binding(stars, self.speed2, is_hard, energy)
+        energy = energy[is_hard & is_own]
+        self.binaries, self.binary_energy = (
+            int(self.world.sum(len(energy))),
+            float(exact_sum(self.world, energy)),
+        )

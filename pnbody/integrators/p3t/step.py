@@ -1,0 +1,212 @@
+"""A step of `p3t` on plain tables: the paths that it searches, its kick, its drift and its forces.
+
+Gravity is found with each star slightly softened, since a tree's error in a binary's own pull would swamp all
+else. The near pairs' true forces are then put in, and their far parts kept for the kicks.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pnbody.backends.compiling import inlined, kernel
+from pnbody.integrators.encounters.contacts import Contacts
+from pnbody.integrators.encounters.members import FAR_AWAY, NOBODY, Members, softening2_of
+from pnbody.integrators.encounters.sets import Sets, count_pairs
+from pnbody.integrators.few import separation
+from pnbody.integrators.p3t.binaries import kepler_energy, mean_motion, merge_into, part_with_energy, shape_of
+from pnbody.integrators.p3t.changeover import ALL_NEAR, far_share, pair_reach
+from pnbody.integrators.vectors import ZERO, add_to_row, dot, plus, row_of, set_row, times
+from pnbody.tree.neighbours import END, MASS, RADIUS, START
+
+SMOOTH = 0.3  # of a body's reach: with this softening it needs no near part
+MARGIN = 1.1  # on the reach in a search, since a neighbour bends a path
+UNSEEN_TURN = 2  # radians in a step: kicks cannot follow a binary that turns by more
+
+
+class Scales(NamedTuple):
+    reach: float  # of a star of up to the mean mass; a heavier one's grows as the cube root
+    mass: float
+    guard: float  # the least softening while gravity is found, over the reach
+
+
+class Stars(NamedTuple):
+    members: Members
+    far: np.ndarray  # the acceleration that kicks
+    inner_velocity: np.ndarray  # within its binary, if that is too fast for a straight path
+    width: np.ndarray  # of that binary
+    reach: np.ndarray
+    guarded: np.ndarray  # its softening while gravity is found
+    partner: np.ndarray  # in the fastest bound pair of both. A tracer's need not have it in turn.
+    motion: np.ndarray  # the mean motion of that pair
+    energy: np.ndarray  # its `kepler_energy`
+
+    @classmethod
+    def of(
+        cls, members: Members, far: np.ndarray, inner: np.ndarray, width: np.ndarray, scales: Scales
+    ) -> Self:
+        count = len(width)
+        reach, guarded, motion, energy = np.empty((4, count))
+        _set_reach(members, scales, reach, guarded)
+        return cls(members, far, inner, width, reach, guarded, np.empty(count, np.int64), motion, energy)
+
+
+@kernel
+def _set_reach(members: Members, scales: Scales, reach: np.ndarray, guarded: np.ndarray) -> None:
+    for i in range(len(reach)):
+        own = (
+            scales.reach * np.cbrt(members.mass[i] / scales.mass)
+            if members.mass[i] > scales.mass
+            else scales.reach
+        )
+        softening = math.sqrt(members.softening2[i])
+        reach[i] = own if softening < SMOOTH * own else 0.0
+        guarded[i] = max(softening, scales.guard * scales.reach)
+
+
+@kernel
+def trace(stars: Stars, contacts: Contacts, least_reach: float, dt: float, paths: np.ndarray) -> None:
+    """The sum of two radii is no less than the larger reach. A body that can meet none has a negative one."""
+    members = stars.members
+    for i in range(len(paths)):
+        for axis in range(3):
+            velocity = (
+                members.velocity[i, axis] - stars.inner_velocity[i, axis] + stars.far[i, axis] * (dt / 2)
+            )
+            paths[i, START + axis] = members.position[i, axis]
+            paths[i, END + axis] = members.position[i, axis] + velocity * dt
+        radius = contacts.reach / 2 + contacts.sized * members.radius[i]
+        if stars.reach[i] > 0:
+            radius += MARGIN * (stars.reach[i] - least_reach / 2) + stars.width[i]
+        paths[i, MASS], paths[i, RADIUS] = (
+            members.mu[i],
+            radius if radius > 0 or len(contacts.events) else -FAR_AWAY,
+        )
+
+
+@kernel
+def pair_up(stars: Stars, sets: Sets) -> None:
+    """Set each body's partner. `inner_velocity` and `width` are left as they are."""
+    members = stars.members
+    for i in range(len(stars.partner)):
+        stars.partner[i], stars.motion[i] = NOBODY, 0.0
+    for p in range(count_pairs(sets)):
+        a, b = sets.pairs[p, 0], sets.pairs[p, 1]
+        r, v = separation(members.position, None, a, b), separation(members.velocity, None, a, b)
+        mu = members.mu[a] + members.mu[b]
+        axis, e = shape_of(mu, r, v)
+        if axis * (1 + e) < pair_reach(stars.reach, a, b) and softening2_of(members, a, b) == 0:
+            motion, energy = mean_motion(mu, axis), kepler_energy(mu, r, v)
+            for own, other in ((a, b), (b, a)):
+                if members.mu[other] > 0 and motion > stars.motion[own]:
+                    stars.partner[own], stars.motion[own], stars.energy[own] = other, motion, energy
+
+
+@inlined
+def is_secondary(stars: Stars, b: int) -> bool:
+    """Whether a body is the second of a binary, which is true of one body in each."""
+    a = stars.partner[b]
+    return a != NOBODY and a < b and (stars.members.mu[b] == 0 or stars.partner[a] == b)
+
+
+@kernel
+def kick(stars: Stars, sets: Sets, dt: float) -> None:
+    """For half of a step `dt`.
+
+    A tide changes a fast binary's shape, but not its energy. Kicks at random phases would, so that is undone.
+    """
+    members = stars.members
+    pair_up(stars, sets)
+    for i in range(len(stars.far)):
+        add_to_row(members.velocity, i, dt / 2, row_of(stars.far, i))
+    for b in range(len(stars.far)):
+        if is_secondary(stars, b) and stars.motion[b] * dt > UNSEEN_TURN:
+            a = stars.partner[b]
+            r, v = separation(members.position, None, a, b), separation(members.velocity, None, a, b)
+            mu = members.mu[a] + members.mu[b]
+            if -mu / stars.energy[b] < ALL_NEAR * pair_reach(stars.reach, a, b):
+                merge_into(members, a, members.mu[b] / mu, r, v)
+                part_with_energy(members, a, b, r, v, stars.energy[b])
+
+
+@kernel
+def drift_alone(stars: Stars, sets: Sets, dt: float) -> None:
+    """The bodies that are in no set."""
+    for i in range(len(stars.far)):
+        if sets.set_of[i] == NOBODY:
+            add_to_row(stars.members.position, i, dt, row_of(stars.members.velocity, i))
+
+
+@kernel
+def split_forces(stars: Stars, sets: Sets, acceleration: np.ndarray, potential: np.ndarray) -> None:
+    """Make the guarded forces true, and set the far part."""
+    members = stars.members
+    for i in range(len(acceleration)):
+        set_row(stars.far, i, row_of(acceleration, i))
+    for p in range(count_pairs(sets)):
+        a, b = sets.pairs[p, 0], sets.pairs[p, 1]
+        r = separation(members.position, None, a, b)
+        distance2 = dot(r, r)
+        psi, f = members.law.mutual_pair(distance2, softening2_of(members, a, b))
+        guarded_psi, guarded_f = members.law.mutual_pair(
+            distance2, max(stars.guarded[a], stars.guarded[b]) ** 2
+        )
+        far_f = f * far_share(distance2, pair_reach(stars.reach, a, b))
+        for own, mu, sign in ((a, members.mu[b], 1.0), (b, members.mu[a], -1.0)):
+            if mu > 0:
+                add_to_row(stars.far, own, sign * mu * (far_f - guarded_f), r)
+                add_to_row(acceleration, own, sign * mu * (f - guarded_f), r)
+                potential[own] -= mu * (psi - guarded_psi)
+
+
+@kernel
+def note_binaries(stars: Stars, dt: float) -> None:
+    """After `pair_up`, for the next step's paths: those of a binary that turns within it are its centre's."""
+    members = stars.members
+    for i in range(len(stars.width)):
+        stars.width[i] = 0.0
+        set_row(stars.inner_velocity, i, ZERO)
+    for b in range(len(stars.width)):
+        if is_secondary(stars, b) and stars.motion[b] * dt > 1:
+            a = stars.partner[b]
+            mu, v = members.mu[a] + members.mu[b], separation(members.velocity, None, a, b)
+            for own, share in ((a, -members.mu[b] / mu), (b, members.mu[a] / mu)):
+                if share:
+                    set_row(stars.inner_velocity, own, times(share, v))
+                    stars.width[own] = -abs(share) * mu / stars.energy[b]
+
+
+@kernel
+def fastest_flyby(stars: Stars, sets: Sets, is_own: np.ndarray) -> float:
+    """The largest (speed / reach)² of a near pair with mass, once it is clear of its own pull."""
+    members, rate2 = stars.members, 0.0
+    for p in range(count_pairs(sets)):
+        a, b = sets.pairs[p, 0], sets.pairs[p, 1]
+        reach = pair_reach(stars.reach, a, b)
+        if (is_own[a] or is_own[b]) and reach > 0 and min(members.mu[a], members.mu[b]) > 0:
+            v = plus(
+                separation(members.velocity, None, a, b), -1.0, separation(stars.inner_velocity, None, a, b)
+            )
+            energy = kepler_energy(members.mu[a] + members.mu[b], separation(members.position, None, a, b), v)
+            rate2 = max(rate2, 2 * energy / (reach * reach))
+    return rate2
+
+
+@kernel
+def hardest_kick(stars: Stars, far: np.ndarray, is_own: np.ndarray) -> float:
+    """The largest of these accelerations, over the length within which a body's far forces are smooth."""
+    rate4 = 0.0
+    for i in range(len(far)):
+        if is_own[i] and stars.members.absorbed_by[i] == NOBODY:
+            pull = row_of(far, i)
+            rate4 = max(rate4, dot(pull, pull) / max(stars.reach[i] ** 2, stars.members.softening2[i]))
+    return math.sqrt(rate4)
+
+
+@kernel
+def set_binding(stars: Stars, speed2: float, is_hard: np.ndarray, energy: np.ndarray) -> None:
+    """After `pair_up`: mark one body of each binary that orbits faster than this, and give it their energy."""
+    mass = stars.members.mass
+    for b in range(len(energy)):
+        is_hard[b], a = is_secondary(stars, b) and -2 * stars.energy[b] > speed2, stars.partner[b]
+        energy[b] = mass[a] * mass[b] / (mass[a] + mass[b]) * stars.energy[b] if is_hard[b] else 0.0
