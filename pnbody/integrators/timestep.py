@@ -34,8 +34,8 @@ STEPS_PER_ORBIT = 32  # between Kepler drifts: Jupiter's kicks then leave errors
 GENTLE_KICK = (
     0.03  # of the sun's pull, as Jupiter's is at three Hill radii: a stronger one shortens that step
 )
-TYPICAL_REACHES = 0.25  # that a typical pair of stars travels in a step of `p3t`
-FLYBY_REACHES = 1.0  # and the fastest pair
+TYPICAL_REACHES = 0.15  # that a typical pair of stars travels in a step of `p3t`
+FLYBY_REACHES = 0.6  # and the fastest pair
 INSIDE = (3 - 5**0.5) / 2  # of the step: the golden section, which no period can alias with the step's end
 
 # The energy step limiter shortens the step while the energy changes fast, as in a collapse. The other rules

@@ -29,7 +29,7 @@ FAR = Column("FarAcceleration", row=(3,), velocity=2, length=-1)
 INNER_VELOCITY = Column("InnerVelocity", row=(3,), velocity=1)
 WIDTH = Column("BinaryWidth", length=1)
 
-SPACINGS = 0.27  # in the reach, for the densest quarter of the stars: about one in four then has a neighbour
+SPACINGS = 0.33  # in the reach, for the densest quarter of the stars: about one in four then has a neighbour
 SPEED2_PER_POTENTIAL = 1.2  # two stars' mean squared relative speed, over the median: as in a Plummer sphere
 # The reach shrinks while a set has more stars than the first, and grows back while none has the second.
 CROWDED, SPARSE, RESIZING = 128, 16, 0.8
@@ -140,11 +140,11 @@ class P3T(SplitSteps):
         time = clock.next_time(end)
         dt = float(time - clock.now)
         tables = self._step(state, clock, dt)
-        self._take_note(state, tables, dt)
+        self._take_note(state, tables, float(clock.dt))
         self.evaluations += 1
         clock.tick(time)
         self._record(state, None, clock, dt)
-        self._resize(state, dt, dt)
+        self._resize(state, dt, float(clock.dt))
 
     def side_step(self, copy: State, clock: Clock, dt: float) -> None:
         self._step(copy, clock, dt)

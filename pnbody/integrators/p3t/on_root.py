@@ -26,6 +26,7 @@ from pnbody.tree.neighbours import PATH, search_pairs
 
 class Stride(NamedTuple):
     dt: float
+    usual_dt: float  # which a last step may fall short of
     most: int
     accuracy: float
     reach: float
@@ -73,7 +74,7 @@ class P3TOnRoot(StepsOnRoot, P3T):
         may_double = not self.setup.dt and float(2 * dt) <= self.scale * float(clock.longest)
         limits = 0.0 if self.setup.dt else float(dt), float(2 * dt) if may_double else np.inf
         terms = self.rule.accuracy, self.scales.reach, self.limiter, *limits, SPARSE * (self.scale < 1)
-        stride = Stride(float(dt), whole or 1, *terms)
+        stride = Stride(float(dt), float(clock.dt), whole or 1, *terms)
         self.contacts.total[0] = 0
 
         def work() -> tuple:
@@ -91,7 +92,7 @@ class P3TOnRoot(StepsOnRoot, P3T):
         self.evaluations += steps
         clock.tick(clock.now + steps * dt, steps)
         self._record(state, None, clock, stride.dt)
-        self._resize(state, 0.0, stride.dt)
+        self._resize(state, 0.0, stride.usual_dt)
 
 
 @kernel
@@ -126,7 +127,7 @@ def _steps(
         pull(gravity, members.position, None, acceleration, potential)
         step.split_forces(stars, sets, acceleration, potential)
         step.kick(stars, sets, dt)
-        step.note_binaries(stars, dt)
+        step.note_binaries(stars, stride.usual_dt)
 
         flyby2, kick2 = (
             step.fastest_flyby(stars, sets, close.is_own),
