@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from pnbody import simulation as engine
+from pnbody.analysis.structure.relaxation import Relaxation
 from pnbody.api.arrays import plain
 from pnbody.api.fields import fields_of
 from pnbody.api.system import System, is_table, read
@@ -67,7 +68,9 @@ class Simulation:
         self._bodies: System | None = None
         self._share_bodies()
         self._has_warned_of_energy = False
-        _warn(world, run_warnings.at_start(self._engine, run_warnings.as_keyword))
+        self._relaxation: Relaxation | None = None  # found when first needed
+        texts = run_warnings.at_start(self._engine, run_warnings.as_keyword)
+        _warn(world, texts + self._on_relaxation(self._engine.end))
 
     @np.errstate(all="ignore")
     def advance(self, duration: Any = None, callback: Callable[[Self], object] | None = None) -> None:
@@ -78,6 +81,7 @@ class Simulation:
         if not self._is_whole:
             raise RunError("pnbody: a step failed half way, so this Simulation cannot go on. Make a new one.")
         running, (end, last_step) = self._engine, self._goal(duration)
+        _warn(self._world, self._on_relaxation(end))
         with _deferred_interrupt() as interrupted:
             while (end is None or running.clock.now < end) and running.clock.steps < last_step:
                 stride = 1 if callback else running.integrator.longest_stride
@@ -139,6 +143,19 @@ class Simulation:
         """Gather them while all ranks are here, so that `if rank == 0: print(sim.bodies)` cannot hang."""
         is_shared = self._world.size > 1 and self._engine.totals.bodies <= MOST_SHARED
         self._bodies = self.gather() if is_shared else None
+
+    def _on_relaxation(self, end: Fraction | None) -> list[str]:
+        """Said once, and only of a derived softening. Collective."""
+        running = self._engine
+        if end is None or not (running.assumed and running.assumed.has_samples):
+            return []
+        relaxation, duration = (
+            self._relaxation or run_warnings.relaxation_of(running),
+            end - running.clock.start,
+        )
+        texts = run_warnings.on_relaxation(running, relaxation, float(duration), run_warnings.as_keyword)
+        self._relaxation = Relaxation() if texts else relaxation
+        return texts
 
     def _goal(self, duration: Any) -> tuple[Fraction | None, int]:
         """The time and the count of steps at which to stop. Collective."""

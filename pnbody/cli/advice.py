@@ -13,6 +13,19 @@ def at_start(simulation: Simulation) -> list[str]:
     return [f"Warning: {text}" for text in run_warnings.at_start(simulation, run_warnings.as_option)]
 
 
+def on_relaxation(simulation: Simulation, steps: float, has_own_end: bool) -> list[str]:
+    """Only a hint if the user chose the softening, or did not choose the end. Collective."""
+    clock = simulation.clock
+    if not steps:
+        return []
+    duration = float(clock.now - clock.start) + steps * float(clock.dt)
+    relaxation = run_warnings.relaxation_of(simulation)
+    texts = run_warnings.on_relaxation(simulation, relaxation, duration, run_warnings.as_option)
+    if simulation.assumed and simulation.assumed.has_samples and has_own_end:
+        return [f"Warning: {text}" for text in texts]
+    return [facts(hint=run_warnings.outlasting(simulation, relaxation))] if texts else []
+
+
 def on_block(simulation: Simulation, steps: float) -> list[str]:
     """Collective."""
     settings = simulation.settings

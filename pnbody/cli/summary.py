@@ -17,7 +17,6 @@ from pnbody.integrators import levels
 from pnbody.io.table_columns import printable
 from pnbody.simulation import Simulation
 from pnbody.simulation.folder.files import RunFolder
-from pnbody.simulation.run_warnings import virial_of
 
 COMPILING = "Compiling the kernels for these settings. This happens once on each machine."
 NOTHING_TO_RESUME = (
@@ -91,6 +90,7 @@ def opening(
         units=f"{units.name}{' (assumed)' * simulation.units_assumed}, G = {units.G:.11g}",
         gravity=f"{settings.gravity}{accuracy}, on {counted(simulation.world.size, 'rank')}{threads}",
         softening=f"{softening}; {settings.kernel} kernel",
+        assumed=_assumed(simulation),
         fields=", ".join(simulation.external.names) or None,
         collisions=", ".join(collisions) or None,
         integrator=f"{settings.integrator}, for {reason}"
@@ -107,13 +107,15 @@ def opening(
     if settings.t_end is not None:
         steps = (settings.t_end - float(clock.now)) / float(clock.dt)
     doubts = [] if resumed else advice.at_start(simulation)
+    doubts += advice.on_relaxation(simulation, steps, has_own_end=given.t_end is not None)
     return "\n".join([table, *(facts(note=n) for n in notes), *doubts, *advice.on_block(simulation, steps)])
 
 
 def _virial_ratio(simulation: Simulation) -> str:
-    """Collective."""
-    if not (sides := virial_of(simulation)):
+    if not (sides := simulation.balance.virial):
         return ""
+    if simulation.balance.has_binaries:
+        return f", virial ratio = {sides.ratio:.3g} with each binary as one body"
     if simulation.external:
         return f", virial ratio with the fields = {sides.ratio:.3g} about the centre of mass"
     is_moving = 2 * simulation.totals.kinetic > 1.01 * sides.motion
@@ -126,6 +128,27 @@ def _components(simulation: Simulation) -> str | None:
         return None
     counts = simulation.world.sum(np.bincount(simulation.state.bodies.component, minlength=len(names)))
     return ", ".join(f"{printable(name)} {count:,}" for name, count in zip(names, counts, strict=True))
+
+
+def _assumed(simulation: Simulation) -> str | None:
+    """Whether the bodies were taken for stars or for samples, and how to say otherwise."""
+    if not (assumed := simulation.assumed):
+        return None
+
+    def listed(names: list[str]) -> str:
+        if len(names) == len(simulation.components):
+            return ""
+        return (
+            f" in {', '.join(map(printable, names)) if len(names) <= MOST_COMPONENTS else 'many components'}"
+        )
+
+    kinds = [f"stars{listed(names)}, for {reason}" for reason, names in assumed.stars.items()]
+    kinds += [f"{assumed.in_binaries:,} bodies in real binaries"] * bool(assumed.in_binaries)
+    mends = ["--softening EPS makes all samples"] * bool(kinds)
+    if assumed.has_samples:
+        kinds.append(f"{'otherwise ' * bool(kinds)}samples of a smooth system")
+        mends.append("--softening 0 makes all stars")
+    return f"{'; '.join(kinds)} ({', and '.join(mends)})"
 
 
 def _by_part(simulation: Simulation) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from pnbody.analysis.structure.clumps import FEWEST
 from pnbody.analysis.structure.discs import disc_round
 from pnbody.analysis.structure.parts import LONE, Part, Survey, parts
+from pnbody.analysis.structure.real_binaries import real_binaries
 from pnbody.analysis.structure.sampling import tallied
 from pnbody.config.settings import Settings
 from pnbody.core.bodies import Bodies, lengths
@@ -27,6 +28,7 @@ from pnbody.integrators import INTEGRATORS
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import longest_step
 from pnbody.integrators.wisdom_holman.sun import LEAST_SHARE, Sun
+from pnbody.io.contents import Assumed, Origin
 from pnbody.parallel.reductions import exact_sum, quantile
 from pnbody.parallel.world import World
 
@@ -37,6 +39,12 @@ SUN_SHARE, SUN_CONTRAST = 0.01, 10  # of all the mass, and over the lightest bod
 PLANETARY = 0.9  # of the mass: a system whose suns have more is not softened
 STARS, STAR = 0.5, 0.25  # of the mass: suns with more, and one of them with more, may have a heavy disc
 WITHIN_EDGE = 0.03  # of a disc's inner edge: its softening weakens the star's pull there by 0.14%
+
+# Stars, and not samples of a smooth system:
+STELLAR = 0.1, 10  # a mean mass, in solar masses: those of all the usual mass functions lie well inside
+MOST_STARS = 100_000  # with an imf but no physical units: few larger clusters are followed star by star
+TIGHT = 0.1  # of the softening, for a binary's semi-major axis: a cold disc has wider pairs by chance
+IN_BINARIES = 0.01  # of a component's bodies: a smooth system has none, and star clusters have 5% or more
 
 # What costs least, in counts of bodies:
 MOST_DIRECT = 1000  # direct sums are exact, and here still twice as fast as the tree
@@ -153,11 +161,78 @@ class Softenings(NamedTuple):
     softening: np.ndarray  # of each body
     by_part: list[tuple[str, float]]  # with names, if the bodies differ
     common: float | None  # if they do not
+    assumed: Assumed | None = None  # unless they are a few bodies, or a sun's
 
 
 def softenings(world: World, bodies: Bodies, settings: Settings, survey: Survey) -> Softenings:
+    """None for stars and for real binaries, and a length for each part of the rest. Collective."""
+    has_mass, origin = bodies.mass > 0, np.array(survey.origins, object)
+    if world.sum(has_mass.sum()) <= FEW:
+        return Softenings(np.zeros(len(bodies)), [], 0.0)
+
+    def tally(is_counted: np.ndarray) -> np.ndarray:
+        return world.sum(np.bincount(bodies.component[is_counted], minlength=len(origin)))
+
+    counts = tally(has_mass)
+    why = _why_stars(world, bodies, counts, survey)
+    found = _of_samples(world, bodies, settings, survey, (why != "")[bodies.component])
+    is_read = (origin == Origin.TABLE) | (origin == Origin.SAMPLED_FILE)  # a model's pairs are by chance
+    widest = TIGHT * found.softening * is_read[bodies.component]
+    is_member = real_binaries(world, bodies, survey.G, widest).is_member
+    if (members := tally(is_member & has_mass)).any():
+        for group in _groups(is_read & (why == ""), counts):
+            if members[group].sum() > IN_BINARIES * counts[group].sum():
+                why[group] = "their binaries"
+        if "their binaries" in why:
+            found = _of_samples(world, bodies, settings, survey, (why != "")[bodies.component])
+
+    is_star = (why != "")[bodies.component]
+    is_derived = (origin != Origin.SOFTENED)[bodies.component]
+    softening = np.where(is_star | is_member, 0.0, found.softening)
+    in_binaries, samples = world.sum([(is_member & ~is_star).sum(), np.count_nonzero(softening * is_derived)])
+    names = np.array(survey.components, object)
+    stars = {reason: names[why == reason].tolist() for reason in dict.fromkeys(why) if reason}
+    assumed = Assumed(stars, int(in_binaries), bool(samples)) if stars or in_binaries or samples else None
+    if not world.sum(softening.any()):
+        return Softenings(softening, [], 0.0, assumed)
+    if not (in_binaries or (stars and not found.by_part)):
+        return found._replace(softening=softening, assumed=assumed)
+    by_part = found.by_part or [("the samples", found.common or 0.0)]
+    return Softenings(softening, [*by_part, ("binaries" if in_binaries else "stars", 0.0)], None, assumed)
+
+
+def _why_stars(world: World, bodies: Bodies, counts: np.ndarray, survey: Survey) -> np.ndarray:
+    """For each component, what its origin and its masses say; "" if not that it is stars. Collective."""
+    origin, why = np.array(survey.origins, object), np.full(len(counts), "", object)
+    why[(origin == Origin.MODEL_WITH_BINARIES) & (counts > 0)] = "their binaries"
+    with_imf, is_table = (
+        np.flatnonzero((origin == Origin.MODEL_WITH_IMF) & (counts > 0)),
+        origin == Origin.TABLE,
+    )
+    if not survey.solar_mass:
+        why[with_imf[counts[with_imf] <= MOST_STARS]] = "their imf"
+        return why
+    whole = [np.flatnonzero(is_table)] * int(counts[is_table].sum() >= FEWEST)
+    for group in (*with_imf[:, None], *whole, *_groups(is_table, counts)):
+        if (why[group] == "").any():
+            mass = exact_sum(world, bodies.mass[np.isin(bodies.component, group)])
+            mean = rounded(mass / counts[group].sum() / survey.solar_mass)
+            why[group] = f"their mean mass of {mean:g} Msun" * (STELLAR[0] <= mean <= STELLAR[1])
+    return why
+
+
+def _groups(is_chosen: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    """The components that are judged as one: each large one, and all the small ones, such as named stars."""
+    is_large = counts >= FEWEST
+    groups = [*np.flatnonzero(is_chosen & is_large)[:, None], np.flatnonzero(is_chosen & ~is_large)]
+    return [group for group in groups if counts[group].sum() >= FEWEST]
+
+
+def _of_samples(
+    world: World, bodies: Bodies, settings: Settings, survey: Survey, is_star: np.ndarray
+) -> Softenings:
     """Half the distance between a part's neighbours, or less if that would weaken it. Collective."""
-    if world.sum(np.count_nonzero(bodies.mass)) <= FEW:
+    if not world.sum(np.count_nonzero(bodies.mass[~is_star])):
         return Softenings(np.zeros(len(bodies)), [], 0.0)
     spacing = local_spacing(world, bodies, settings.tolerance)
     reach = WITHIN_REACH * _least_contact_distance(world, bodies, settings)
@@ -168,7 +243,10 @@ def softenings(world: World, bodies: Bodies, settings: Settings, survey: Survey)
         return of_disc
     found, place = parts(world, bodies, spacing, survey, is_sun & is_planetary)
 
-    own = [_own_length(part, reach) for part in found]
+    stars = world.sum(np.bincount(place[is_star & (place != LONE)], minlength=len(found)))
+    own = [
+        0.0 if 2 * n > part.bodies else _own_length(part, reach) for part, n in zip(found, stars, strict=True)
+    ]
     if is_planetary:
         their = [world.concatenate(column[is_sun]) for column in (bodies.position, bodies.mass)]
         own = [length * _is_a_crowd(part, *their) for part, length in zip(found, own, strict=True)]

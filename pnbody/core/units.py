@@ -47,6 +47,11 @@ class Units:
         return self.length_cm / self.velocity_cm_per_s
 
     @property
+    def solar_mass(self) -> float:
+        """In these units; 0 if they have no physical size."""
+        return SOLAR_MASS / self.mass_g if self.length else 0.0
+
+    @property
     def sizes(self) -> dict[str, float]:
         """In cgs, for conversions. The mass is the one that pulls as this G says, so orbits stay the same."""
         length, velocity = self.length_cm, self.velocity_cm_per_s

@@ -14,7 +14,7 @@ import numpy as np
 from pnbody.core.errors import InputError
 from pnbody.io import gadget_binary, gadget_hdf5, nemo_binary, nemo_text, periodic_box, shares, table, tipsy
 from pnbody.io.checks import check_bodies, number_if_repeated, unreadable
-from pnbody.io.contents import Contents, Universe
+from pnbody.io.contents import Contents, Origin, Universe
 from pnbody.parallel.memory_limit import check_memory
 from pnbody.parallel.world import World
 
@@ -71,6 +71,8 @@ def _binary(world: World, survey: shares.Survey, path: str | Path) -> Contents:
         contents.universe = header.box.universe
     elif header.ignored:
         contents.notes += tuple(_ignored(header.ignored))
+    if header.format not in (gadget_hdf5.OURS, nemo_binary.NAME):
+        contents.origins = (Origin.SAMPLED_FILE,) * len(contents.components)
     # In these two formats, zeros in the place for softenings mean none.
     if header.format.startswith((tipsy.NAME, nemo_binary.NAME)):
         contents.has_softening = bool(world.maximum(bodies.softening.max(initial=0)))

@@ -1,6 +1,7 @@
 """What a snapshot or initial conditions hold. All but `bodies` is the same on every rank."""
 
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from math import isclose, sqrt
 from typing import NamedTuple
 
@@ -30,6 +31,25 @@ class Drawn(NamedTuple):
     components: list[int]
 
 
+class Assumed(NamedTuple):
+    """What the derived softenings take the bodies for."""
+
+    stars: dict[str, list[str]]  # the components' names, under the reason
+    in_binaries: int  # of the other bodies
+    has_samples: bool
+
+
+class Origin(Enum):
+    """Where a component's bodies come from, which says whether they may be stars."""
+
+    TABLE = auto()  # or arrays, or [[body]] tables
+    SAMPLED_FILE = auto()  # of a code for galaxies and cosmology
+    MODEL = auto()
+    MODEL_WITH_IMF = auto()
+    MODEL_WITH_BINARIES = auto()
+    SOFTENED = auto()  # any of those, with a softening of its own
+
+
 @dataclass
 class Contents:
     bodies: Bodies  # this rank's share, in file order
@@ -43,6 +63,8 @@ class Contents:
     kernel: str | None = None  # that the softenings are meant for, if the file says
     universe: Universe | None = None  # if it is a cosmological snapshot, which no run takes
     drawn: tuple[Drawn, ...] = ()
+    origins: tuple[Origin, ...] = ()  # of each component; none stands for tables
+    assumed: Assumed | None = None  # if some of the softenings that it has were derived
     may_overrule: bool = False  # another code declared the units, so a G that the user gives comes first
     # Why what it declares cannot be used, under the setting that must then be given: units or softening.
     # Under collisions, which must then not be given, is why a table's radii cannot be.
@@ -55,6 +77,10 @@ class Contents:
             return self
         bodies = replace(self.bodies, velocity=self.bodies.velocity * sqrt(G / self.orbits_G))
         return replace(self, bodies=bodies, orbits_G=G)
+
+    @property
+    def each_origin(self) -> tuple[Origin, ...]:
+        return self.origins or (Origin.TABLE,) * len(self.components)
 
     @property
     def cosmology(self) -> str | None:

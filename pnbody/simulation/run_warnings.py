@@ -6,8 +6,8 @@ Each function gives a list of sentences, which is empty if all is well and is th
 import math
 from collections.abc import Callable
 
+from pnbody.analysis.structure.relaxation import Relaxation, first_to_relax
 from pnbody.analysis.structure.spoiling import spoiled
-from pnbody.analysis.virial import Virial, virial
 from pnbody.config import defaults
 from pnbody.config.settings import option_name
 from pnbody.core.units import SYSTEMS
@@ -35,17 +35,10 @@ def at_start(simulation: Simulation, spelt: Spelling) -> list[str]:
     return [*(_on_speeds(simulation) or _on_balance(simulation, spelt)), *_on_softening(simulation, spelt)]
 
 
-def virial_of(simulation: Simulation) -> Virial | None:
-    """Collective."""
-    state = simulation.state
-    acceleration = state.acceleration if simulation.external else None
-    return virial(simulation.world, state.bodies, simulation.totals.potential, acceleration)
-
-
 def _on_speeds(simulation: Simulation) -> list[str]:
     """A model is in balance at any mass, so a unit that was left out shows only in its speeds."""
     totals, units = simulation.totals, simulation.units
-    depth = abs(totals.potential + totals.field) / (totals.mass or 1)
+    depth = abs(simulation.balance.potential + totals.field) / (totals.mass or 1)
     speed = math.sqrt(depth) * units.velocity_cm_per_s / LIGHT
     if not units.length or speed < RELATIVISTIC:
         return []
@@ -58,10 +51,10 @@ def _on_speeds(simulation: Simulation) -> list[str]:
 
 def _on_balance(simulation: Simulation, spelt: Spelling) -> list[str]:
     """Collective."""
-    sides, totals, external = virial_of(simulation), simulation.totals, simulation.external
+    sides, external = simulation.balance.virial, simulation.external
     if not (sides and sides.motion):  # a start from rest is the same in any units
         return []
-    own, ratio, G = abs(totals.potential), sides.ratio, simulation.units.G
+    own, ratio, G = abs(simulation.balance.potential), sides.ratio, simulation.units.G
     # Tides can cancel the binding, or reverse it. The ratio is then large with no fault in the speeds.
     is_hot = sides.motion > MOST_VIRIAL * max(own, abs(sides.binding))
     # A few bodies on their own orbits in a field pass through any ratio, as planets do round a point mass.
@@ -92,6 +85,31 @@ def _on_softening(simulation: Simulation, spelt: Spelling) -> list[str]:
         f"energy by {part.weakening:.0%}. Give it {part.longest:.2g}{unit} or less, with "
         f"{spelt('softening')} or in the source, or give none and each part gets its own."
         for part in parts[:MOST_NAMED]
+    ]
+
+
+def relaxation_of(simulation: Simulation) -> Relaxation:
+    """Collective."""
+    bodies, tolerance = simulation.state.bodies, simulation.settings.tolerance
+    return first_to_relax(simulation.world, bodies, tolerance, simulation.survey)
+
+
+def outlasting(simulation: Simulation, relaxation: Relaxation) -> str:
+    whose = (
+        f"the relaxation time of {printable(relaxation.part)}" if relaxation.part else "its relaxation time"
+    )
+    time = f"{defaults.rounded(relaxation.time):g} {simulation.units.time}".rstrip()
+    return f"this softened run outlasts {whose}, about {time}."
+
+
+def on_relaxation(
+    simulation: Simulation, relaxation: Relaxation, duration: float, spelt: Spelling
+) -> list[str]:
+    if not duration > relaxation.time:
+        return []
+    return [
+        f"{outlasting(simulation, relaxation)} Samples of a smooth system should not relax, so take more "
+        f"bodies. Stars should, and form binaries: for those, set {spelt('softening')} to 0."
     ]
 
 

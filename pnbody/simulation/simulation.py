@@ -30,6 +30,7 @@ from pnbody.integrators.timestep import StepRule, allowed_change
 from pnbody.io.contents import Contents
 from pnbody.parallel.world import World
 from pnbody.simulation import start
+from pnbody.simulation.balance import balance
 from pnbody.simulation.provenance import provenance
 from pnbody.simulation.timings import Timings
 from pnbody.tree.domains import Hints
@@ -62,9 +63,10 @@ class Simulation:
         self.external = ExternalFields(world, self.units, fields)
         self.model = ForceModel(self.gravity, self.external)
         self.collisions = Collisions.of(Rules(*settings.collision_distances, settings.collisions), self.model)
-        self.survey = Survey(self.units.G, self.gravity.kernel, contents.components, contents.drawn)
+        self.survey = Survey.of(contents, self.units, self.gravity.kernel)
         self.derives_softening, self.integrator_reason = False, ""
         self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
+        self.assumed = contents.assumed if settings.softening is None else None
         if restart:
             self._restore(contents.bodies, restart)
         else:
@@ -81,7 +83,7 @@ class Simulation:
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
         elif not contents.has_softening:
-            bodies.softening, self.softenings, common = defaults.softenings(
+            bodies.softening, self.softenings, common, self.assumed = defaults.softenings(
                 world, bodies, settings, self.survey
             )
             settings, self.derives_softening = replace(settings, softening=common), True
@@ -98,7 +100,8 @@ class Simulation:
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
-        dynamical = defaults.dynamical_time(world, self.state, self.external)
+        self.balance = balance(self.state, self.model, self.totals.potential)
+        dynamical = self.balance.dynamical_time
         self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
         steady = first_step if self.integrator.has_steady_step else math.inf
         self.clock = defaults.clock(self.settings, contents.time, dynamical, steady)
@@ -152,7 +155,8 @@ class Simulation:
         begun, now, dt = (float(Fraction(values["clock"][name])) for name in ("start", "now", "dt"))
         self.totals, self.first_totals = self._measured(now), Totals.restored(values["first_totals"])
         self._choose_frame()
-        dynamical = defaults.dynamical_time(self.world, self.state, self.external)
+        self.balance = balance(self.state, self.model, self.totals.potential)
+        dynamical = self.balance.dynamical_time
         self.settings = defaults.schedule(self.settings, begun, dynamical, dt)
         every = self.settings.snapshot_every
         self.clock = Clock.restored(values["clock"], exact(every) if every else None)

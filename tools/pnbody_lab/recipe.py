@@ -92,8 +92,8 @@ def _colliding(settings: Settings, choice: str | None, contents: Contents) -> Se
     bodies = contents.bodies
     reach = reach or REACH * framing(bodies.position, bodies.mass)["size"] / math.sqrt(len(bodies))
     if settings.softening is None and not contents.has_softening:  # as without collisions, to stay live
-        survey = Survey(start.units(settings, contents).G, "plummer", contents.components, contents.drawn)
-        bodies.softening, _, common = defaults.softenings(World.alone(), bodies, settings, survey)
+        survey = Survey.of(contents, start.units(settings, contents), "plummer")
+        bodies.softening, _, common, _ = defaults.softenings(World.alone(), bodies, settings, survey)
         settings, contents.has_softening = replace(settings, softening=common), True
     return replace(
         settings,

@@ -14,7 +14,8 @@ from pnbody.analysis.structure import binding
 from pnbody.analysis.structure.clumps import FEWEST, NONE, clumps, split_by
 from pnbody.analysis.structure.sampling import gathered, tallied
 from pnbody.core.bodies import Bodies, lengths
-from pnbody.io.contents import Drawn
+from pnbody.core.units import Units
+from pnbody.io.contents import Contents, Drawn, Origin
 from pnbody.parallel.world import World
 
 FEWEST_NAMED = 5  # bodies in a component that is a part by itself
@@ -30,6 +31,7 @@ class Part(NamedTuple):
     mass: float
     centre: np.ndarray  # the median position
     radius: float  # that holds half its bodies
+    speed: float  # the median, about the median velocity
     spacing: float  # the lower quartile of the distance between neighbours; infinite for tracers
     masses: np.ndarray  # of a sample of its bodies
     is_bound: bool  # by its own gravity, or by a lone body within it such as a black hole
@@ -44,6 +46,14 @@ class Survey(NamedTuple):
     kernel: str
     components: Sequence[str]
     drawn: Sequence[Drawn]
+    origins: Sequence[Origin]
+    solar_mass: float  # 0 in units with no physical size
+
+    @classmethod
+    def of(cls, contents: Contents, units: Units, kernel: str) -> "Survey":
+        return cls(
+            units.G, kernel, contents.components, contents.drawn, contents.each_origin, units.solar_mass
+        )
 
 
 def parts(
@@ -114,6 +124,7 @@ def _measured(
         total,
         centre,
         radius,
+        float(np.median(lengths(sample.velocity - np.median(sample.velocity, axis=0)))),
         float(np.quantile(spacing[spacing > 0], 0.25)) if spacing.any() else np.inf,
         mass,
         is_held or binding.is_bound(sample, pairs, survey.G, count),

@@ -12,10 +12,15 @@ def gathered(world: World, bodies: Bodies, chance: np.ndarray, *columns: np.ndar
 
     Collective.
     """
+    rows, route = to_root(world, bodies, chance)
+    return bodies.rows(rows).map(route.send), *(route.send(each[rows]) for each in columns)
+
+
+def to_root(world: World, bodies: Bodies, chance: np.ndarray) -> tuple[np.ndarray, Route]:
+    """The rows that `gathered` picks, and their route. Collective."""
     rows = np.flatnonzero(scrambled(bodies.id) >> 11 < chance * 2.0**53)
     route = Route.to(world, np.zeros(len(rows), np.int64))
-    route = route.then(np.argsort(scrambled(route.send(bodies.id[rows]))))
-    return bodies.rows(rows).map(route.send), *(route.send(each[rows]) for each in columns)
+    return rows, route.then(np.argsort(scrambled(route.send(bodies.id[rows]))))
 
 
 def tallied(world: World, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

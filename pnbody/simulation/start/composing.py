@@ -22,7 +22,7 @@ from pnbody.core.errors import InputError
 from pnbody.core.units import SYSTEMS, Units
 from pnbody.gravity.external.terms import Potential
 from pnbody.io import Contents
-from pnbody.io.contents import Drawn
+from pnbody.io.contents import Drawn, Origin
 from pnbody.models import Body, Piece, encounter, placing
 from pnbody.parallel.memory_limit import check_memory
 from pnbody.parallel.world import World
@@ -54,21 +54,34 @@ def composed(world: World, run: RunFile) -> Contents:
     softening, scale = settings.softening, _Scale()
     needs_usual = softening is None and not all(own) and (any(own) or bool(run.components))
     usual, drawn = _Usual(np.zeros(len(names))), _drawn(run)
+    origins, assumed = _origins(run, stored), None
     if needs_usual or run.henon_units:
         draft = make(None, usual, scale, is_draft=not run.henon_units)
         scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
         if needs_usual:
-            survey = Survey(units.G, kernel, names, drawn)
+            survey = Survey(units.G, kernel, names, drawn, origins, units.solar_mass)
             derived = defaults.softenings(world, scale.applied(draft), settings, survey)
             least = np.full(len(names), np.inf)
             np.minimum.at(least, draft.component, derived.softening)
-            usual = _Usual(world.minimum(least), derived.softening)
+            usual, assumed = _Usual(world.minimum(least), derived.softening), derived.assumed
         del draft
     bodies = scale.applied(make(softening, usual, scale))
     io.check_bodies(world, bodies, place)
     is_declared = any(each.units_declared for each in stored)
     notes = tuple(note for each in stored for note in each.notes)
-    return Contents(bodies, 0.0, units, is_declared, any(own), names, "", notes, kernel=kernel, drawn=drawn)
+    contents = Contents(bodies, 0.0, units, is_declared, any(own), names, "", notes, kernel=kernel)
+    return replace(contents, drawn=drawn, origins=origins, assumed=assumed)
+
+
+def _origins(run: RunFile, stored: Sequence[Contents]) -> tuple[Origin, ...]:
+    bare = {body.name for body in run.listed if body.softening is None}
+    found = [Origin.TABLE if name in bare else Origin.SOFTENED for name in models.names((), run.listed)]
+    for each in run.components:
+        origin = Origin.MODEL_WITH_IMF if getattr(each, "imf", None) else Origin.MODEL
+        found += [origin if piece.softening is None else Origin.SOFTENED for piece in each.pieces()]
+    for file in stored:
+        found += [Origin.SOFTENED if file.has_softening else origin for origin in file.each_origin]
+    return tuple(found)
 
 
 def _drawn(run: RunFile) -> tuple[Drawn, ...]:

@@ -1,0 +1,157 @@
+"""The real binaries of a crowd, told from the chance pairs that any sample of a smooth system has.
+
+A pair is real if it orbits faster than its component's virial speed and than its neighbours move, and if
+chance would not have made one so tight. The lighter body may be a planet or a tracer, and the heavier may
+have many. Rank 0 searches, in an order that follows from the ids, so every rank count finds the same.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pnbody.analysis.structure.clumps import FEWEST, NEIGHBOURS, split_by
+from pnbody.analysis.structure.sampling import to_root
+from pnbody.core.bodies import Bodies, dot, lengths
+from pnbody.parallel.world import World
+
+MOST = 2_000_000  # bodies that are searched: rank 0 needs some 500 bytes for each
+BY_CHANCE = 0.01  # the share of the pairs found that may be chance ones; of smooth systems, that show any
+VIRIAL = 0.4  # the mean square speed in equilibrium, in G M over the half-mass radius (Spitzer 1969)
+DEBRIS = 0.01  # of a component's mean mass: lighter bodies say nothing of its size
+APART = 0.25  # of the neighbours' extent: a wider orbit is one through the crowd
+OCTAVES = 3  # of mass, among which only the nearest body is tried as a host
+LEVELS = 3  # of a hierarchy: a binary, what orbits that, and what orbits those
+
+
+class Binaries(NamedTuple):
+    is_member: np.ndarray
+    is_companion: np.ndarray  # a member, but not the heaviest of its binary or multiple
+    centres: Bodies  # the same rows, of which each heaviest member has the mass and motion of the whole
+
+
+class Orbits(NamedTuple):
+    companion: np.ndarray
+    host: np.ndarray
+    a: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Orbits":
+        return Orbits(*(column[chosen] for column in self))
+
+
+def real_binaries(world: World, bodies: Bodies, G: float, widest: np.ndarray) -> Binaries:
+    """Those whose semi-major axis is under the heavier body's `widest`. Collective.
+
+    A body whose `widest` is 0 is only a neighbour. Nothing is found if over `MOST` bodies have more.
+    """
+    is_member, is_companion = np.zeros((2, len(bodies)), bool)
+    count, sought = world.sum([len(bodies), np.count_nonzero(widest)])
+    if not 2 <= sought <= MOST:
+        return Binaries(is_member, is_companion, bodies)
+    rows, route = to_root(world, bodies, np.where(widest > 0, 1, MOST / count))
+    sample = bodies.rows(rows).map(route.send)
+    found = _search(sample, G, route.send(widest[rows]))
+    if not world.sum(found.is_member.sum()):
+        return Binaries(is_member, is_companion, bodies)
+    back, centres = route.back(), bodies.map(np.copy)
+    is_member[rows], is_companion[rows] = back.send(found.is_member), back.send(found.is_companion)
+    for name in ("position", "velocity", "mass"):
+        getattr(centres, name)[rows] = back.send(getattr(found.centres, name))
+    return Binaries(is_member, is_companion, centres)
+
+
+@np.errstate(all="ignore")
+def _search(bodies: Bodies, G: float, widest: np.ndarray) -> Binaries:
+    is_member, is_companion = np.zeros((2, len(bodies)), bool)
+    slowest = _squared_virial_speeds(bodies, G)
+    for _ in range(LEVELS):
+        orbits = _fast_orbits(bodies, G, widest * ~is_companion, slowest)
+        if len(orbits.a):
+            orbits = orbits.only(_stand_out(bodies, G, orbits))
+        if not len(orbits.a):
+            break
+        is_member[orbits.host] = is_member[orbits.companion] = is_companion[orbits.companion] = True
+        bodies = _merged(bodies, orbits)
+    return Binaries(is_member, is_companion, bodies)
+
+
+def _squared_virial_speeds(bodies: Bodies, G: float) -> np.ndarray:
+    """Of each body's component; 0 for one of a few bodies."""
+    squares = np.zeros(len(bodies))
+    for rows in split_by(np.arange(len(bodies)), bodies.component):
+        mass = bodies.mass[rows]
+        if len(position := bodies.position[rows[mass > DEBRIS * mass.mean()]]) >= FEWEST:
+            squares[rows] = (
+                VIRIAL * G * mass.sum() / np.median(lengths(position - np.median(position, axis=0)))
+            )
+    return squares
+
+
+def _fast_orbits(bodies: Bodies, G: float, widest: np.ndarray, slowest: np.ndarray) -> Orbits:
+    """Each body's fastest about a heavier one, if that is tight and fast enough. No host is a companion."""
+    from scipy.spatial import KDTree
+
+    mass, sought = bodies.mass, np.flatnonzero(widest)
+    fastest, host, axis = np.zeros(len(bodies)), np.full(len(bodies), -1), np.zeros(len(bodies))
+    heavy = sought[mass[sought] > 0]
+    for hosts in split_by(heavy, np.frexp(mass[heavy])[1] // OCTAVES):
+        tree = KDTree(bodies.position[hosts], balanced_tree=False, compact_nodes=False)
+        # In the tree's own order the queries stay in the cache.
+        seekers = np.append(hosts[tree.indices], sought[mass[sought] < mass[hosts].min()])
+        reach = 2 * np.fmin(widest[hosts], 2 * G * mass[hosts] / slowest[hosts]).max()
+        for nearest in tree.query(bodies.position[seekers], 2, distance_upper_bound=reach)[1].T:
+            one, other = seekers[nearest < len(hosts)], hosts[nearest[nearest < len(hosts)]]
+            is_lighter = (mass[one] < mass[other]) | ((mass[one] == mass[other]) & (one > other))
+            one, other = one[is_lighter], other[is_lighter]
+            mu, motion = G * (mass[one] + mass[other]), bodies.velocity[one] - bodies.velocity[other]
+            square = 2 * mu / lengths(bodies.position[one] - bodies.position[other]) - dot(motion, motion)
+            least = np.maximum(np.maximum(fastest[one], slowest[other]), mu / widest[other])
+            is_best = (square > least) & (square < np.inf) & motion.any(axis=1)  # a cold start has no orbits
+            best = one[is_best]
+            fastest[best], host[best], axis[best] = square[is_best], other[is_best], (mu / square)[is_best]
+    companion = np.flatnonzero((host >= 0) & (host[host] < 0))
+    return Orbits(companion, host[companion], axis[companion])
+
+
+def _merged(bodies: Bodies, orbits: Orbits) -> Bodies:
+    """With each host at its centre of mass, and its companions left as tracers."""
+    companion, host, mass = orbits.companion, orbits.host, bodies.mass.copy()
+    np.add.at(mass, host, bodies.mass[companion])
+    share, mass[companion] = (bodies.mass[companion] / mass[host])[:, None], 0
+    position, velocity = bodies.position.copy(), bodies.velocity.copy()
+    for column in (position, velocity):
+        np.add.at(column, host, share * (column[companion] - column[host]))
+    return replace(bodies, position=position, velocity=velocity, mass=mass)
+
+
+def _stand_out(bodies: Bodies, G: float, orbits: Orbits) -> np.ndarray:
+    """Which are faster than their neighbours, and no accident. A neighbouring pair counts as one body."""
+    from scipy.spatial import KDTree
+
+    centres = _merged(bodies, orbits)
+    crowd = np.flatnonzero(centres.mass)
+    if len(crowd) <= NEIGHBOURS:
+        return np.zeros(len(orbits.a), bool)
+    tree = KDTree(centres.position[crowd], balanced_tree=False, compact_nodes=False)
+    near = crowd[tree.query(centres.position[orbits.host], NEIGHBOURS + 1)[1][:, 1:]]
+    offset, motion = (each[near] - each[orbits.host, None] for each in (centres.position, centres.velocity))
+    mu = G * (bodies.mass[orbits.host] + bodies.mass[orbits.companion])
+    spread = np.median(np.square(motion - np.median(motion, axis=1, keepdims=True)).sum(axis=2), axis=1)
+
+    # The neighbours fill an ellipsoid, which may be flat. Within `reach`, each would have as tight an orbit.
+    axes = np.sqrt(5 / NEIGHBOURS * abs(np.linalg.eigvalsh(np.einsum("nki,nkj->nij", offset, offset))))
+    reach = 2 / (1 / orbits.a[:, None] + np.square(motion).sum(axis=2) / mu[:, None])
+    chance = np.fmin(reach[:, :, None] / axes[:, None], 1).prod(axis=2).sum(axis=1)
+    masses = np.sort(bodies.mass)
+    hosts, companions = (
+        len(masses) - np.searchsorted(masses, bodies.mass[rows] / 2)
+        for rows in (orbits.host, orbits.companion)
+    )
+    is_apart = (mu / orbits.a > spread) & (orbits.a < APART * axes.max(axis=1))
+    return is_apart & _are_significant(chance * hosts * companions / len(masses) / 2)
+
+
+def _are_significant(expected: np.ndarray) -> np.ndarray:
+    """From how many such pairs chance would make, by the rule of Benjamini & Hochberg (1995)."""
+    ascending = np.sort(expected)
+    return expected <= ascending[ascending <= BY_CHANCE * np.arange(1, len(expected) + 1)].max(initial=-1)
