@@ -6,16 +6,21 @@ its share, and every rank count makes the same bodies.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from pnbody.core.bodies import Bodies
 from pnbody.core.errors import InputError
+from pnbody.core.units import Units
 from pnbody.models import placing
-from pnbody.models.parts import Body, Component, Piece, Profile, Sampler, Surroundings, Vector
+from pnbody.models.binaries import Binaries
+from pnbody.models.parts import Body, Component, Piece, Profile, Sample, Sampler, Surroundings, Vector
+from pnbody.models.spheres import Sphere
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
@@ -23,6 +28,7 @@ BLOCK = 4096  # bodies per random stream; changing it changes what every seed ma
 TRACE = 1e-30  # tracers are drawn as if they had this mass: it gives them a density, but no pull
 
 SofteningRule = Callable[[Body | Piece, int], float]  # it also gets the place of the name in `names`
+Change = Callable[[Sample, np.random.Generator, int], Sample]  # of a block, given its first row
 
 
 def pieces_of(components: Sequence[Component]) -> list[Piece]:
@@ -45,11 +51,14 @@ def make(
     softening: SofteningRule = lambda part, _: part.softening or 0,
     fields: Mapping[Vector, Sequence[Profile]] | None = None,
     is_draft: bool = False,
+    units: Units | None = None,
+    as_centres: bool = False,
 ) -> Bodies:
     """This rank's share of the `listed` bodies and of `count` more, with ids from 1 in order. Collective.
 
     `fields` holds the enclosed masses of external fields, under their `placing.centre`.
-    Of a draft only the positions and masses are right.
+    Of a draft only the positions and masses are right. `units` are given if they have a physical size.
+    `as_centres` puts each binary's mass at its centre.
     """
     places, fields = {name: place for place, name in enumerate(names((), listed))}, fields or {}
     listed = [replace(body, softening=softening(body, places[body.name])) for body in listed]
@@ -76,7 +85,13 @@ def make(
         for piece, sampler in zip(pieces, _samplers(component, surroundings), strict=True):
             own, share = bodies.rows(slice(ends[index], ends[index + 1])), shares[index]  # a view
             rows = world.share(len(share))
-            _draw(own, sampler, rows, seed, index)
+            draw = partial(_draw, own, sampler, rows, seed, index)
+            if binaries := _binaries(component, surroundings, len(share), units):
+                draw(binaries.paired)
+                scale = piece.mass / exact_sum(world, own.mass)
+                draw(partial(binaries.orbiting, scale=scale, as_centres=as_centres))
+            else:
+                draw()
             own.mass /= exact_sum(world, own.mass)
             own.mass *= piece.mass
             own.id[:] = 1 + len(listed) + share.start + np.arange(rows.start, rows.stop)
@@ -109,8 +124,23 @@ def _has_mass(component: Component) -> bool:
     return any(piece.mass for piece in component.pieces())
 
 
-def _samplers(component: Component, surroundings: Surroundings) -> list[Sampler]:
+@contextmanager
+def _naming(component: Component) -> Iterator[None]:
     try:
+        yield
+    except ValueError as error:
+        raise InputError(f'The component "{component.label}": {error}') from None
+
+
+def _binaries(
+    component: Component, surroundings: Surroundings, count: int, units: Units | None
+) -> Binaries | None:
+    with _naming(component):
+        return component.binaries(surroundings, count, units) if isinstance(component, Sphere) else None
+
+
+def _samplers(component: Component, surroundings: Surroundings) -> list[Sampler]:
+    with _naming(component):
         if _has_mass(component):
             return component.samplers(surroundings)
         if not (surroundings.others or surroundings.points):
@@ -119,8 +149,6 @@ def _samplers(component: Component, surroundings: Surroundings) -> list[Sampler]
                 "position and velocity of a component, body or field that has one."
             )
         return replace(component, mass=TRACE).samplers(surroundings)
-    except ValueError as error:
-        raise InputError(f'The component "{component.label}": {error}') from None
 
 
 def _shares(pieces: Sequence[Piece], count: int) -> list[range]:
@@ -148,11 +176,14 @@ def _shares(pieces: Sequence[Piece], count: int) -> list[range]:
     return [range(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
-def _draw(bodies: Bodies, sampler: Sampler, rows: range, seed: int, piece: int) -> None:
+def _draw(
+    bodies: Bodies, sampler: Sampler, rows: range, seed: int, piece: int, change: Change | None = None
+) -> None:
     # Whole blocks, cut afterwards: numpy's vector loops may round the tail of an array differently.
     for first in range(rows.start - rows.start % BLOCK, rows.stop, BLOCK):
-        stream = np.random.SeedSequence(seed, spawn_key=(piece, first // BLOCK))
-        position, velocity, weight = sampler(np.random.default_rng(stream), BLOCK)
+        random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(piece, first // BLOCK)))
+        sample = sampler(random, BLOCK)
+        position, velocity, weight = change(sample, random, first) if change else sample
         start, stop = max(first, rows.start), min(first + BLOCK, rows.stop)
         own, cut = slice(start - rows.start, stop - rows.start), slice(start - first, stop - first)
         bodies.position[own], bodies.velocity[own] = position[cut], velocity[cut]

@@ -12,7 +12,9 @@ from typing import ClassVar
 import numpy as np
 
 from pnbody.core.keys import key, not_negative, one_of, positive
+from pnbody.core.units import Units
 from pnbody.models import eddington, king
+from pnbody.models.binaries import Binaries
 from pnbody.models.eddington import in_any_direction
 from pnbody.models.masses import MASS_FUNCTIONS, star_masses
 from pnbody.models.parts import Component, Sample, Sampler, Surroundings, radius_key
@@ -22,6 +24,7 @@ INNERMOST = 1e-4  # in radii: a cusp has 1e-8 of its mass within
 EDGE = 4  # in cutoffs, where the taper is 1e-7
 WIDEST = 1e6  # the ratio of the cutoff or the softening to the radius, which keeps the tables small
 UNPAIRED = 0.9  # the share of the mass, from the centre, whose bodies are all drawn independently
+CORE = 0.1  # the share of the mass, from the centre, whose density limits the binaries' widths
 STAR_MASSES = 0.08, 100.0  # from the least that burns hydrogen
 STAR_LIMITS = 1e-3, 1e3
 
@@ -34,8 +37,17 @@ class Sphere(Component):
     )
     imf_min: float | None = key(positive, "M", "The imf's lightest star, in solar masses. Default: 0.08.")
     imf_max: float | None = key(positive, "M", "The imf's heaviest star, in solar masses. Default: 100.")
+    binary_fraction: float | None = key(
+        not_negative, "F", "The share of its stars that start in binaries, from 0 to 1. Default: 0."
+    )
 
     def check(self) -> None:
+        if (self.binary_fraction or 0) > 1:
+            raise ValueError(
+                f"binary_fraction is a share from 0 to 1, not {self.binary_fraction:g}. For 10%, write 0.1."
+            )
+        if self.binary_fraction and not self.mass:
+            raise ValueError("tracers cannot make binaries. Give it a mass, or leave out binary_fraction.")
         if not self.imf and (self.imf_min or self.imf_max):
             raise ValueError('imf_min and imf_max need an imf. Add imf = "kroupa", or leave them out.')
         lightest, heaviest = self._stars
@@ -83,6 +95,21 @@ class Sphere(Component):
             return sample
 
         return [draw]
+
+    def binaries(self, surroundings: Surroundings, count: int, units: Units | None) -> Binaries | None:
+        """Among this many stars. They are sized for the unsoftened sphere in equilibrium."""
+        if not (pairs := min(round((self.binary_fraction or 0) * count / 2), count // 2)):
+            return None
+        (x, share), G, systems = self._shares, surroundings.G, count - pairs
+        inside = self.mass * share + surroundings.enclosed(x * self.radius)
+        kT = G * self.mass / self.radius * float(np.trapezoid(inside / x, share)) / (3 * systems)
+        spacing = (
+            self.radius * float(np.interp(CORE, share, x)) * math.cbrt(4 * math.pi / 3 / (CORE * systems))
+        )
+        lightest = self._stars[0] if self.imf else None
+        found = Binaries(pairs, G, units, kT, spacing, lightest, self.body_radius or 0.0)
+        found.check(self.mass / count)
+        return found
 
     @property
     def _stars(self) -> tuple[float, float]:

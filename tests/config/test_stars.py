@@ -181,7 +181,10 @@ def test_the_summary_says_what_was_assumed_and_how_to_say_otherwise():
 @pytest.mark.parametrize("field", ["", '[[field]]\nmodel = "plummer"\nmass = 1e-3\nradius = 10'])
 def test_a_hard_binary_at_its_apocentre_leaves_the_virial_ratio_alone(field):
     hosts = plummer(1500)
-    table = as_table(hosts, companions(hosts, [1e-8], e=0.99))
+    twin = companions(hosts, [1e-8], e=0.99)
+    recoil = (twin.velocity[0] - hosts.velocity[0]) / 2
+    hosts.velocity[0] -= recoil
+    table = as_table(hosts, twin._replace(velocity=twin.velocity - recoil))
     said = run(written(f'[[file]]\npath = "{table}"\n{field}'), "out", "--steps 0 --softening 0 --dt 1e-9")
     assert "Warning" not in said
     assert float(re.search(r"virial ratio = (\S+) with each binary", said)[1]) == pytest.approx(1, abs=0.1)

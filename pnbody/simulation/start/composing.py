@@ -56,7 +56,7 @@ def composed(world: World, run: RunFile) -> Contents:
     usual, drawn = _Usual(np.zeros(len(names))), _drawn(run)
     origins, assumed = _origins(run, stored), None
     if needs_usual or run.henon_units:
-        draft = make(None, usual, scale, is_draft=not run.henon_units)
+        draft = make(None, usual, scale, is_draft=not run.henon_units, as_centres=run.henon_units)
         scale = _henon_scale(world, draft, settings, place) if run.henon_units else scale
         if needs_usual:
             survey = Survey(units.G, kernel, names, drawn, origins, units.solar_mass)
@@ -68,9 +68,21 @@ def composed(world: World, run: RunFile) -> Contents:
     bodies = scale.applied(make(softening, usual, scale))
     io.check_bodies(world, bodies, place)
     is_declared = any(each.units_declared for each in stored)
-    notes = tuple(note for each in stored for note in each.notes)
+    notes = tuple(note for each in stored for note in each.notes) + _on_softened_binaries(run)
     contents = Contents(bodies, 0.0, units, is_declared, any(own), names, "", notes, kernel=kernel)
     return replace(contents, drawn=drawn, origins=origins, assumed=assumed)
+
+
+def _on_softened_binaries(run: RunFile) -> tuple[str, ...]:
+    def is_softened(component: models.Component) -> bool:
+        given = run.settings.softening
+        return bool(component.softening or (given.get(component.type) if isinstance(given, dict) else given))
+
+    return tuple(
+        f'The softening will part the tight binaries of "{each.label}". Leave it out to keep them.'
+        for each in run.components
+        if getattr(each, "binary_fraction", None) and is_softened(each)
+    )
 
 
 def _origins(run: RunFile, stored: Sequence[Contents]) -> tuple[Origin, ...]:
@@ -78,6 +90,7 @@ def _origins(run: RunFile, stored: Sequence[Contents]) -> tuple[Origin, ...]:
     found = [Origin.TABLE if name in bare else Origin.SOFTENED for name in models.names((), run.listed)]
     for each in run.components:
         origin = Origin.MODEL_WITH_IMF if getattr(each, "imf", None) else Origin.MODEL
+        origin = Origin.MODEL_WITH_BINARIES if getattr(each, "binary_fraction", None) else origin
         found += [origin if piece.softening is None else Origin.SOFTENED for piece in each.pieces()]
     for file in stored:
         found += [Origin.SOFTENED if file.has_softening else origin for origin in file.each_origin]
@@ -127,6 +140,7 @@ def _make(
     usual: _Usual,
     scale: _Scale,
     is_draft: bool = False,
+    as_centres: bool = False,
 ) -> Bodies:
     """The bodies before they are scaled. Those with no softening of their own get the `usual`. Collective."""
 
@@ -140,9 +154,8 @@ def _make(
         masses = [term.enclosed for term in field.terms(units) if isinstance(term, Potential)]
         fields[*field.position, 0.0, 0.0, 0.0] += masses
     count, seed = run.settings.bodies or 0, run.settings.seed or 0
-    made = models.make(
-        world, run.components, count, seed, units.G, run.listed, kernel, softening, fields, is_draft
-    )
+    how = kernel, softening, fields, is_draft, units if units.length else None, as_centres
+    made = models.make(world, run.components, count, seed, units.G, run.listed, *how)
     if not stored:
         return made
     parts, groups = [made], len(models.names(run.components, run.listed))
