@@ -3,6 +3,7 @@
 import io
 import signal
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from subprocess import CompletedProcess
 
 import h5py
@@ -45,6 +46,11 @@ def succeed(*arguments, ranks=None):
 
 def run(source, folder, options="", ranks=None):
     return succeed("run", source, "--out", folder, *options.split(), ranks=ranks)
+
+
+def written(text):
+    Path("run.toml").write_text(text)
+    return "run.toml"
 
 
 def file_of(path, position, *, time=0.0, units="nbody", kernel="plummer", **columns):

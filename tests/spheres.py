@@ -38,6 +38,13 @@ def joined(*parts, **more):
     return pnbody.System(*map(np.concatenate, zip(*parts, strict=True)), **more)
 
 
+def as_table(*parts):
+    bodies = joined(*parts)
+    columns = np.column_stack([bodies.mass, bodies.position, bodies.velocity])
+    np.savetxt("bodies.csv", columns, delimiter=",", header="m,x,y,z,vx,vy,vz", comments="")
+    return "bodies.csv"
+
+
 def rows_of(parts):
     ends = np.cumsum([0, *(len(part.mass) for part in parts)])
     return [slice(*ends[k : k + 2]) for k in range(len(parts))]

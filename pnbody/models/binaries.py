@@ -85,7 +85,10 @@ class Binaries:
                 size, mu * (DAY / self.units.time_s / (2 * math.pi)) ** 2, closest, widest
             )
         else:
-            a, is_round = widest * np.maximum(1 / ENERGY_RANGE, closest / widest) ** size, np.False_
+            a, is_round = (
+                widest * np.maximum(1 / ENERGY_RANGE, closest / widest) ** size,
+                np.zeros(len(mu), bool),
+            )
         a = np.clip(a, closest, widest)
         e = (
             np.sqrt(shape) * (1 - closest / a) * ~is_round

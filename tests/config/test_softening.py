@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from runs import bits, by_id, run
-from spheres import Sphere, body, joined, plummer, rows_of, weakening
+from spheres import Sphere, as_table, body, joined, plummer, rows_of, weakening
 
 import pnbody
 
@@ -23,13 +23,6 @@ def started(source, **keys):
         warnings.simplefilter("always")
         simulation = pnbody.Simulation(source, **keys)
     return simulation.bodies.softening, [text for each in caught if "too long" in (text := str(each.message))]
-
-
-def as_table(*parts):
-    bodies = joined(*parts)
-    columns = np.column_stack([bodies.mass, bodies.position, bodies.velocity])
-    np.savetxt("bodies.csv", columns, delimiter=",", header="m,x,y,z,vx,vy,vz", comments="")
-    return "bodies.csv"
 
 
 @pytest.mark.parametrize("model", ["plummer", "hernquist", "nfw", "king", "uniform"])

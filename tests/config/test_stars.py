@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runs import bits, by_id, run, succeed
-from spheres import Sphere, body, joined, plummer
+from runs import bits, by_id, run, succeed, written
+from spheres import Sphere, as_table, body, joined, plummer
 
 import pnbody
 
@@ -23,18 +23,6 @@ component = [{model = "plummer", mass = 200, radius = 2e5, position = [1e5, 0, 0
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def written(text):
-    Path("run.toml").write_text(text)
-    return "run.toml"
-
-
-def as_table(*parts):
-    bodies = joined(*parts)
-    columns = np.column_stack([bodies.mass, bodies.position, bodies.velocity])
-    np.savetxt("bodies.csv", columns, delimiter=",", header="m,x,y,z,vx,vy,vz", comments="")
-    return "bodies.csv"
 
 
 def softenings(source, **keys):

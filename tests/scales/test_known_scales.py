@@ -9,7 +9,7 @@ from benchmarks import systems
 from benchmarks.reference import direct_sum, errors
 from laboratory import pythagorean
 from ranks import on_ranks
-from runs import bits, by_id, file_of, run, table
+from runs import bits, by_id, file_of, run, table, written
 from spheres import body, joined, plummer
 
 from pnbody.core.bodies import Bodies
@@ -49,11 +49,6 @@ component = [{{model = "disc", around = "sun", mass = 1e-9, inner_radius = 30, o
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def written(text):
-    Path("run.toml").write_text(text)
-    return "run.toml"
 
 
 def last(folder):

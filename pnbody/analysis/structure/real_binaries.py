@@ -65,14 +65,25 @@ def _search(bodies: Bodies, G: float, widest: np.ndarray) -> Binaries:
     is_member, is_companion = np.zeros((2, len(bodies)), bool)
     slowest = _squared_virial_speeds(bodies, G)
     for _ in range(LEVELS):
-        orbits = _fast_orbits(bodies, G, widest * ~is_companion, slowest)
+        orbits = _fast_orbits(bodies, G, widest, slowest)
         if len(orbits.a):
             orbits = orbits.only(_stand_out(bodies, G, orbits))
         if not len(orbits.a):
             break
         is_member[orbits.host] = is_member[orbits.companion] = is_companion[orbits.companion] = True
         bodies = _merged(bodies, orbits)
+        widest = np.where(_are_beside(bodies, orbits.host, widest > 0) & ~is_companion, widest, 0)
     return Binaries(is_member, is_companion, bodies)
+
+
+def _are_beside(bodies: Bodies, hosts: np.ndarray, is_sought: np.ndarray) -> np.ndarray:
+    """The new centres' neighbours, and all tracers: no other body's orbit can have changed."""
+    from scipy.spatial import KDTree
+
+    crowd, is_beside = np.flatnonzero(is_sought & (bodies.mass > 0)), bodies.mass == 0
+    tree = KDTree(bodies.position[crowd], balanced_tree=False, compact_nodes=False)
+    is_beside[crowd[tree.query(bodies.position[hosts], range(1, min(NEIGHBOURS, len(crowd)) + 1))[1]]] = True
+    return is_beside
 
 
 def _squared_virial_speeds(bodies: Bodies, G: float) -> np.ndarray:
