@@ -36,6 +36,7 @@ GENTLE_KICK = (
 )
 TYPICAL_REACHES = 0.15  # that a typical pair of stars travels in a step of `p3t`
 FLYBY_REACHES = 0.6  # and the fastest pair
+UNSEEN_WORK = 1e-4  # of an orbit's energy: a field that does less in a step need not be resolved
 INSIDE = (3 - 5**0.5) / 2  # of the step: the golden section, which no period can alias with the step's end
 
 # The energy step limiter shortens the step while the energy changes fast, as in a collapse. The other rules
@@ -314,6 +315,11 @@ def orbit_rate2(mu: float, per_r: float, per_a: float, kick: float) -> float:
 @either
 def kepler_step(rate2: float, accuracy: float) -> float:
     return accuracy * 2 * math.pi / STEPS_PER_ORBIT / math.sqrt(rate2) if rate2 > 0 else math.inf
+
+
+def field_step(passing: np.ndarray, working: np.ndarray) -> np.ndarray:
+    """Between Kepler drifts, from the times to pass a place, and for a field there to change the energy."""
+    return np.maximum(FLYBY_FRACTION * passing, UNSEEN_WORK * working)
 
 
 @either

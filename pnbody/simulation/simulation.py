@@ -30,6 +30,7 @@ from pnbody.integrators.timestep import StepRule, allowed_change
 from pnbody.io.contents import Contents
 from pnbody.parallel.world import World
 from pnbody.simulation import start
+from pnbody.simulation.balance import balance
 from pnbody.simulation.provenance import provenance
 from pnbody.simulation.timings import Timings
 from pnbody.tree.domains import Hints
@@ -55,9 +56,10 @@ class Simulation:
         THREADS.resize(self.threads)
         self.units = start.units(settings, contents)
         settings = replace(settings, kernel=settings.kernel or contents.kernel or defaults.KERNEL)
-        self.survey = Survey(self.units.G, str(settings.kernel), contents.components, contents.drawn)
+        self.survey = Survey.of(contents, self.units, str(settings.kernel))
         self.derives_softening, self.integrator_reason = False, ""
         self.softenings: list[tuple[str, float]] = []  # by part, if they were derived and differ
+        self.assumed = contents.assumed if settings.softening is None else None
         settings = settings if restart else self._softened(contents, settings)
         self.gravity, self._has_few_pairs = defaults.gravity_of_run(
             world, self.units.G, settings, contents.bodies
@@ -83,14 +85,14 @@ class Simulation:
         if settings.softening is not None:
             start.soften(world, bodies, settings.softening)
         elif not contents.has_softening:
-            bodies.softening, self.softenings, common = defaults.softenings(
+            bodies.softening, self.softenings, common, self.assumed = defaults.softenings(
                 world, bodies, settings, self.survey
             )
             settings, self.derives_softening = replace(settings, softening=common), True
         return settings
 
     def _begin(self, contents: Contents) -> None:
-        world, settings, bodies = self.world, self.settings, contents.bodies
+        settings, bodies = self.settings, contents.bodies
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
         self.totals = self.first_totals = self._measured(contents.time)
         self._choose_frame()
@@ -106,7 +108,8 @@ class Simulation:
         if not (math.isfinite(self.totals.energy) and first_step > 0):
             raise InputError("The bodies' energy or forces overflow. Check G, masses, speeds and softenings.")
 
-        dynamical = defaults.dynamical_time(world, self.state, self.external)
+        self.balance = balance(self.state, self.model, self.totals.potential)
+        dynamical = self.balance.dynamical_time
         self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
         steady = first_step if self.integrator.has_steady_step else math.inf
         self.clock = defaults.clock(self.settings, contents.time, dynamical, steady)
@@ -160,7 +163,8 @@ class Simulation:
         begun, now, dt = (float(Fraction(values["clock"][name])) for name in ("start", "now", "dt"))
         self.totals, self.first_totals = self._measured(now), Totals.restored(values["first_totals"])
         self._choose_frame()
-        dynamical = defaults.dynamical_time(self.world, self.state, self.external)
+        self.balance = balance(self.state, self.model, self.totals.potential)
+        dynamical = self.balance.dynamical_time
         self.settings = defaults.schedule(self.settings, begun, dynamical, dt)
         every = self.settings.snapshot_every
         self.clock = Clock.restored(values["clock"], exact(every) if every else None)

@@ -45,6 +45,7 @@ class ExternalFields:
         terms = [term for f in fields for term in (f.terms(units) if isinstance(f, Field) else [f])]
         self._potentials = [term for term in terms if isinstance(term, Potential)]
         self._functions = [CheckedFunction(term, units) for term in terms if not isinstance(term, Potential)]
+        self.count = len(terms)
         self.has_functions = self._is_untried = bool(self._functions)
         self.names = [field.model if isinstance(field, Field) else "a function" for field in fields]
         # These describe the bodies that `follow` saw last.

@@ -1,4 +1,4 @@
-"""Which pairs meet within a step, and which orbits pass too near the sun for kicks to resolve.
+"""Which pairs meet within a step.
 
 A pair is near within three Hill radii (Chambers 1999), or farther out if it flies by within a step or two.
 Far from the sun the steps resolve more, so there that reach shrinks; but a moon is always near its planet.
@@ -14,22 +14,22 @@ from pnbody.backends.simd import larger, smaller
 from pnbody.integrators.encounters.contacts import Contacts, touching_distance
 from pnbody.integrators.encounters.members import SUN, Members
 from pnbody.integrators.few import separation
+from pnbody.integrators.vectors import Vector, dot
+from pnbody.integrators.wisdom_holman.pericentres import MOST_TURN, WITHIN_A_STEP, falls_within, orbits_meet
 from pnbody.tree.neighbours import END, MASS, PATH, RADIUS, START
 
 HILL_RADII = 3
 FLYBY_STEPS = 2  # a flyby is resolved at a distance of this many steps' travel
 FASTEST_FLYBY = 2  # of the circular speed: that of two opposed circular orbits
 NEGLIGIBLE_KICK = 1e-5  # of the orbital speed: a flyby that gives less in a step need not be resolved
-MOST_TURN = 0.5  # radians in a step, on the circle through the pericentre: with more, an orbit plunges
-MOST_JUMP_ERROR = 2e-5  # of the orbital speed: with more it plunges too, as inside a heavy companion's orbit
-FULL_REACH = 2  # times the distance at which it does: beyond, the reach grows only as the root of r
-WITHIN_A_STEP = 1.5  # times that distance too: from farther out, no step takes a body inside it
+FULL_REACH = 2  # times the `plunging_distance`: beyond, the reach grows only as the root of r
 MOST_SLACK = MOST_TURN**2 / 2  # of a pair's travel: how far the sun's tide may bend its path
-PLUNGING_REACH = 30  # times the usual, where a step's path is not known: a planet's then spans that region
+PLUNGING_REACH = 30  # times the usual, inside that distance: a planet's kicks are not resolved anywhere there
 
 # A path's row, beyond what the neighbour search reads: three reaches, whose largest is its radius; its share
-# of the distance of contact, and of that distance's error; ε², 1 / r and the velocity.
-HILL, MOONS, FLYBY, SIZE, SLACK, SOFTENING2, PER_R, VELOCITY = range(PATH, PATH + 8)
+# of the distance of contact, and of that distance's error; ε²; 1 / r; its Hill factor; for a body that
+# swings round the sun, the distance from there that it keeps within, or else 0; and the velocity.
+HILL, MOONS, FLYBY, SIZE, SLACK, SOFTENING2, PER_R, FACTOR, SWING, VELOCITY = range(PATH, PATH + 10)
 PATH_ROW = VELOCITY + 3
 
 
@@ -38,34 +38,6 @@ def set_hill_factors(members: Members, factors: np.ndarray) -> None:
     """Each body's reach, over its distance from the sun."""
     for i in range(len(factors)):
         factors[i] = HILL_RADII * np.cbrt(members.mu[i] / (3 * members.mu[SUN]))
-
-
-@inlined
-def plunging_distance(mu: float, dt: float) -> float:
-    return np.cbrt(mu * (dt / MOST_TURN) ** 2)
-
-
-@inlined
-def falls_within(distance: float, mu: float, r2: float, per_r: float, eta: float, speed2: float) -> bool:
-    """Whether an orbit has a pericentre inside this distance, given r², 1 / r, r·v and v²."""
-    spare = ((speed2 - 2 * mu * per_r) * distance + 2 * mu) * distance - (r2 * speed2 - eta * eta)
-    return (r2 < distance * distance) | ((spare > 0) & (distance > 0))
-
-
-@inlined
-def pericentre(mu: float, spin2: float, per_a: float) -> float:
-    """From (r × v)² and 1 / a."""
-    latus = spin2 / mu
-    return latus / (1 + math.sqrt(larger(1 - latus * per_a, 0.0)))
-
-
-@inlined
-def minds_jumps(q: float, mu: float, wobble2: float, dt: float) -> bool:
-    """Whether jumps at the speed √`wobble2` would disturb an orbit too much at its pericentre `q`.
-
-    They change its velocity by (ω dt)² / 12 of theirs, where ω is that of a circle there.
-    """
-    return q**5 * (12 * MOST_JUMP_ERROR) ** 2 < mu * wobble2 * dt**4
 
 
 @inlined
@@ -112,15 +84,48 @@ def trace(
             grazing, eta = 2 * touching_distance(contacts, members, SUN, i), x * u + y * v + z * w
             needs_a_set[i] |= falls_within(grazing, sun, r2, per_r, eta, u * u + v * v + w * w)
         paths[i, MASS], paths[i, RADIUS] = members.mu[i], larger(larger(reach, moons), flyby)
-        paths[i, SLACK] = slack
+        paths[i, SLACK], paths[i, FACTOR], paths[i, SWING] = slack, hill[i], 0.0
+        if r < WITHIN_A_STEP * inner and falls_within(
+            inner, sun, r2, per_r, dot(offset, velocity), dot(velocity, velocity)
+        ):
+            excess = math.sqrt(larger(dot(velocity, velocity) - 2 * sun * per_r, 0.0))
+            paths[i, SWING] = r + (WITHIN_A_STEP - 1) * inner + larger(inner - r, 0.0) + excess * abs(dt)
         paths[i, HILL], paths[i, MOONS], paths[i, FLYBY], paths[i, SIZE] = reach, moons, flyby, size
         paths[i, SOFTENING2], paths[i, PER_R] = members.softening2[i], per_r
 
 
 @inlined
-def is_near(one: np.ndarray, i: int, other: np.ndarray, j: int) -> bool:
-    """For two rows of paths. Swapping them changes nothing. A softened pair's pull is smooth within ε."""
+def is_near(one: np.ndarray, i: int, other: np.ndarray, j: int, sun: float, dt: float) -> bool:
+    """For two rows of paths. Swapping them changes nothing."""
     a, b = np.uint64(i), np.uint64(j)
+    if _lines_meet(one, a, other, b):
+        return True
+    if one[a, SWING] + other[b, SWING] == 0 or not (
+        _may_meet(one, a, other, b) or _may_meet(other, b, one, a)
+    ):
+        return False
+    hill, size = larger(one[a, FACTOR], other[b, FACTOR]), one[a, SIZE] + other[b, SIZE]
+    return orbits_meet(sun, _orbit(one, a), _orbit(other, b), dt, hill, size)
+
+
+@inlined
+def _orbit(paths: np.ndarray, i: int) -> tuple[Vector, Vector]:
+    position = paths[i, START], paths[i, START + 1], paths[i, START + 2]
+    return position, (paths[i, VELOCITY], paths[i, VELOCITY + 1], paths[i, VELOCITY + 2])
+
+
+@inlined
+def _may_meet(swinging: np.ndarray, a: int, other: np.ndarray, b: int) -> bool:
+    """Whether the first swings round the sun, and the other starts or ends in that region."""
+    start2 = end2 = 0.0
+    for axis in range(3):
+        start2, end2 = start2 + other[b, START + axis] ** 2, end2 + other[b, END + axis] ** 2
+    return smaller(start2, end2) < swinging[a, SWING] ** 2
+
+
+@inlined
+def _lines_meet(one: np.ndarray, a: int, other: np.ndarray, b: int) -> bool:
+    """A softened pair's pull is smooth within ε."""
     start2 = closing = travel2 = 0.0
     for axis in range(3):
         start = one[a, START + axis] - other[b, START + axis]
@@ -146,12 +151,12 @@ def is_near(one: np.ndarray, i: int, other: np.ndarray, j: int) -> bool:
 
 
 @inlined
-def list_near(paths: np.ndarray, sources: int, pairs: np.ndarray) -> int:
+def list_near(paths: np.ndarray, sources: int, sun: float, dt: float, pairs: np.ndarray) -> int:
     """Among all the pairs of a few bodies, in order. Return their count."""
     count = 0
     for a in range(1, sources):
         for b in range(a + 1, len(paths)):
-            if is_near(paths, a, paths, b):
+            if is_near(paths, a, paths, b, sun, dt):
                 pairs[count, 0], pairs[count, 1], count = a, b, count + 1
     return count
 
@@ -160,16 +165,20 @@ def for_search(paths: np.ndarray, least: float) -> np.ndarray:
     """The paths with radii whose sum spans any near pair, given the `least` reach of all."""
     boxes = paths[:, :PATH].copy()
     boxes[:, RADIUS] += paths[:, SIZE] + paths[:, SLACK] - least / 2
+    swings = np.flatnonzero(paths[:, SWING])  # these span that region, wherever their lines are
+    boxes[swings, RADIUS] += 2 * paths[swings, SWING]
     return boxes
 
 
-def are_near(one: np.ndarray, other: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def are_near(sun: float, dt: float, one: np.ndarray, other: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     found = np.empty(len(pairs), bool)
-    _test_pairs(one, other, pairs, found)
+    _test_pairs(one, other, pairs, sun, dt, found)
     return found
 
 
 @kernel
-def _test_pairs(one: np.ndarray, other: np.ndarray, pairs: np.ndarray, found: np.ndarray) -> None:
+def _test_pairs(
+    one: np.ndarray, other: np.ndarray, pairs: np.ndarray, sun: float, dt: float, found: np.ndarray
+) -> None:
     for p in range(len(pairs)):
-        found[p] = is_near(one, pairs[p, 0], other, pairs[p, 1])
+        found[p] = is_near(one, pairs[p, 0], other, pairs[p, 1], sun, dt)

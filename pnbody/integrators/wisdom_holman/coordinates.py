@@ -8,13 +8,7 @@ from pnbody.integrators.encounters.contacts import absorb
 from pnbody.integrators.encounters.members import SUN
 from pnbody.integrators.encounters.sets import FIRST_MEMBER, Sets
 from pnbody.integrators.timestep import orbit_rate2
-from pnbody.integrators.wisdom_holman.approaches import (
-    PER_R,
-    WITHIN_A_STEP,
-    minds_jumps,
-    pericentre,
-    plunging_distance,
-)
+from pnbody.integrators.wisdom_holman.approaches import PER_R
 from pnbody.integrators.wisdom_holman.orbits import (
     GIVEN,
     MOMENT,
@@ -34,6 +28,12 @@ from pnbody.integrators.wisdom_holman.orbits import (
     add_within_sets,
     of_others,
     per_mass,
+)
+from pnbody.integrators.wisdom_holman.pericentres import (
+    WITHIN_A_STEP,
+    minds_jumps,
+    pericentre,
+    plunging_distance,
 )
 
 COMPACT = 0.3  # of a body's distance from the sun: the most that from its group's centre

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -58,7 +59,9 @@ class Gathered(NamedTuple):
         orbits, origin = table(first, own(rest))
         paths = orbits.paths[1:]
         boxes = for_search(paths, world.minimum(paths[:, RADIUS].min(initial=np.inf)))
-        meeting = Meeting.of(world, state.bodies, rest, boxes, Filter(paths, are_near))
+        meeting = Meeting.of(
+            world, state.bodies, rest, boxes, Filter(paths, partial(are_near, orbits.members.mu[SUN], dt))
+        )
         met, pairs = _part(state, meeting.taken, meeting.origin), 1 + meeting.pairs
         if len(pairs):
             orbits, origin = table(first, met, own(meeting.left_out(rest, len(state.bodies))))

@@ -17,8 +17,9 @@ from pnbody.integrators.encounters.members import SUN, Members
 from pnbody.integrators.few import FewGravity, pull, separation
 from pnbody.integrators.kepler import MU, POSITION, VELOCITY, kepler_drift, orbit_table, vector_at
 from pnbody.integrators.timestep import orbit_rate2
-from pnbody.integrators.wisdom_holman.approaches import PER_R, falls_within, list_near, trace
+from pnbody.integrators.wisdom_holman.approaches import PER_R, list_near, trace
 from pnbody.integrators.wisdom_holman.orbits import Orbits
+from pnbody.integrators.wisdom_holman.pericentres import falls_within
 
 LOOK_AHEAD = 2  # steps that must be free of encounters: the map's, and one for the corrector
 
@@ -50,7 +51,8 @@ class Jacobi(NamedTuple):
     centre: np.ndarray  # of mass: its position and velocity
     kicks: np.ndarray  # this and the rest are scratch
     places: np.ndarray
-    about_sun: Members
+    about_sun: Members  # at the unshifted places
+    shifted: np.ndarray
 
     @classmethod
     def of(cls, members: Members, rows: np.ndarray) -> Self:
@@ -60,7 +62,16 @@ class Jacobi(NamedTuple):
         scratch = np.zeros((2, 3, table.shape[1]))
         per_mu = 1 / table[MU, :count]
         return cls._make(
-            [rows, members.mu[rows] * per_mu, per_mu, table, np.empty((2, 3)), *scratch, about_sun]
+            [
+                rows,
+                members.mu[rows] * per_mu,
+                per_mu,
+                table,
+                np.empty((2, 3)),
+                *scratch,
+                about_sun,
+                np.zeros((count + 1, 3)),
+            ]
         )
 
 
@@ -130,7 +141,8 @@ def modified_kicks(jacobi: Jacobi, orbits: Orbits, gravity: FewGravity, dt: floa
 @inlined
 def _find_kicks(jacobi: Jacobi, orbits: Orbits, gravity: FewGravity, shift: float) -> None:
     """The accelerations less Kepler's, at the places shifted by this multiple of the last ones."""
-    rows, kicks, places, position = jacobi.rows, jacobi.kicks, jacobi.places, jacobi.about_sun.position
+    rows, kicks, places = jacobi.rows, jacobi.kicks, jacobi.places
+    position = jacobi.shifted if shift else jacobi.about_sun.position
     for first in range(0, len(rows), WIDTH):
         x, y, z = vector_at(jacobi.table, POSITION, first)
         if shift:
@@ -184,7 +196,7 @@ def quiet_rate2(
         for axis in range(3):
             members.velocity[i, axis] = table[VELOCITY + axis, k]
     trace(members, orbits.hill, contacts, LOOK_AHEAD * dt, inner, orbits.paths, orbits.needs_a_set)
-    is_troubled = list_near(orbits.paths, sources, pairs) > 0
+    is_troubled = list_near(orbits.paths, sources, members.mu[SUN], dt, pairs) > 0
     for k in range(np.uint64(len(jacobi.rows))):
         i = np.uint64(jacobi.rows[k])
         x, y, z = separation(members.position, None, SUN, i)

@@ -51,7 +51,14 @@ class WisdomHolman(SplitSteps):
         gathered = for_first_step(state, self.sun, self.model.gravity, self.setup.dt, self.rule.accuracy)
         if self.world.maximum(gathered.sets.total[0]):
             self._update_forces(state, gathered, time - self.model.time)
-        return gathered.spend_on_step(has_kicks=True)
+        return min(gathered.spend_on_step(has_kicks=True), self._step_in_fields(state, time))
+
+    def _step_in_fields(self, state: State, time: float) -> float:
+        return (
+            math.inf
+            if self.setup.dt
+            else self.rule.accuracy * self.sun.step_in_fields(state, self.model, time)
+        )
 
     def _take_stock(self, state: State) -> None:
         super()._take_stock(state)
@@ -60,7 +67,9 @@ class WisdomHolman(SplitSteps):
         self._is_guarded = self.model.gravity.method != "direct" and not is_softened
 
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
-        clock.follow(steady_step(self._needed, float(clock.dt)))
+        clock.follow(
+            steady_step(min(self._needed, self._step_in_fields(state, float(clock.now))), float(clock.dt))
+        )
 
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         time = clock.next_time(end)

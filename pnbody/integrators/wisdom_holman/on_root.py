@@ -23,11 +23,12 @@ from pnbody.integrators.state import State
 from pnbody.integrators.timestep import kepler_step, steady_step
 from pnbody.integrators.wisdom_holman import jacobi
 from pnbody.integrators.wisdom_holman.about_sun import AboutSun
-from pnbody.integrators.wisdom_holman.approaches import list_near, plunging_distance
+from pnbody.integrators.wisdom_holman.approaches import list_near
 from pnbody.integrators.wisdom_holman.heliocentric import drift, kick
 from pnbody.integrators.wisdom_holman.jacobi import Jacobi, jacobi_step, modified_kicks, quiet_rate2
 from pnbody.integrators.wisdom_holman.on_ranks import WisdomHolman
 from pnbody.integrators.wisdom_holman.orbits import Orbits, trace_orbits
+from pnbody.integrators.wisdom_holman.pericentres import plunging_distance
 
 # The map's own variables. The sun's row has the centre of mass.
 PLACE = Column("JacobiPlace", dtype="<i8")  # from the inside out
@@ -169,7 +170,8 @@ def _heliocentric_steps(
     close.tallies[FORCES] = 0
     while True:
         trace_orbits(orbits, close.contacts, dt)
-        join(sets, pairs[: list_near(orbits.paths, gravity.sources, pairs)], members.mass, orbits.needs_a_set)
+        found = list_near(orbits.paths, gravity.sources, members.mu[SUN], dt, pairs)
+        join(sets, pairs[:found], members.mass, orbits.needs_a_set)
         kick(orbits, sets, dt / 2)
         needed = kepler_step(drift(orbits, sets, close, near, dt, gravity.sources), stride.accuracy)
         for i in range(gravity.sources if close.contacts.total[0] else 0):

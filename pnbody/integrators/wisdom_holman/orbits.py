@@ -11,10 +11,10 @@ from pnbody.integrators.encounters.members import SUN, Members
 from pnbody.integrators.encounters.sets import FIRST_MEMBER, FIRST_TRACER, Sets
 from pnbody.integrators.wisdom_holman.approaches import (
     PATH_ROW,
-    plunging_distance,
     set_hill_factors,
     trace,
 )
+from pnbody.integrators.wisdom_holman.pericentres import plunging_distance
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 

@@ -1,17 +1,23 @@
 """What the bodies orbit: the heaviest of them, or a point-mass field. All is collective."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.core.bodies import Bodies, lengths
+from pnbody.core.bodies import Bodies, dot, lengths
 from pnbody.gravity.external.fields import ExternalFields
 from pnbody.gravity.force_model import ForceModel
 from pnbody.integrators.state import State
+from pnbody.integrators.timestep import field_step
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 
 LEAST_SHARE = 0.4  # of the mass, in the sun: one of two equal stars has that, and one of three has not
+PROBES, DEEPEST = (
+    8,
+    1e-3,
+)  # places at which fields are tried, evenly in log r, down to this part of a body's r
 
 
 class Sun(NamedTuple):
@@ -41,10 +47,56 @@ class Sun(NamedTuple):
 
     def strongest_tide(self, state: State, model: ForceModel) -> float:
         """On any body, from the external fields besides itself, as a part of its own pull."""
-        world, external, is_sun = model.gravity.world, state.forces.external, self.is_in(state.bodies)
-        if external is None:
+        if not self._has_rivals(model.external):
             return 0.0
-        centre = self.position if self.id is None else world.concatenate(state.position[is_sun])
-        pull = self.pull(model.gravity.G, state.position[~is_sun] - centre)
-        tide = external[~is_sun] - (pull if self.id is None else world.concatenate(external[is_sun]))
-        return float(world.maximum((lengths(tide) / lengths(pull)).max(initial=0)))
+        centre, offset, _ = self._orbits(state, model)
+        share = self._tide(model, centre, offset, model.time) / lengths(self.pull(model.gravity.G, offset))
+        return float(model.gravity.world.maximum(share.max(initial=0)))
+
+    def step_in_fields(self, state: State, model: ForceModel, time: float) -> float:
+        """The longest that resolves their tide on every orbit's way to its pericentre, where that matters."""
+        if not self._has_rivals(model.external):
+            return math.inf
+        (centre, offset, velocity), mu, step = (
+            self._orbits(state, model),
+            model.gravity.G * self.mass,
+            math.inf,
+        )
+        r, spin = lengths(offset), np.cross(offset, velocity)
+        towards = np.cross(velocity, spin) / mu - offset / r[:, None]
+        e, energy = lengths(towards), dot(velocity, velocity) / 2 - mu / r
+        towards = np.where(e[:, None] > 0.1, towards / np.maximum(e, 0.1)[:, None], offset / r[:, None])
+        depth = np.clip(dot(spin, spin) / (mu * (1 + e) * r), DEEPEST, 1)  # the pericentre, over r
+        for _ in range(PROBES.bit_length() - 1):
+            depth = np.sqrt(depth)
+        scale = np.maximum(abs(energy), mu / r / 10)  # a parabola's energy is no measure
+        for _ in range(PROBES):
+            r = r * depth
+            speed, tide = (
+                np.sqrt(2 * abs(energy + mu / r)),
+                self._tide(model, centre, towards * r[:, None], time),
+            )
+            with np.errstate(divide="ignore"):
+                step = min(step, field_step(r / speed, scale / (tide * speed)).min(initial=math.inf))
+        return float(model.gravity.world.minimum(step))
+
+    def _has_rivals(self, external: ExternalFields) -> bool:
+        return external.count > (self.id is None)
+
+    def _orbits(self, state: State, model: ForceModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Its place, and the other bodies' offsets and velocities from it."""
+        is_sun, centre = self.is_in(state.bodies), np.array([[*self.position, 0, 0, 0]])
+        if self.id is not None:
+            centre = model.gravity.world.concatenate(
+                np.hstack([state.position[is_sun], state.velocity[is_sun]])
+            )
+        return centre[:, :3], state.position[~is_sun] - centre[:, :3], state.velocity[~is_sun] - centre[:, 3:]
+
+    def _tide(self, model: ForceModel, centre: np.ndarray, offset: np.ndarray, time: float) -> np.ndarray:
+        """The size of the other fields' pull at these offsets, less any that they have on the sun."""
+        own = (
+            self.pull(model.gravity.G, offset)
+            if self.id is None
+            else model.external.at(centre, time).acceleration
+        )
+        return lengths(model.external.at(centre + offset, time).acceleration - own)

@@ -63,7 +63,7 @@ def test_a_triple_has_its_kozai_lidov_cycle(masses, outer, tilt, duration):
     assert ours.max() == pytest.approx(true.max(), rel=0.02) and true.max() > 0.8
 
 
-@pytest.mark.parametrize("pericentre", [1e-3, 2e-3, 4e-3])
+@pytest.mark.parametrize("pericentre", [5e-4, 1e-3, 2e-3])
 def test_a_distant_flyby_changes_a_binary_s_shape_as_it_should(pericentre):
     inner = binary(M, M / 2, a=3e-5, e=0.6, inclination=50, periapsis_angle=30)
     flyby = in_orbit(inner, star(M), pericentre=pericentre, e=2, anomaly=-1000)
@@ -119,7 +119,7 @@ def test_a_kozai_cycle_ends_in_a_merger_when_adaptive_steps_say(gravity):
     triple = in_orbit(inner, star(M), a=4e-4, anomaly=180)
 
     def merger_time(simulation):
-        while not simulation.diagnostics["merges"]:
+        while not simulation.diagnostics["merges"] and simulation.time < 0.1:
             simulation.advance(5e-4)
         return simulation.time
 

@@ -83,6 +83,15 @@ def test_the_other_planets_feel_a_sun_that_has_swallowed_one():
     assert ours.position == pytest.approx(true.position, abs=1e-4)
 
 
+@pytest.mark.parametrize("gravity", ["direct", "tree"])
+@pytest.mark.parametrize("e", [0.5, 0.8, 0.97, 0.999])
+@pytest.mark.parametrize("lead", [1.0, 1.03, 1.11])
+def test_specks_that_meet_at_their_pericentres_merge(lead, e, gravity):
+    start = planets(*[(1e-18, 1, e, tilt, 0, 0, -np.degrees(lead)) for tilt in (0, 20)], *FAR)
+    simulation = evolved(sized(start, 0, 1e-7, 1e-7), 1.5, collisions="merge", gravity=gravity, dt=0.2)
+    assert simulation.diagnostics["merges"] == 1
+
+
 def test_a_rubble_pair_that_rests_does_not_sink():
     start = sized(planets((1e-8, 1), (1e-8, 1)), 0, 2e-4, 2e-4)
     start.position[2, 2] += 4e-4

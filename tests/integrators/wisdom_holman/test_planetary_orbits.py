@@ -77,6 +77,26 @@ def test_a_moon_keeps_its_place_through_many_orbits_in_each_step(mass):
     assert ours.gather().position == pytest.approx(true.gather().position, abs=1e-9)
 
 
+@pytest.mark.parametrize("a", [1e-6, 1.6e-5, 1.6e-4])
+@pytest.mark.parametrize("anomaly", [0, 100, 250])
+def test_a_tiny_moon_is_never_taken_for_a_planet(a, anomaly):
+    start = pnbody.System.from_elements(
+        [1, 3e-7 * (a / 1.6e-4) ** 2, 0], around=[1, 1, 2], a=[0, 1, a], anomaly=[0, 0, anomaly]
+    )
+    end = evolved(start, 0.4).gather().position
+    assert np.linalg.norm(end[2] - end[1]) == pytest.approx(a, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "cusp", [("hernquist", 0.05, 0.3), ("plummer", 0.01, 0.05), ("hernquist", 0.02, 0.02)]
+)
+def test_a_comet_feels_a_cusp_round_its_sun(cusp):
+    fields = [{"model": "point-mass", "mass": 1}, dict(zip(("model", "mass", "radius"), cusp, strict=True))]
+    start = pnbody.System(mass=[0], position=[[1.9, 0, 0]], velocity=[[0, np.sqrt(0.1 / 1.9), 0]])
+    ours, true = (evolved(start, 6, name, fields=fields).gather() for name in ("wisdom-holman", "adaptive"))
+    assert ours.position == pytest.approx(true.position, abs=1e-3)
+
+
 def test_a_tree_s_error_in_a_tight_binary_s_pull_does_not_reach_its_orbit():
     start = planets((1e-8, 1), (1e-8, 1), *belt(300, 1e-8, 1.05, 1.5))
     start.position[2, 2] += 2e-5

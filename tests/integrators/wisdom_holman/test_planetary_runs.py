@@ -69,7 +69,7 @@ def test_neither_ranks_nor_resuming_changes_a_bit(name):
         (
             belt(200, 1e-12, 2, 3),
             "--softening 0.01",
-            "leapfrog, for many bodies, with no unsoftened central mass",
+            "leapfrog, for many softened bodies",
         ),
         (
             belt(2000, 5e-5, 0.7, 1.3),
