@@ -14,6 +14,7 @@ from pnbody.parallel.reductions import finish_sums
 from pnbody.parallel.world import World
 
 SUMS_COST = 0.03  # for one body, roughly, against the tree's work on it
+NEARLY_UNBOUND = 0.01  # an |E| under this share of K + |W| is too small to measure errors against
 ROUNDING = 1e-15  # of the kinetic energy: what is left where all the bodies move as one
 
 
@@ -46,6 +47,15 @@ class Totals:
     @property
     def gross_energy(self) -> float:
         return self.kinetic + abs(self.potential) + abs(self.field)
+
+    @property
+    def is_nearly_unbound(self) -> bool:
+        return abs(self.energy) < NEARLY_UNBOUND * self.gross_energy
+
+    @property
+    def energy_scale(self) -> float:
+        """What errors of energy are measured against."""
+        return (self.gross_energy if self.is_nearly_unbound else abs(self.energy)) or 1
 
     def saved(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}

@@ -37,6 +37,7 @@ GENTLE_KICK = (
 TYPICAL_REACHES = 0.15  # that a typical pair of stars travels in a step of `p3t`
 FLYBY_REACHES = 0.6  # and the fastest pair
 UNSEEN_WORK = 1e-4  # of an orbit's energy: a field that does less in a step need not be resolved
+CROSSING_ERROR = 3e-4  # the most that the square of that may be, times the pair's share of the energy
 INSIDE = (3 - 5**0.5) / 2  # of the step: the golden section, which no period can alias with the step's end
 
 # The energy step limiter shortens the step while the energy changes fast, as in a collapse. The other rules
@@ -329,12 +330,18 @@ def steady_step(needed: float, dt: float) -> float:
 
 
 @either
-def cluster_step(flyby2: float, kick2: float, limiter: float, accuracy: float) -> float:
-    """The limit on a step of `p3t`, from `fastest_flyby` and `hardest_kick`, and the limit a step before.
+def crossing_rate2(speed2: float, reach: float, share: float) -> float:
+    """For a pair in `p3t`'s changeover, whose potential energy at the reach is this `share` of the cluster's."""
+    return speed2 / (reach * reach) * max(1 / FLYBY_REACHES**2, share * (1 / CROSSING_ERROR))
+
+
+@either
+def cluster_step(crossing2: float, kick2: float, limiter: float, accuracy: float) -> float:
+    """The limit on a step of `p3t`, from `fastest_crossing` and `hardest_kick`, and the limit a step before.
 
     It rises slowly, since each change of step breaks a symplectic map.
     """
-    rate2 = max(flyby2 * (1 / FLYBY_REACHES**2), kick2 * (1 / (2 * ETA)))
+    rate2 = max(crossing2, kick2 * (1 / (2 * ETA)))
     return min(accuracy / math.sqrt(rate2) if rate2 > 0 else math.inf, limiter * RELEASE)
 
 

@@ -36,7 +36,7 @@ from pnbody.simulation.timings import Timings
 from pnbody.tree.domains import Hints
 
 MIGRATE_EVERY = 8  # steps: few bodies leave their domain in so few, and those are routed anyway
-NEARLY_UNBOUND = 0.01  # an |E| under this share of K + |W| is too small to measure errors against
+ALL_IN_BINARIES = 1e-4  # of their energy: bodies with less potential energy besides are no cluster
 
 
 class Simulation:
@@ -210,11 +210,8 @@ class Simulation:
     @property
     def _first_own(self) -> Totals:
         """A star cluster's leaves out its hard binaries and its orbit, either of which can dwarf it."""
-        first, binding = (
-            self.first_totals,
-            self.integrator.first_binding if hasattr(self, "integrator") else None,
-        )
-        if binding is None or abs(first.potential - 2 * binding) < NEARLY_UNBOUND**2 * abs(binding):
+        first, binding = self.first_totals, self.integrator.first_binding
+        if binding is None or abs(first.potential - 2 * binding) < ALL_IN_BINARIES * abs(binding):
             return self._first_at_rest
         # Their potential energy is twice their own on average, and the error in that cancels in the sum.
         return replace(
@@ -226,8 +223,7 @@ class Simulation:
 
     @property
     def is_nearly_unbound(self) -> bool:
-        first = self._first_own
-        return abs(first.energy) < NEARLY_UNBOUND * first.gross_energy
+        return self._first_own.is_nearly_unbound
 
     @property
     def energy_error(self) -> float:
@@ -270,15 +266,14 @@ class Simulation:
     @property
     def energy_scale(self) -> float:
         """What errors of energy are measured against."""
-        first = self._first_own
-        return (first.gross_energy if self.is_nearly_unbound else abs(first.energy)) or 1
+        return self._first_own.energy_scale
 
     @property
     def _energy_for_steps(self) -> float:
         """No more than in equilibrium, or a far body's motion would lengthen the steps of all the others."""
         binding = (abs(self.first_totals.potential) + abs(self.first_totals.field)) / 2
         is_known = binding and not self.external.has_functions
-        return float(min(self.energy_scale, binding) if is_known else self.energy_scale)
+        return float(min(self._first_at_rest.energy_scale, binding if is_known else math.inf))
 
     @property
     def diagnostics(self) -> dict[str, float]:
@@ -333,6 +328,7 @@ class Simulation:
         self.integrator = self._new_integrator()
         self.integrator.evaluations, self.integrator.limiter = old.evaluations, old.limiter
         safe = self.integrator.first_step(state, time)
+        self.integrator.first_binding = old.first_binding
         if self._clock_follows:
             self.clock.follow(min(safe, float(self.clock.dt)))
         self.integrator.start(state)

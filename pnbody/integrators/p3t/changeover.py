@@ -1,4 +1,4 @@
-"""The split of a pair's force: all near within a fifth of the pair's reach, and all far beyond that reach.
+"""The split of a pair's force: all near within a fifth of the reach, and all far beyond the reach.
 
 Between, the far share is a polynomial with three derivatives of 0 at both ends (Iwasawa et al. 2015, eq. 5).
 Both parts depend on the distance alone, so the split is of the Hamiltonian, and the step is symplectic.
@@ -15,8 +15,7 @@ ALL_NEAR = 0.2  # of the reach
 
 @inlined
 def pair_reach(reach: np.ndarray, a: int, b: int) -> float:
-    """The larger of two bodies'. It is 0 if either's is, since that one's softening smooths all its pairs."""
-    return max(reach[a], reach[b]) if min(reach[a], reach[b]) > 0 else 0.0
+    return min(reach[a], reach[b])
 
 
 @inlined

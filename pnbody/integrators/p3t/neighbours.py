@@ -62,7 +62,7 @@ class Neighbours(NamedTuple):
             apart = separation(position, offset, a, b)
             if rings.partner[a] == NOBODY and rings.partner[b] == NOBODY:
                 pull = near_pull(rings, a, b, apart)
-            elif dot(apart, apart) < (2 * max(rings.reach[a], rings.reach[b])) ** 2:
+            elif dot(apart, apart) < (2 * pair_reach(rings.reach, a, b)) ** 2:
                 pull = ring_pull(rings, np.int64(a), np.int64(b), apart)
             else:
                 continue

@@ -31,8 +31,9 @@ WIDTH = Column("BinaryWidth", length=1)
 
 SPACINGS = 0.33  # in the reach, for the densest quarter of the stars: about one in four then has a neighbour
 SPEED2_PER_POTENTIAL = 1.2  # two stars' mean squared relative speed, over the median: as in a Plummer sphere
-# The reach shrinks while a set has more stars than the first, and grows back while none has the second.
-CROWDED, SPARSE, RESIZING = 128, 16, 0.8
+RESIZING = 1.25  # the factor by which the reach changes
+CROWDED, ROOMY, SPARSE = 128, 32, 16  # stars in the largest set: with more it shrinks; with fewer it may grow
+HELD_BACK, MOST_SCALE = 0.25, 3  # of the usual step: heavy pairs that need less are cheaper in a larger reach
 LEAST_SCALE = 1e-3  # of the first reach: a knot that is still one set is then a system of its own
 GUARD = {"direct": 1e-4, "tree": 1e-2, "barnes-hut": 1e-2}  # beyond the reach, a pull errs by its square
 
@@ -62,15 +63,16 @@ class P3T(SplitSteps):
     refines_forces = True
     restart_values = (
         "first_reach",
-        "scale",
+        "size",
         "mean_mass",
         "speed2",
+        "energy",
         "binaries",
         "binary_energy",
         "first_binding",
     )
     restart_columns = (FAR, INNER_VELOCITY, WIDTH)
-    scale = 1.0  # of the first reach, and of the first step
+    size = 0  # the times that the reach has grown, less those that it has shrunk
     _largest: int  # set of the last step, in bodies with mass
 
     @classmethod
@@ -80,8 +82,13 @@ class P3T(SplitSteps):
         return P3TOnRoot(setup) if setup.has_few_pairs and not setup.model.external else cls(setup)
 
     @property
+    def scale(self) -> float:
+        """Of the first reach, and of the longest step."""
+        return RESIZING**self.size
+
+    @property
     def scales(self) -> Scales:
-        return Scales(self.first_reach * self.scale, self.mean_mass, GUARD[self.model.gravity.method])
+        return Scales(self.first_reach * self.scale, GUARD[self.model.gravity.method])
 
     @property
     def columns(self) -> dict[str, float]:
@@ -94,8 +101,8 @@ class P3T(SplitSteps):
             self.first_reach, dt = self.first_reach * min(self.setup.dt / dt, 1 / SPACINGS), self.setup.dt
         state.carried = {column: column.zeros(len(state.bodies)) for column in self.restart_columns}
         while self._largest_at(state) > CROWDED / 2 and self.scale > LEAST_SCALE:
-            self.scale *= RESIZING
-        self.first_reach, dt, self.scale = self.first_reach * self.scale, dt * self.scale, 1.0
+            self.size -= 1
+        self.first_reach, dt, self.size = self.first_reach * self.scale, dt * self.scale, 0
         for _ in range(2):  # the first finds the errors that a tree may make
             self._refresh(state, time - self.model.time, dt)
         self.first_binding = self.binary_energy
@@ -114,7 +121,10 @@ class P3T(SplitSteps):
         stars.softening = np.maximum(stars.softening, self.first_reach)
         potential = gravity(stars).potential if count > 1 else np.empty(0)
         self.speed2 = SPEED2_PER_POTENTIAL * quantile(world, potential, 0.5)
-        return TYPICAL_REACHES * self.first_reach / math.sqrt(self.speed2) if self.speed2 else math.inf
+        self.energy = count * self.mean_mass * self.speed2 / (4 * SPEED2_PER_POTENTIAL) or math.inf
+        heaviest = float(world.maximum(stars.mass.max(initial=0)))
+        speed2 = max(self.speed2, 2 * gravity.G * heaviest / self.first_reach)  # or that of escape from one
+        return TYPICAL_REACHES * self.first_reach / math.sqrt(speed2) if speed2 else math.inf
 
     def _largest_at(self, state: State) -> float:
         try:
@@ -144,26 +154,33 @@ class P3T(SplitSteps):
         self.evaluations += 1
         clock.tick(time)
         self._record(state, None, clock, dt)
-        self._resize(state, dt, float(clock.dt))
+        self._resize(state, clock, dt)
 
     def side_step(self, copy: State, clock: Clock, dt: float) -> None:
         self._step(copy, clock, dt)
 
-    def _resize(self, state: State, elapsed: float, dt: float) -> None:
-        shrinks, grows = (
-            self._largest > CROWDED and self.scale > LEAST_SCALE,
-            self._largest < SPARSE and self.scale < 1,
-        )
-        if shrinks or grows:
-            self.scale = self.scale * RESIZING if shrinks else min(self.scale / RESIZING, 1.0)
-            self._refresh(state, elapsed, dt)
+    def _grows_below(self, clock: Clock) -> int:
+        """The size of the largest set at which the reach grows: back to its first, or to lengthen the step."""
+        if (
+            not self.setup.dt
+            and self.scale < MOST_SCALE
+            and clock.dt <= clock.longest * HELD_BACK * min(self.scale, 1)
+        ):
+            return ROOMY
+        return SPARSE if self.scale < 1 else 0
+
+    def _resize(self, state: State, clock: Clock, elapsed: float) -> None:
+        shrinks = self._largest > CROWDED and self.scale > LEAST_SCALE
+        if shrinks or self._largest < self._grows_below(clock):
+            self.size += -1 if shrinks else 1
+            self._refresh(state, elapsed, float(clock.dt))
             self.take_over(state)
 
     def _tables(self, state: State, dt: float) -> Tables:
         gravity, count = self.model.gravity, len(state.bodies)
         own = Stars.of(Members.of(state.bodies, gravity.G, gravity.law), *state.carried.values(), self.scales)
         paths = np.empty((count, PATH))
-        step.trace(own, self.contacts, self.scales.reach, dt, paths)
+        step.trace(own, self.contacts, dt, paths)
         seeking = np.flatnonzero(paths[:, RADIUS] >= 0)
         meeting = Meeting.of(self.world, state.bodies, seeking, paths[seeking], None)
         rest = meeting.left_out(np.arange(count), count)
@@ -223,10 +240,10 @@ class P3T(SplitSteps):
         step.note_binaries(stars, dt)
         tables.put(stars.inner_velocity, state.carried[INNER_VELOCITY])
         tables.put(stars.width, state.carried[WIDTH])
-        flyby2 = step.fastest_flyby(stars, sets, is_own)
+        crossing2 = step.fastest_crossing(stars, sets, is_own, self.energy)
         kick2 = step.hardest_kick(stars, tables.taken(self._own_far(state)), is_own)
-        flyby2, kick2, self._largest = self.world.maximum([flyby2, kick2, sets.most_with_mass]).tolist()
-        self.limiter = cluster_step(flyby2, kick2, self.limiter, self.rule.accuracy)
+        crossing2, kick2, self._largest = self.world.maximum([crossing2, kick2, sets.most_with_mass]).tolist()
+        self.limiter = cluster_step(crossing2, kick2, self.limiter, self.rule.accuracy)
         self._count_binaries(stars, is_own)
 
     @property

@@ -16,7 +16,7 @@ from pnbody.integrators.few import FewGravity, pull
 from pnbody.integrators.on_root import PAIRS_PER_STRIDE, StepsOnRoot
 from pnbody.integrators.p3t import step
 from pnbody.integrators.p3t.neighbours import Neighbours
-from pnbody.integrators.p3t.on_ranks import CROWDED, P3T, SPARSE
+from pnbody.integrators.p3t.on_ranks import CROWDED, P3T
 from pnbody.integrators.p3t.step import Stars
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import cluster_step
@@ -29,7 +29,7 @@ class Stride(NamedTuple):
     usual_dt: float  # which a last step may fall short of
     most: int
     accuracy: float
-    reach: float
+    energy: float
     limiter: float
     halves_below: float  # the limits at which the clock would change the step
     doubles_above: float
@@ -71,9 +71,9 @@ class P3TOnRoot(StepsOnRoot, P3T):
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         whole = clock.whole_steps(end, most)
         dt = clock.dt if whole else clock.next_time(end) - clock.now
-        may_double = not self.setup.dt and float(2 * dt) <= self.scale * float(clock.longest)
+        may_double = not self.setup.dt and float(2 * dt) <= min(self.scale, 1) * float(clock.longest)
         limits = 0.0 if self.setup.dt else float(dt), float(2 * dt) if may_double else np.inf
-        terms = self.rule.accuracy, self.scales.reach, self.limiter, *limits, SPARSE * (self.scale < 1)
+        terms = self.rule.accuracy, self.energy, self.limiter, *limits, self._grows_below(clock)
         stride = Stride(float(dt), float(clock.dt), whole or 1, *terms)
         self.contacts.total[0] = 0
 
@@ -92,7 +92,7 @@ class P3TOnRoot(StepsOnRoot, P3T):
         self.evaluations += steps
         clock.tick(clock.now + steps * dt, steps)
         self._record(state, None, clock, stride.dt)
-        self._resize(state, 0.0, stride.usual_dt)
+        self._resize(state, clock, 0.0)
 
 
 @kernel
@@ -114,7 +114,7 @@ def _steps(
     members, dt, steps, limiter = stars.members, stride.dt, 0, stride.limiter
     close.tallies[FORCES] = 0
     while True:
-        step.trace(stars, close.contacts, stride.reach, dt, search.tree.low)
+        step.trace(stars, close.contacts, dt, search.tree.low)
         found = _list_near(search)
         if found > len(search.pairs):
             return 0, limiter, len(search.pairs)
@@ -129,11 +129,11 @@ def _steps(
         step.kick(stars, sets, dt)
         step.note_binaries(stars, stride.usual_dt)
 
-        flyby2, kick2 = (
-            step.fastest_flyby(stars, sets, close.is_own),
+        crossing2, kick2 = (
+            step.fastest_crossing(stars, sets, close.is_own, stride.energy),
             step.hardest_kick(stars, stars.far, close.is_own),
         )
-        steps, limiter, largest = steps + 1, cluster_step(flyby2, kick2, limiter, stride.accuracy), 0
+        steps, limiter, largest = steps + 1, cluster_step(crossing2, kick2, limiter, stride.accuracy), 0
         for s in range(sets.total[0]):
             largest = max(largest, sets.bounds[s, FIRST_TRACER] - sets.bounds[s, FIRST_MEMBER])
         is_steady = (

@@ -16,17 +16,19 @@ from pnbody.integrators.encounters.sets import Sets, count_pairs
 from pnbody.integrators.few import separation
 from pnbody.integrators.p3t.binaries import kepler_energy, mean_motion, merge_into, part_with_energy, shape_of
 from pnbody.integrators.p3t.changeover import ALL_NEAR, far_share, pair_reach
+from pnbody.integrators.timestep import crossing_rate2
 from pnbody.integrators.vectors import ZERO, add_to_row, dot, plus, row_of, set_row, times
 from pnbody.tree.neighbours import END, MASS, RADIUS, START
 
-SMOOTH = 0.3  # of a body's reach: with this softening it needs no near part
+SMOOTH = 0.3  # of the reach: with this softening it needs no near part
 MARGIN = 1.1  # on the reach in a search, since a neighbour bends a path
-UNSEEN_TURN = 2  # radians in a step: kicks cannot follow a binary that turns by more
+CROSSING = 0.4  # of the reach: where a pair's speed is taken, if it can come out so far
+FELT = 10  # times the far share at its apocentre: how much a bound pair's crossing counts, up to 1
+UNSEEN_TURN = 1  # radian in a step: kicks cannot follow a binary that turns by more
 
 
 class Scales(NamedTuple):
-    reach: float  # of a star of up to the mean mass; a heavier one's grows as the cube root
-    mass: float
+    reach: float  # the same for all: otherwise a third star would pull a close pair's two by different laws
     guard: float  # the least softening while gravity is found, over the reach
 
 
@@ -35,7 +37,7 @@ class Stars(NamedTuple):
     far: np.ndarray  # the acceleration that kicks
     inner_velocity: np.ndarray  # within its binary, if that is too fast for a straight path
     width: np.ndarray  # of that binary
-    reach: np.ndarray
+    reach: np.ndarray  # 0 for a body whose softening smooths all its pairs
     guarded: np.ndarray  # its softening while gravity is found
     partner: np.ndarray  # in the fastest bound pair of both. A tracer's need not have it in turn.
     motion: np.ndarray  # the mean motion of that pair
@@ -45,28 +47,15 @@ class Stars(NamedTuple):
     def of(
         cls, members: Members, far: np.ndarray, inner: np.ndarray, width: np.ndarray, scales: Scales
     ) -> Self:
-        count = len(width)
-        reach, guarded, motion, energy = np.empty((4, count))
-        _set_reach(members, scales, reach, guarded)
-        return cls(members, far, inner, width, reach, guarded, np.empty(count, np.int64), motion, energy)
+        softening, count = np.sqrt(members.softening2), len(width)
+        reach = np.where(softening < SMOOTH * scales.reach, scales.reach, 0.0)
+        guarded, scratch = np.maximum(softening, scales.guard * scales.reach), np.empty((2, count))
+        return cls._make([members, far, inner, width, reach, guarded, np.empty(count, np.int64), *scratch])
 
 
 @kernel
-def _set_reach(members: Members, scales: Scales, reach: np.ndarray, guarded: np.ndarray) -> None:
-    for i in range(len(reach)):
-        own = (
-            scales.reach * np.cbrt(members.mass[i] / scales.mass)
-            if members.mass[i] > scales.mass
-            else scales.reach
-        )
-        softening = math.sqrt(members.softening2[i])
-        reach[i] = own if softening < SMOOTH * own else 0.0
-        guarded[i] = max(softening, scales.guard * scales.reach)
-
-
-@kernel
-def trace(stars: Stars, contacts: Contacts, least_reach: float, dt: float, paths: np.ndarray) -> None:
-    """The sum of two radii is no less than the larger reach. A body that can meet none has a negative one."""
+def trace(stars: Stars, contacts: Contacts, dt: float, paths: np.ndarray) -> None:
+    """A body that can meet no other has a negative radius."""
     members = stars.members
     for i in range(len(paths)):
         for axis in range(3):
@@ -77,7 +66,7 @@ def trace(stars: Stars, contacts: Contacts, least_reach: float, dt: float, paths
             paths[i, END + axis] = members.position[i, axis] + velocity * dt
         radius = contacts.reach / 2 + contacts.sized * members.radius[i]
         if stars.reach[i] > 0:
-            radius += MARGIN * (stars.reach[i] - least_reach / 2) + stars.width[i]
+            radius += MARGIN * stars.reach[i] / 2 + stars.width[i]
         paths[i, MASS], paths[i, RADIUS] = (
             members.mu[i],
             radius if radius > 0 or len(contacts.events) else -FAR_AWAY,
@@ -167,7 +156,7 @@ def note_binaries(stars: Stars, dt: float) -> None:
         stars.width[i] = 0.0
         set_row(stars.inner_velocity, i, ZERO)
     for b in range(len(stars.width)):
-        if is_secondary(stars, b) and stars.motion[b] * dt > 1:
+        if is_secondary(stars, b) and stars.motion[b] * dt > UNSEEN_TURN:
             a = stars.partner[b]
             mu, v = members.mu[a] + members.mu[b], separation(members.velocity, None, a, b)
             for own, share in ((a, -members.mu[b] / mu), (b, members.mu[a] / mu)):
@@ -177,18 +166,22 @@ def note_binaries(stars: Stars, dt: float) -> None:
 
 
 @kernel
-def fastest_flyby(stars: Stars, sets: Sets, is_own: np.ndarray) -> float:
-    """The largest (speed / reach)² of a near pair with mass, once it is clear of its own pull."""
+def fastest_crossing(stars: Stars, sets: Sets, is_own: np.ndarray, energy: float) -> float:
+    """The largest `crossing_rate2` of a near pair with mass, in a cluster with this binding energy."""
     members, rate2 = stars.members, 0.0
     for p in range(count_pairs(sets)):
         a, b = sets.pairs[p, 0], sets.pairs[p, 1]
-        reach = pair_reach(stars.reach, a, b)
+        reach, mu = pair_reach(stars.reach, a, b), members.mu[a] + members.mu[b]
         if (is_own[a] or is_own[b]) and reach > 0 and min(members.mu[a], members.mu[b]) > 0:
-            v = plus(
-                separation(members.velocity, None, a, b), -1.0, separation(stars.inner_velocity, None, a, b)
-            )
-            energy = kepler_energy(members.mu[a] + members.mu[b], separation(members.position, None, a, b), v)
-            rate2 = max(rate2, 2 * energy / (reach * reach))
+            v = separation(members.velocity, None, a, b)
+            if stars.partner[a] != b or stars.partner[b] != a:
+                v = plus(v, -1.0, separation(stars.inner_velocity, None, a, b))
+            r = separation(members.position, None, a, b)
+            axis, e = shape_of(mu, r, v)
+            speed2 = 2 * (kepler_energy(mu, r, v) + mu / (CROSSING * reach))
+            felt = min(FELT * far_share((axis * (1 + e)) ** 2, reach), 1.0)
+            share = felt * members.mu[a] * members.mass[b] / (reach * energy)
+            rate2 = max(rate2, crossing_rate2(speed2, reach, share))
     return rate2
 
 
