@@ -54,6 +54,7 @@ ERRORS = {
     "rk4": Errors(0, 2e-5, 3e-6, 1e-5),
     "adaptive": Errors(0, 0, 0, 1e-5),  # the error of `last_velocities`
     "wisdom-holman": Errors(0, 5e-5, 1e-6, 3e-4),
+    "p3t": Errors(0, 5e-5, 1e-6, 3e-4),
     "direct": Errors(1e-13, 1e-13, 1e-13, 0),
     "tree": Errors(1e-4, 1e-6, 1e-6, 1e-4),
     "barnes-hut": Errors(3e-2, 5e-4, 2e-3, 3e-2),

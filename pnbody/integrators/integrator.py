@@ -48,7 +48,7 @@ class Integrator(ABC):
     has_individual_steps = False
     has_steady_step = False  # its `first_step` is the longest that it ever takes
     refines_forces = False  # in `first_step`, so that the first energy must be measured again
-    first_binding: float | None = None  # the energy inside hard binaries at the start, if it keeps that apart
+    first_energies: list[float] | None = None  # a cluster's: in its hard binaries, and its own |E| roughly
     settles_collisions = False  # itself, within its steps
 
     def __init_subclass__(cls) -> None:

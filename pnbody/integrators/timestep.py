@@ -331,7 +331,7 @@ def steady_step(needed: float, dt: float) -> float:
 
 @either
 def crossing_rate2(speed2: float, reach: float, share: float) -> float:
-    """For a pair in `p3t`'s changeover, whose potential energy at the reach is this `share` of the cluster's."""
+    """For a pair in `p3t`'s changeover, whose energy at the reach is this `share` of the cluster's."""
     return speed2 / (reach * reach) * max(1 / FLYBY_REACHES**2, share * (1 / CROSSING_ERROR))
 
 

@@ -36,7 +36,6 @@ from pnbody.simulation.timings import Timings
 from pnbody.tree.domains import Hints
 
 MIGRATE_EVERY = 8  # steps: few bodies leave their domain in so few, and those are routed anyway
-ALL_IN_BINARIES = 1e-4  # of their energy: bodies with less potential energy besides are no cluster
 
 
 class Simulation:
@@ -210,16 +209,11 @@ class Simulation:
     @property
     def _first_own(self) -> Totals:
         """A star cluster's leaves out its hard binaries and its orbit, either of which can dwarf it."""
-        first, binding = self.first_totals, self.integrator.first_binding
-        if binding is None or abs(first.potential - 2 * binding) < ALL_IN_BINARIES * abs(binding):
+        if not self.integrator.first_energies:
             return self._first_at_rest
-        # Their potential energy is twice their own on average, and the error in that cancels in the sum.
-        return replace(
-            first,
-            kinetic=first.internal_kinetic + binding,
-            potential=first.potential - 2 * binding,
-            field=0.0,
-        )
+        first, (binding, typical) = self.first_totals, self.integrator.first_energies
+        energy = first.internal_kinetic + first.potential - binding
+        return replace(first, kinetic=energy + 2 * typical, potential=-2 * typical, field=0.0)
 
     @property
     def is_nearly_unbound(self) -> bool:
@@ -328,7 +322,7 @@ class Simulation:
         self.integrator = self._new_integrator()
         self.integrator.evaluations, self.integrator.limiter = old.evaluations, old.limiter
         safe = self.integrator.first_step(state, time)
-        self.integrator.first_binding = old.first_binding
+        self.integrator.first_energies = old.first_energies
         if self._clock_follows:
             self.clock.follow(min(safe, float(self.clock.dt)))
         self.integrator.start(state)

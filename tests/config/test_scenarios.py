@@ -37,7 +37,7 @@ PINNED = {
     "plummer": ("leapfrog", 0.035),
     "pythagorean": ("adaptive", 0),
     "solar-system": ("adaptive", 0),
-    "star-cluster": ("leapfrog", 0),
+    "star-cluster": ("p3t", 0),
     "tidal-stream": ("leapfrog", 0.1),
     "torus": ("leapfrog", 0.03),
 }

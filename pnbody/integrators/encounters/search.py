@@ -80,7 +80,7 @@ class Meeting(NamedTuple):
         return np.concatenate([column.take(self.inner, 0), others]).take(self.order, 0)
 
     def share(self, table: np.ndarray) -> None:
-        """Give the rows that all ranks have, in a column that starts with the table's, their owners' values."""
+        """In a column that starts with the table's rows, give those on a border their owners' values."""
         if self.pool.total:
             places = np.argsort(self.order)[len(self.inner) :]
             table[places] = self.pool.joined(table[places[self.pool.own]])

@@ -1,4 +1,4 @@
-"""What integrators share that kick with the far forces, and leave near pairs to the drift. All is collective."""
+"""Integrators that kick with the far forces, and leave near pairs to the drift. All is collective."""
 
 from fractions import Fraction
 

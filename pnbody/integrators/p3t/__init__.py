@@ -1,4 +1,4 @@
-"""The `p3t` integrator for star clusters: particle-particle particle-tree (Iwasawa et al. 2015; Wang et al. 2020).
+"""The `p3t` integrator for star clusters: particle-particle particle-tree (Iwasawa et al. 2015).
 
 A `changeover` splits each pair's force. The far parts kick, in the `step`. The near parts move each set of
 neighbours on its own, where a hard binary is a Kepler orbit with `secular` changes. `on_ranks` takes such

@@ -13,7 +13,20 @@ from pnbody.integrators.encounters.sets import Sets
 from pnbody.integrators.few import ArrayOrNone, FewState, separation
 from pnbody.integrators.p3t.binaries import mean_motion, shape_of
 from pnbody.integrators.p3t.changeover import ALL_NEAR, pair_reach
+from pnbody.integrators.p3t.knots import (
+    BUSY,
+    CALM,
+    FEW_STEPS,
+    LABORIOUS,
+    MANY_STEPS,
+    SLOWED,
+    Knots,
+    freeze,
+    is_disturbed,
+    thaw,
+)
 from pnbody.integrators.p3t.secular import Rings, evolve, gather, near_pull, ring_pull, spread
+from pnbody.integrators.p3t.step import Stars
 from pnbody.integrators.radau import LAST_STEP, LEFT, Radau
 from pnbody.integrators.vectors import Vector, add_to_row, dot, plus
 
@@ -23,6 +36,7 @@ FASTEST = 0.05  # the rate at which that distance changes, or the neighbour orbi
 LAXER = 1.3
 CLEAR_OF_CONTACT = 3  # times the distance at which they would touch: no one step comes from so far
 SHORTER = 0.6  # the steps of a set with a ring, whose tide is summed only by the trapezium rule
+SPAN, STEPS = range(2)
 
 
 class Neighbours(NamedTuple):
@@ -30,14 +44,19 @@ class Neighbours(NamedTuple):
 
     group: Group
     rings: Rings
-    reach: np.ndarray  # of each of all the rows
+    knots: Knots
+    reach: np.ndarray  # this and the next are for each of all the rows
+    labour: np.ndarray  # in the last drift
+    fared: np.ndarray  # in this one
+    clock: np.ndarray  # the drift's length, and the steps so far
     contacts: Contacts
     owed: np.ndarray  # for each ring: the time for which its tide is still to act
 
     @classmethod
-    def beside(cls, members: Members, sets: Sets, reach: np.ndarray, contacts: Contacts) -> Self:
-        group = Group.beside(members, sets)
-        return cls(group, Rings.beside(group), reach, contacts, np.empty(len(reach)))
+    def beside(cls, sets: Sets, stars: Stars, contacts: Contacts) -> Self:
+        group = Group.beside(stars.members, sets)
+        own = stars.reach, stars.labour, stars.fared, np.zeros(2), contacts, np.empty(len(stars.reach))
+        return cls(group, Rings.beside(group), Knots.beside(group), *own)
 
     def pull(
         self, position: np.ndarray, offset: ArrayOrNone, acceleration: np.ndarray, potential: ArrayOrNone
@@ -73,6 +92,8 @@ class Neighbours(NamedTuple):
     def open_set(self, s: int) -> None:
         for k in range(self.group.sizes[ROWS]):
             self.rings.reach[k], self.rings.partner[k] = self.reach[self.group.rows[k]], NOBODY
+            self.knots.host[k], self.knots.is_slowed[k] = NOBODY, False
+        self.clock[STEPS] = 0
 
     def next_step(self, few: FewState, radau: Radau) -> float:
         return _next_step(self, few, radau)
@@ -81,6 +102,13 @@ class Neighbours(NamedTuple):
         for a in range(len(few.position)):
             if self.rings.partner[a] != NOBODY:
                 gather(self.rings, radau.position_low, a)
+            elif self.knots.host[a] == a:
+                thaw(self.knots, self.group, a)
+        busy = BUSY if self.clock[STEPS] > LABORIOUS else CALM
+        for a in range(
+            len(few.position)
+        ):  # the stars' own turn comes after any tracer's, and has the last word
+            self.fared[self.group.rows[a]] = SLOWED if self.knots.is_slowed[a] else busy
 
 
 @kernel
@@ -88,7 +116,14 @@ def _next_step(near: Neighbours, few: FewState, radau: Radau) -> float:
     """Between two steps the rings take their tide, for half of each, and come and go."""
     rings, members, low, left = near.rings, near.group.members, radau.position_low, radau.times[LEFT]
     has_rings = is_regrouped = False
+    near.clock[SPAN], near.clock[STEPS] = (
+        near.clock[SPAN] if near.clock[STEPS] else left,
+        near.clock[STEPS] + 1,
+    )
     for a in range(len(few.position)):
+        if near.knots.host[a] == a and is_disturbed(near.knots, near.group, near.contacts, a):
+            thaw(near.knots, near.group, a)
+            is_regrouped = True
         b = rings.partner[a]
         if b != NOBODY:
             rings.anomaly[a] += mean_motion(members.mu[a], rings.axis[a]) * radau.times[LAST_STEP]
@@ -103,6 +138,11 @@ def _next_step(near: Neighbours, few: FewState, radau: Radau) -> float:
     while fastest >= 0 and _spreads(near, low, fastest, left):
         has_rings = is_regrouped = True
         fastest, step = fastest_pair(near.group, few, radau)
+    if fastest >= 0 and _is_stalling(near, fastest, left):
+        is_regrouped |= freeze(
+            near.knots, rings, low, near.group.pairs[fastest, 0], near.group.pairs[fastest, 1]
+        )
+        step = fastest_pair(near.group, few, radau)[1]
     if has_rings:
         step = min(SHORTER * step, left) if left > 0 else step
         for a in range(len(few.position) if len(few.position) > 2 else 0):
@@ -117,11 +157,24 @@ def _next_step(near: Neighbours, few: FewState, radau: Radau) -> float:
 
 
 @inlined
+def _is_stalling(near: Neighbours, p: int, left: float) -> bool:
+    """Whether a pair's set has had its share of steps, and is far from the end."""
+    steps, rows = near.clock[STEPS], near.group.rows
+    was_busy = (
+        max(near.labour[rows[near.group.pairs[p, 0]]], near.labour[rows[near.group.pairs[p, 1]]]) > CALM
+    )
+    is_long = steps * near.clock[SPAN] > LABORIOUS * (near.clock[SPAN] - left)
+    return steps > (FEW_STEPS if was_busy else MANY_STEPS) and is_long and left > 0
+
+
+@inlined
 def _spreads(near: Neighbours, low: np.ndarray, p: int, left: float) -> bool:
     """Make a pair into a ring, if it is a calm binary that will turn by a radian in the time `left`."""
     rings, members = near.rings, near.group.members
     a, b = near.group.pairs[p, 0], near.group.pairs[p, 1]
     if rings.partner[a] != NOBODY or rings.partner[b] != NOBODY or softening2_of(members, a, b) > 0:
+        return False
+    if near.knots.host[a] != NOBODY or near.knots.host[b] != NOBODY:
         return False
     mu = members.mu[a] + members.mu[b]
     axis, e = shape_of(mu, separation(members.position, low, a, b), separation(members.velocity, None, a, b))

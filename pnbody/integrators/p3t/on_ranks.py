@@ -18,6 +18,8 @@ from pnbody.integrators.encounters.sets import Sets, join
 from pnbody.integrators.encounters.split import SplitSteps
 from pnbody.integrators.integrator import Integrator, Setup
 from pnbody.integrators.p3t import step
+from pnbody.integrators.p3t.knots import SLOWED
+from pnbody.integrators.p3t.multiples import Multiples, note_multiples
 from pnbody.integrators.p3t.neighbours import Neighbours
 from pnbody.integrators.p3t.step import Scales, Stars
 from pnbody.integrators.state import State
@@ -28,6 +30,7 @@ from pnbody.tree.neighbours import PATH, RADIUS
 FAR = Column("FarAcceleration", row=(3,), velocity=2, length=-1)
 INNER_VELOCITY = Column("InnerVelocity", row=(3,), velocity=1)
 WIDTH = Column("BinaryWidth", length=1)
+LABOUR = Column("Labour", dtype="<i8")
 
 SPACINGS = 0.33  # in the reach, for the densest quarter of the stars: about one in four then has a neighbour
 SPEED2_PER_POTENTIAL = 1.2  # two stars' mean squared relative speed, over the median: as in a Plummer sphere
@@ -69,9 +72,12 @@ class P3T(SplitSteps):
         "energy",
         "binaries",
         "binary_energy",
-        "first_binding",
+        "slowed",
+        "first_energies",
     )
-    restart_columns = (FAR, INNER_VELOCITY, WIDTH)
+    restart_columns = (FAR, INNER_VELOCITY, WIDTH, LABOUR)
+    first_reach: float
+    energy: float  # about the stars' own |E|
     size = 0  # the times that the reach has grown, less those that it has shrunk
     _largest: int  # set of the last step, in bodies with mass
 
@@ -92,7 +98,7 @@ class P3T(SplitSteps):
 
     @property
     def columns(self) -> dict[str, float]:
-        return {"binaries": self.binaries, "binary_energy": self.binary_energy}
+        return {"binaries": self.binaries, "binary_energy": self.binary_energy, "slowed": self.slowed}
 
     def first_step(self, state: State, time: float) -> float:
         self._take_stock(state)
@@ -105,7 +111,7 @@ class P3T(SplitSteps):
         self.first_reach, dt, self.size = self.first_reach * self.scale, dt * self.scale, 0
         for _ in range(2):  # the first finds the errors that a tree may make
             self._refresh(state, time - self.model.time, dt)
-        self.first_binding = self.binary_energy
+        self.first_energies = [self.binary_energy, self.energy] if self.energy < math.inf else None
         return min(dt * self.rule.accuracy, self._limit)
 
     def _take_measure(self, bodies: Bodies) -> float:
@@ -141,6 +147,7 @@ class P3T(SplitSteps):
         tables = self._tables(state, 0.0)
         self._update_forces(state, tables, elapsed)
         step.pair_up(tables.stars, tables.sets)
+        tables.stars.fared[:] = tables.stars.labour
         self._take_note(state, tables, dt)
 
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
@@ -160,7 +167,7 @@ class P3T(SplitSteps):
         self._step(copy, clock, dt)
 
     def _grows_below(self, clock: Clock) -> int:
-        """The size of the largest set at which the reach grows: back to its first, or to lengthen the step."""
+        """The largest set with which the reach grows: back to its first, or to lengthen the step."""
         if (
             not self.setup.dt
             and self.scale < MOST_SCALE
@@ -178,7 +185,9 @@ class P3T(SplitSteps):
 
     def _tables(self, state: State, dt: float) -> Tables:
         gravity, count = self.model.gravity, len(state.bodies)
-        own = Stars.of(Members.of(state.bodies, gravity.G, gravity.law), *state.carried.values(), self.scales)
+        own = Stars.of(
+            Members.of(state.bodies, gravity.G, gravity.law), [*state.carried.values()], self.scales
+        )
         paths = np.empty((count, PATH))
         step.trace(own, self.contacts, dt, paths)
         seeking = np.flatnonzero(paths[:, RADIUS] >= 0)
@@ -189,7 +198,7 @@ class P3T(SplitSteps):
             return np.concatenate([meeting.taken(column), column.take(rest, 0)])
 
         members = Members.of(state.bodies.map(laid_out), gravity.G, gravity.law)
-        stars = Stars.of(members, *map(laid_out, state.carried.values()), self.scales)
+        stars = Stars.of(members, [*map(laid_out, state.carried.values())], self.scales)
         sets = Sets.with_room(len(members.mu), len(meeting.pairs))
         join(sets, meeting.pairs, members.mass, np.zeros(len(members.mu), bool))
         return Tables(stars, sets, meeting, np.concatenate([meeting.origin, rest]))
@@ -201,7 +210,7 @@ class P3T(SplitSteps):
         self.contacts.total[0] = 0
         step.kick(stars, sets, dt)
         step.drift_alone(stars, sets, dt)
-        move_sets(members, sets, close, Neighbours.beside(members, sets, stars.reach, self.contacts), dt)
+        move_sets(members, sets, close, Neighbours.beside(sets, stars, self.contacts), dt)
         self._refuse_failure(clock.now, dt, int(close.tallies[COLLAPSED]))
         tables.put(members.position, state.position)
         if self.collisions:
@@ -237,25 +246,23 @@ class P3T(SplitSteps):
     def _take_note(self, state: State, tables: Tables, dt: float) -> None:
         """Of the binaries, and of what limits the next step."""
         stars, sets, is_own = tables.stars, tables.sets, tables.origin >= 0
-        step.note_binaries(stars, dt)
+        multiples = Multiples.with_room(len(is_own))
+        note_multiples(multiples, stars, sets, dt, self.speed2)
         tables.put(stars.inner_velocity, state.carried[INNER_VELOCITY])
         tables.put(stars.width, state.carried[WIDTH])
+        tables.put(stars.labour, state.carried[LABOUR])
         crossing2 = step.fastest_crossing(stars, sets, is_own, self.energy)
         kick2 = step.hardest_kick(stars, tables.taken(self._own_far(state)), is_own)
         crossing2, kick2, self._largest = self.world.maximum([crossing2, kick2, sets.most_with_mass]).tolist()
         self.limiter = cluster_step(crossing2, kick2, self.limiter, self.rule.accuracy)
-        self._count_binaries(stars, is_own)
+        self._count(state, multiples.is_binary & is_own, multiples.binding[is_own])
 
     @property
     def _limit(self) -> float:
         return min(self.limiter, self.rule.accuracy * PAIR_FRACTION * self.external.time_scale)
 
-    def _count_binaries(self, stars: Stars | None, is_own: np.ndarray) -> None:
-        is_hard, energy = np.zeros(len(is_own), bool), np.zeros(len(is_own))
-        if stars is not None:
-            step.set_binding(stars, self.speed2, is_hard, energy)
-        energy = energy[is_hard & is_own]
-        self.binaries, self.binary_energy = (
-            int(self.world.sum(len(energy))),
-            float(exact_sum(self.world, energy)),
-        )
+    def _count(self, state: State, is_binary: np.ndarray, binding: np.ndarray) -> None:
+        """From this rank's part of the `Multiples`."""
+        counts = [np.count_nonzero(is_binary), np.count_nonzero(state.carried[LABOUR] == SLOWED)]
+        self.binaries, self.slowed = self.world.sum(counts).tolist()
+        self.binary_energy = float(exact_sum(self.world, binding[binding < 0]))

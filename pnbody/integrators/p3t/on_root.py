@@ -15,6 +15,7 @@ from pnbody.integrators.encounters.sets import FIRST_MEMBER, FIRST_TRACER, Sets,
 from pnbody.integrators.few import FewGravity, pull
 from pnbody.integrators.on_root import PAIRS_PER_STRIDE, StepsOnRoot
 from pnbody.integrators.p3t import step
+from pnbody.integrators.p3t.multiples import Multiples, note_multiples
 from pnbody.integrators.p3t.neighbours import Neighbours
 from pnbody.integrators.p3t.on_ranks import CROWDED, P3T
 from pnbody.integrators.p3t.step import Stars
@@ -29,6 +30,7 @@ class Stride(NamedTuple):
     usual_dt: float  # which a last step may fall short of
     most: int
     accuracy: float
+    speed2: float
     energy: float
     limiter: float
     halves_below: float  # the limits at which the clock would change the step
@@ -51,11 +53,12 @@ class P3TOnRoot(StepsOnRoot, P3T):
     def take_over(self, state: State) -> None:
         self._take_stock(state)
         super().take_over(state)
+        self._multiples = Multiples.with_room(len(state.bodies))
         if not self.world.is_root:
             return
         bodies, gravity, count = state.bodies, self.model.gravity, len(state.bodies)
         self._stars = Stars.of(
-            Members.of(bodies, gravity.G, gravity.law), *state.carried.values(), self.scales
+            Members.of(bodies, gravity.G, gravity.law), [*state.carried.values()], self.scales
         )
         self._gravity = FewGravity.of(gravity.G, bodies.mass, self._stars.guarded, gravity.law)
         self._gravity = self._gravity._replace(mu=self._stars.members.mu)
@@ -66,19 +69,27 @@ class P3TOnRoot(StepsOnRoot, P3T):
         self._search = Search(tree, *lists, np.zeros(count, bool))
         self._sets = Sets.with_room(count, most_pairs(count))
         self._close = Close.of(self.contacts, np.ones(count, bool), self.rule.accuracy)
-        self._near = Neighbours.beside(self._stars.members, self._sets, self._stars.reach, self.contacts)
+        self._near = Neighbours.beside(self._sets, self._stars, self.contacts)
 
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         whole = clock.whole_steps(end, most)
         dt = clock.dt if whole else clock.next_time(end) - clock.now
         may_double = not self.setup.dt and float(2 * dt) <= min(self.scale, 1) * float(clock.longest)
         limits = 0.0 if self.setup.dt else float(dt), float(2 * dt) if may_double else np.inf
-        terms = self.rule.accuracy, self.energy, self.limiter, *limits, self._grows_below(clock)
+        terms = self.rule.accuracy, self.speed2, self.energy, self.limiter, *limits, self._grows_below(clock)
         stride = Stride(float(dt), float(clock.dt), whole or 1, *terms)
         self.contacts.total[0] = 0
 
         def work() -> tuple:
-            tables = self._stars, self._search, self._sets, self._close, self._near, self._gravity
+            tables = (
+                self._stars,
+                self._multiples,
+                self._search,
+                self._sets,
+                self._close,
+                self._near,
+                self._gravity,
+            )
             found = _steps(*tables, stride, state.acceleration, state.forces.potential)
             return *found, int(self._close.tallies[COLLAPSED])
 
@@ -87,7 +98,7 @@ class P3TOnRoot(StepsOnRoot, P3T):
         if not steps:
             raise RunError(f"In the step from t = {float(time):.9g}: {Crowded(self._largest)}")
         self._refuse_failure(time, stride.dt, collapsed)
-        self._count_binaries(stars, np.ones(len(state.bodies), bool))
+        self._count(state, self._multiples.is_binary, self._multiples.binding)
         self._drop_absorbed(state, None if stars is None else stars.members)
         self.evaluations += steps
         clock.tick(clock.now + steps * dt, steps)
@@ -98,6 +109,7 @@ class P3TOnRoot(StepsOnRoot, P3T):
 @kernel
 def _steps(
     stars: Stars,
+    multiples: Multiples,
     search: Search,
     sets: Sets,
     close: Close,
@@ -127,7 +139,7 @@ def _steps(
         pull(gravity, members.position, None, acceleration, potential)
         step.split_forces(stars, sets, acceleration, potential)
         step.kick(stars, sets, dt)
-        step.note_binaries(stars, stride.usual_dt)
+        note_multiples(multiples, stars, sets, stride.usual_dt, stride.speed2)
 
         crossing2, kick2 = (
             step.fastest_crossing(stars, sets, close.is_own, stride.energy),

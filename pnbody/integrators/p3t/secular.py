@@ -1,11 +1,11 @@
 """A hard binary whose neighbours are far and slow, as one body: its orbit, spread into Gauss's ring.
 
-Its semi-major axis is then an adiabatic invariant. Its eccentricity vector e and its angular momentum change by
+Its semi-major axis is then an adiabatic invariant. Its eccentricity vector e and angular momentum change by
 the tide f, averaged round the ring (Milankovitch's equations; Tremaine, Touma & Namouni 2009):
 
     dh/dt = ⟨r × f⟩,   de/dt = ⟨f × h + v × (r × f)⟩ / μ,   with h = √(μ a) j and j² + e² = 1.
 
-The neighbours feel the ring in turn. So the cost does not depend on the period, and no pericentre is too close.
+The neighbours feel the ring in turn. So the cost does not depend on the period, and no pass is too close.
 The heavier body's row stands for the centre of mass, and the other's waits far away.
 """
 

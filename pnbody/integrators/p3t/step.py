@@ -5,6 +5,7 @@ else. The near pairs' true forces are then put in, and their far parts kept for 
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from pnbody.integrators.few import separation
 from pnbody.integrators.p3t.binaries import kepler_energy, mean_motion, merge_into, part_with_energy, shape_of
 from pnbody.integrators.p3t.changeover import ALL_NEAR, far_share, pair_reach
 from pnbody.integrators.timestep import crossing_rate2
-from pnbody.integrators.vectors import ZERO, add_to_row, dot, plus, row_of, set_row, times
+from pnbody.integrators.vectors import add_to_row, dot, plus, row_of, set_row
 from pnbody.tree.neighbours import END, MASS, RADIUS, START
 
 SMOOTH = 0.3  # of the reach: with this softening it needs no near part
@@ -35,8 +36,10 @@ class Scales(NamedTuple):
 class Stars(NamedTuple):
     members: Members
     far: np.ndarray  # the acceleration that kicks
-    inner_velocity: np.ndarray  # within its binary, if that is too fast for a straight path
-    width: np.ndarray  # of that binary
+    inner_velocity: np.ndarray  # within its binary or multiple, if that is too fast for a straight path
+    width: np.ndarray  # how far from its centre that may take it
+    labour: np.ndarray  # how its set fared in the last drift
+    fared: np.ndarray  # and in this one
     reach: np.ndarray  # 0 for a body whose softening smooths all its pairs
     guarded: np.ndarray  # its softening while gravity is found
     partner: np.ndarray  # in the fastest bound pair of both. A tracer's need not have it in turn.
@@ -44,13 +47,21 @@ class Stars(NamedTuple):
     energy: np.ndarray  # its `kepler_energy`
 
     @classmethod
-    def of(
-        cls, members: Members, far: np.ndarray, inner: np.ndarray, width: np.ndarray, scales: Scales
-    ) -> Self:
-        softening, count = np.sqrt(members.softening2), len(width)
+    def of(cls, members: Members, carried: Sequence[np.ndarray], scales: Scales) -> Self:
+        softening, count = np.sqrt(members.softening2), len(members.mu)
         reach = np.where(softening < SMOOTH * scales.reach, scales.reach, 0.0)
         guarded, scratch = np.maximum(softening, scales.guard * scales.reach), np.empty((2, count))
-        return cls._make([members, far, inner, width, reach, guarded, np.empty(count, np.int64), *scratch])
+        return cls._make(
+            [
+                members,
+                *carried,
+                np.zeros(count, np.int64),
+                reach,
+                guarded,
+                np.empty(count, np.int64),
+                *scratch,
+            ]
+        )
 
 
 @kernel
@@ -75,7 +86,7 @@ def trace(stars: Stars, contacts: Contacts, dt: float, paths: np.ndarray) -> Non
 
 @kernel
 def pair_up(stars: Stars, sets: Sets) -> None:
-    """Set each body's partner. `inner_velocity` and `width` are left as they are."""
+    """Set each body's partner."""
     members = stars.members
     for i in range(len(stars.partner)):
         stars.partner[i], stars.motion[i] = NOBODY, 0.0
@@ -149,23 +160,6 @@ def split_forces(stars: Stars, sets: Sets, acceleration: np.ndarray, potential: 
 
 
 @kernel
-def note_binaries(stars: Stars, dt: float) -> None:
-    """After `pair_up`, for the next step's paths: those of a binary that turns within it are its centre's."""
-    members = stars.members
-    for i in range(len(stars.width)):
-        stars.width[i] = 0.0
-        set_row(stars.inner_velocity, i, ZERO)
-    for b in range(len(stars.width)):
-        if is_secondary(stars, b) and stars.motion[b] * dt > UNSEEN_TURN:
-            a = stars.partner[b]
-            mu, v = members.mu[a] + members.mu[b], separation(members.velocity, None, a, b)
-            for own, share in ((a, -members.mu[b] / mu), (b, members.mu[a] / mu)):
-                if share:
-                    set_row(stars.inner_velocity, own, times(share, v))
-                    stars.width[own] = -abs(share) * mu / stars.energy[b]
-
-
-@kernel
 def fastest_crossing(stars: Stars, sets: Sets, is_own: np.ndarray, energy: float) -> float:
     """The largest `crossing_rate2` of a near pair with mass, in a cluster with this binding energy."""
     members, rate2 = stars.members, 0.0
@@ -194,12 +188,3 @@ def hardest_kick(stars: Stars, far: np.ndarray, is_own: np.ndarray) -> float:
             pull = row_of(far, i)
             rate4 = max(rate4, dot(pull, pull) / max(stars.reach[i] ** 2, stars.members.softening2[i]))
     return math.sqrt(rate4)
-
-
-@kernel
-def set_binding(stars: Stars, speed2: float, is_hard: np.ndarray, energy: np.ndarray) -> None:
-    """After `pair_up`: mark one body of each binary that orbits faster than this, and give it their energy."""
-    mass = stars.members.mass
-    for b in range(len(energy)):
-        is_hard[b], a = is_secondary(stars, b) and -2 * stars.energy[b] > speed2, stars.partner[b]
-        energy[b] = mass[a] * mass[b] / (mass[a] + mass[b]) * stars.energy[b] if is_hard[b] else 0.0

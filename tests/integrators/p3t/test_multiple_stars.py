@@ -125,3 +125,24 @@ def test_a_kozai_cycle_ends_in_a_merger_when_adaptive_steps_say(gravity):
     assert ours.diagnostics["merges"] == 0
     ours.advance(0.04 * true.time)
     assert ours.diagnostics["merges"] == 1 and abs(ours.diagnostics["energy_error"]) < 1e-4
+
+
+KNOTS = {
+    "a compact triple": lambda: in_orbit(binary(M, M, a=1e-7, e=0.2), star(M), a=6e-7, e=0.1, inclination=20),
+    "a wide one": lambda: in_orbit(binary(M, M, a=1e-9, e=0.2), star(M), a=1e-7, e=0.5, inclination=20),
+    "two binaries": lambda: in_orbit(binary(M, M, a=1e-8), binary(M, M / 2, a=2e-8), a=1e-6, anomaly=50),
+    "a star with tracers": lambda: in_orbit(binary(M, M / 1000, a=1e-7), star(0), a=3e-7),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "gravity"), [*zip(KNOTS, ("tree", "direct", "direct", "direct"), strict=True)]
+)
+def test_a_multiple_with_millions_of_orbits_in_a_step_is_slowed_and_stays_whole(name, gravity):
+    knot = KNOTS[name]()
+    simulation = evolved(in_cluster(knot), 1, gravity=gravity)
+    end = simulation.gather()[: len(knot)]
+    assert simulation.diagnostics["slowed"] >= 1 and simulation.diagnostics["step"] < 200
+    assert orbit_of(end)[0] == pytest.approx(orbit_of(knot)[0], rel=0.05)
+    assert np.ptp(end.position, axis=0).max() < 3 * np.ptp(knot.position, axis=0).max()
+    assert abs(simulation.diagnostics["energy_error"]) < 1e-3
