@@ -1,7 +1,7 @@
 """The benchmark runs, at sizes too small for its times to mean anything."""
 
 import pytest
-from benchmarks import codes, few, growth, peers, planets, scaling, startup
+from benchmarks import codes, few, growth, peers, planets, scaling, stars, startup
 from benchmarks.__main__ import main
 from benchmarks.codes import Point
 from benchmarks.timing import best
@@ -43,6 +43,12 @@ def test_the_planets_are_timed_beside_rebound(monkeypatch):
     found = rows(planets.report(2000))
     assert [row[1] for row in found[1:5]] == ["pnbody", "whfast", "pnbody", "trace"]
     assert float(found[1][4]) < float(found[2][4]) < 1e-8
+
+
+def test_clusters_are_timed_with_and_without_binaries(tmp_path):
+    found = rows(stars.report(1700, tmp_path))[1:]
+    assert [row[0] for row in found] == ["106", "106", "1,700"] and int(found[1][1]) > 5
+    assert max(float(row[3]) for row in found) < 1e-3
 
 
 def test_startup_times_the_help_and_a_run(monkeypatch):

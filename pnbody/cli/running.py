@@ -27,7 +27,7 @@ from pnbody.simulation.folder.record import RunRecord
 from pnbody.simulation.folder.recording import Recorder
 from pnbody.simulation.folder.resuming import newest_state
 from pnbody.simulation.provenance import changes_since
-from pnbody.simulation.warm_up import warm_up
+from pnbody.simulation.warm_up import announce_steps, warm_up
 
 
 @np.errstate(all="ignore")  # the run checks its own state, and says once what numpy would say on every rank
@@ -100,6 +100,7 @@ def _prepare(
         contents = start.contents(world, run)
         warm_up(world, replace(run.settings, kernel=run.settings.kernel or contents.kernel), announce)
         simulation = Simulation(world, contents, run.settings, fields=run.fields)
+        announce_steps(world, simulation, announce)
         room.check(simulation, folder or RunFolder(Path(run.settings.out or claiming.RUNS)))
         record = RunRecord(run, run).with_settings(simulation.settings)
         return Recorder(simulation, world.on_root(claiming.claim, record, lock, folder)), contents.notes

@@ -118,7 +118,9 @@ def on_energy(simulation: Simulation, error: float, spelt: Spelling) -> list[str
         return []
     settings, dt = simulation.settings, spelt("dt")
     mends = [f"a larger {spelt('softening')}"]
-    if simulation.integrator.takes_dt:
+    if simulation.integrator.has_steady_step and not settings.dt:
+        mends.insert(0, f"a smaller {spelt('step_accuracy')}")
+    elif simulation.integrator.takes_dt:
         shortest = float(simulation.clock.shortest)
         mends.insert(0, f"a smaller {dt}" if settings.dt else f"a {dt} under {shortest:.2g}")
     if settings.gravity == "tree":

@@ -22,6 +22,7 @@ from pnbody.integrators.state import State
 from pnbody.integrators.timestep import StepRule, shared_step
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
+from pnbody.simulation import Simulation
 
 
 def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> None:
@@ -51,6 +52,16 @@ def warm_up(world: World, settings: Settings, announce: Callable[[], None]) -> N
             if CACHE.unsaved:
                 raise CACHE.unsaved[0]
             for mark in marks:
+                mark.touch()
+
+
+def announce_steps(world: World, simulation: Simulation, announce: Callable[[], None]) -> None:
+    """Say so if the first step will have much to compile, as with close encounters. Collective."""
+    if simulation.integrator.has_steady_step:
+        mark = CACHE.folder / f"{type(simulation.integrator).__name__}-{simulation.gravity.kernel}"
+        if world.maximum(int(not os.path.exists(mark))):
+            announce()
+            with world.together(), _caching():
                 mark.touch()
 
 

@@ -10,6 +10,7 @@ PARTS = (
     "direct",
     "few",
     "planets",
+    "stars",
     "block",
     "collisions",
     "growth",
@@ -69,6 +70,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
     direct   the float64 direct sum, beside REBOUND's (N = 4096)
     few      the adaptive integrator and leapfrog on a few bodies, beside REBOUND's
     planets  wisdom-holman beside REBOUND's WHFast and TRACE, and an accreting ring (N = 1e5)
+    stars    p3t on Plummer spheres of N / 16 and N = 16,384 stars
     collisions  what they add to a step of the accretion disc (N = 1e5)
     block    individual steps against the shared one, round a black hole (N = 1e5)
     growth   time and memory per body, from N / 1000 to N = 1e7
@@ -92,6 +94,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         planets,
         render,
         scaling,
+        stars,
         startup,
     )
     from benchmarks.report import hardware
@@ -102,6 +105,7 @@ def main(parts: tuple[str, ...], bodies: int | None, systems: list[str], most_ra
         "direct": lambda: direct.report(min(bodies or 4096, 4096)),
         "few": few.report,
         "planets": lambda: planets.report(bodies or 10**5),
+        "stars": lambda: stars.report(bodies or 16_384, out),
         "collisions": lambda: collisions.report(bodies or 10**5),
         "block": lambda: block.report(bodies or 10**5),
         "growth": lambda: growth.report(bodies or 10**7),

@@ -103,8 +103,9 @@ class P3T(SplitSteps):
     def first_step(self, state: State, time: float) -> float:
         self._take_stock(state)
         dt = self._take_measure(state.bodies)
-        if self.setup.dt:
-            self.first_reach, dt = self.first_reach * min(self.setup.dt / dt, 1 / SPACINGS), self.setup.dt
+        if self.setup.dt:  # a longer step needs a longer reach, and a shorter one is just more accurate
+            self.first_reach *= min(max(self.setup.dt / dt, 1), MOST_SCALE)
+            dt = self.setup.dt
         state.carried = {column: column.zeros(len(state.bodies)) for column in self.restart_columns}
         while self._largest_at(state) > CROWDED / 2 and self.scale > LEAST_SCALE:
             self.size -= 1
