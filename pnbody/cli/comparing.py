@@ -78,7 +78,9 @@ def _plans(probe: Simulation, names: list[str] | None, equal_cost: bool, accurac
     )
 
     def chosen(name: str) -> str:
-        return defaults.integrator(probe.state, probe.model, replace(common, integrator=name))[0]
+        return defaults.integrator(
+            probe.state, probe.model, replace(common, integrator=name), probe.has_binaries
+        )[0]
 
     def plan(name: str) -> Settings:
         """A fixed step already has the step accuracy in it."""

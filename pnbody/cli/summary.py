@@ -138,9 +138,8 @@ def _assumed(simulation: Simulation) -> str | None:
     def listed(names: list[str]) -> str:
         if len(names) == len(simulation.components):
             return ""
-        return (
-            f" in {', '.join(map(printable, names)) if len(names) <= MOST_COMPONENTS else 'many components'}"
-        )
+        quoted = ", ".join(f'"{printable(name)}"' for name in names)
+        return f" in {quoted if len(names) <= MOST_COMPONENTS else 'many components'}"
 
     kinds = [f"stars{listed(names)}, for {reason}" for reason, names in assumed.stars.items()]
     kinds += [f"{assumed.in_binaries:,} bodies in real binaries"] * bool(assumed.in_binaries)

@@ -55,6 +55,7 @@ MOST_ON_ONE_RANK = 256  # beyond this a step's forces outweigh its Python and it
 
 # Where Kepler drifts pay:
 SMALL_SETS = 0.2  # of the bodies with mass, in one encounter: a giant planet in a disc holds about half that
+RIVAL = 0.2  # of the sun's mass: unsoftened bodies with more in all are a cluster round it
 WEAK_TIDE = 0.1  # of the sun's pull on any body, from the external fields
 
 WITHIN_REACH = 0.25  # of a collision's distance: the speed of escape from there is then right to 2%
@@ -122,12 +123,12 @@ def gravity_of_part(whole: Gravity, count: int, may_copy: bool) -> Gravity:
     return replace(whole, world=world, method="direct", theta=None) if count <= MOST_DIRECT else whole
 
 
-def integrator(state: State, model: ForceModel, settings: Settings) -> tuple[str, str]:
+def integrator(state: State, model: ForceModel, settings: Settings, has_binaries: bool) -> tuple[str, str]:
     """One whose needs are met, and why if it was left to us. `settings.gravity` is resolved. Collective."""
     world, name, reason = model.gravity.world, settings.integrator, ""
     count = world.sum(len(state.bodies))
     if name == "auto":
-        name, reason = _suited_integrator(state, model, settings)
+        name, reason = _suited_integrator(state, model, settings, has_binaries)
     chosen = INTEGRATORS[name]
     if settings.dt and not chosen.takes_dt:
         raise InputError(f"The {name} integrator chooses its own steps. Leave out --dt.")
@@ -145,10 +146,16 @@ def integrator(state: State, model: ForceModel, settings: Settings) -> tuple[str
     return name, reason
 
 
-def _suited_integrator(state: State, model: ForceModel, settings: Settings) -> tuple[str, str]:
+def _suited_integrator(
+    state: State, model: ForceModel, settings: Settings, has_binaries: bool
+) -> tuple[str, str]:
     """Collective."""
     world, bodies = model.gravity.world, state.bodies
     count, sources, softened = world.sum([len(bodies), (bodies.mass > 0).sum(), bodies.softening.any()])
+    is_star = (bodies.mass > 0) & (bodies.softening == 0)
+    has_stars = world.sum(np.count_nonzero(is_star)) > 1
+    if has_binaries and has_stars:  # any other integrator would follow the fastest through every orbit
+        return "p3t", "stars with binaries"
     sun = Sun.among(world, bodies, model.external)
     is_keplerian = sun.share >= LEAST_SHARE and not world.sum(bodies.softening[sun.is_in(bodies)].any())
     if suits_direct_sums(count, sources) and sources <= FEW:  # the adaptive step follows the closest pair
@@ -160,8 +167,8 @@ def _suited_integrator(state: State, model: ForceModel, settings: Settings) -> t
             "leapfrog",
             f"a few bodies with {cause}" + "; wisdom-holman suits planets far better" * is_better,
         )
-    if not is_keplerian:
-        if world.sum(np.count_nonzero(bodies.mass[bodies.softening == 0])) > 1:
+    if not is_keplerian or _are_a_cluster(world, bodies, is_star & ~suns(world, bodies.mass), sun):
+        if has_stars:
             return "p3t", "many bodies, with unsoftened stars"
         return "leapfrog", "many softened bodies"
     if sun.strongest_tide(state, model) > WEAK_TIDE:
@@ -171,6 +178,17 @@ def _suited_integrator(state: State, model: ForceModel, settings: Settings) -> t
     if largest_set(state, sun, model.gravity, settings.dt) > max(FEW, SMALL_SETS * sources):
         return "leapfrog", "many bodies round a central mass, but too many of them in one encounter"
     return "wisdom-holman", "many bodies round a central mass, which meet only in small sets"
+
+
+def _are_a_cluster(world: World, bodies: Bodies, chosen: np.ndarray, sun: Sun) -> bool:
+    """Whether these bodies' own gravity rivals the sun's pull, or holds them against its tide. Collective."""
+    if world.sum(np.count_nonzero(chosen)) <= FEW:
+        return False
+    place = sun.position or world.concatenate(bodies.position[sun.is_in(bodies)])[0]
+    offset, mass = bodies.position[chosen] - place, exact_sum(world, bodies.mass[chosen])
+    radius = _median_radius(world, offset)
+    closeness = radius / max(_typical_length(world, offset), radius, math.ulp(0))
+    return bool(mass > sun.mass * min(RIVAL, 6 * closeness**3))
 
 
 class Softenings(NamedTuple):

@@ -28,7 +28,7 @@ from pnbody.integrators.radau import (
     radau_steps,
 )
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import ADAPTIVE_FRACTION, adaptive_growth
+from pnbody.integrators.timestep import ACROSS_KNOTS, ADAPTIVE_FRACTION, adaptive_growth
 
 SHORTEST = 2.0**-56  # of the clock's longest step: a pass so close costs all the energy's digits
 LONGEST = 16  # of the clock's longest steps, where neither an end nor a snapshot is ahead
@@ -57,7 +57,9 @@ class Adaptive(StepsOnRoot):
     def take_over(self, state: State) -> None:
         super().take_over(state)
         position_low, velocity_low, change = state.carried.values()
-        self._radau = Radau.of(position_low, velocity_low, change, self.rule.accuracy)
+        has_knots = not self.model.gravity.law.is_analytic and state.bodies.softening.any()
+        accuracy = self.rule.accuracy * (ACROSS_KNOTS if has_knots else 1)
+        self._radau = Radau.of(position_low, velocity_low, change, accuracy)
         self._radau.times[LAST_STEP] = self.last_step
 
     def coming_step(self, clock: Clock, end: Fraction | None) -> float:

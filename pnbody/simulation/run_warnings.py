@@ -117,7 +117,9 @@ def on_energy(simulation: Simulation, error: float, spelt: Spelling) -> list[str
     if not error > LARGE_ENERGY_ERROR:
         return []
     settings, dt = simulation.settings, spelt("dt")
-    mends = [f"a larger {spelt('softening')}"]
+    mends = (
+        [] if simulation.integrator.has_steady_step else [f"a larger {spelt('softening')}"]
+    )  # not for stars
     if simulation.integrator.has_steady_step and not settings.dt:
         mends.insert(0, f"a smaller {spelt('step_accuracy')}")
     elif simulation.integrator.takes_dt:

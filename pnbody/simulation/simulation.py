@@ -27,7 +27,7 @@ from pnbody.integrators.collisions.rules import Rules
 from pnbody.integrators.integrator import Integrator, Setup
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import StepRule, allowed_change
-from pnbody.io.contents import Contents
+from pnbody.io.contents import Contents, Origin
 from pnbody.parallel.world import World
 from pnbody.simulation import start
 from pnbody.simulation.balance import balance
@@ -97,7 +97,9 @@ class Simulation:
         self._choose_frame()
         self.state.forces.add_external()
         self.external.refuse_infinite(self.state.bodies)
-        name, self.integrator_reason = defaults.integrator(self.state, self.model, settings)
+        name, self.integrator_reason = defaults.integrator(
+            self.state, self.model, settings, self.has_binaries
+        )
         self.settings = settings = replace(settings, integrator=name)
         self.integrator = self._new_integrator()
         first_step = self.integrator.first_step(self.state, contents.time)
@@ -119,6 +121,13 @@ class Simulation:
             self.collisions.check(self.state, self.integrator, self.clock)
         self.snapshots = self.rows = 0  # written so far
         self.worst_error = 0.0
+
+    @property
+    def has_binaries(self) -> bool:
+        """Whether a model was drawn with binaries, or a table was taken for stars that have them."""
+        return Origin.MODEL_WITH_BINARIES in self.survey.origins or bool(
+            self.assumed and "their binaries" in self.assumed.stars
+        )
 
     @property
     def _clock_follows(self) -> bool:

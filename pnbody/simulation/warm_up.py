@@ -59,7 +59,7 @@ def announce_steps(world: World, simulation: Simulation, announce: Callable[[], 
     """Say so if the first step will have much to compile, as with close encounters. Collective."""
     if simulation.integrator.has_steady_step:
         mark = CACHE.folder / f"{type(simulation.integrator).__name__}-{simulation.gravity.kernel}"
-        if world.maximum(int(not os.path.exists(mark))):
+        if world.maximum(int(not os.path.exists(mark))):  # noqa: PTH110, since Path.exists can raise
             announce()
             with world.together(), _caching():
                 mark.touch()

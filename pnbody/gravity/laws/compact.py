@@ -19,6 +19,7 @@ LEAST_U = 0.003  # the powers of its inverse still fit float32
 
 
 class CompactKernel(ForceLaw):
+    is_analytic = False
     pieces: ClassVar[tuple[tuple[float, Piece], ...]]  # of w, each with the u at which it ends; the last at 1
     # Where w's fifth derivative is the first to jump, an expansion of any order errs within h by up to
     # kink (size / h)⁴ mass / h². With no such measured bound, bodies within h are summed in pairs.

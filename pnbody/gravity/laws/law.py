@@ -5,7 +5,7 @@ pair uses the larger of its two. A pair's field is m psi and m f, where f r is t
 away, m / r and m / r³.
 """
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class _Tuple(NamedTuple):
 
 @interface
 class ForceLaw(_Tuple):
+    is_analytic: ClassVar[bool] = True  # or else made of pieces
+
     # These three are plain formulas: numpy runs them as they stand, and `unrolled` compiles them.
 
     def softness(self, softening2: Numbers) -> Numbers:

@@ -17,16 +17,18 @@ from pnbody.integrators.encounters.contacts import (
     time_to_contact,
     touching_distance,
 )
-from pnbody.integrators.encounters.group import PAIRS, ROWS, NearForces
-from pnbody.integrators.encounters.members import NOBODY, SUN, Members, copy_member, send_away
+from pnbody.integrators.encounters.group import PAIRS, ROWS, Group, NearForces
+from pnbody.integrators.encounters.members import NOBODY, SUN, Members, copy_member, send_away, softening2_of
 from pnbody.integrators.encounters.sets import FIRST_MEMBER, FIRST_PAIR, FIRST_TRACER, Sets, is_small
-from pnbody.integrators.few import SPARE_TABLES, FewState
+from pnbody.integrators.few import SPARE_TABLES, FewState, separation
 from pnbody.integrators.radau import INNER, LAST_STEP, LEFT, LEFT_LOW, Radau, radau_step
+from pnbody.integrators.vectors import dot, times
 
 SHORTEST = 2.0**-56  # of the whole step: a pass so close costs all the energy's digits
 MOST_STEPS = 1 << 26  # of one set in one step, which take minutes
 # Steps are longer, and settle less, than under `adaptive`: the kicks' errors are far above round-off.
 LONGER, SETTLED = 1.5, 1e-11
+NO_ROWS = np.empty((0, 3))
 FORCES, COLLAPSED = range(2)  # the tallies: of pair forces, and of sets whose step collapsed
 
 
@@ -41,14 +43,17 @@ class Close(NamedTuple):
     contacts: Contacts
     event: np.ndarray  # one, which may belong to another rank
     is_own: np.ndarray  # for each of all the rows: whether this rank wants its result
+    far: np.ndarray  # the acceleration of their last kick, if near pairs have a part in it
     tallies: np.ndarray
 
     @classmethod
-    def of(cls, contacts: Contacts, is_own: np.ndarray, accuracy: float) -> Self:
+    def of(cls, contacts: Contacts, is_own: np.ndarray, accuracy: float, far: np.ndarray = NO_ROWS) -> Self:
         count, event = len(is_own), np.empty(1, contacts.events.dtype)
         forces = np.empty((count, 3)), np.empty(count), np.empty((SPARE_TABLES, count, 3))
         radau = Radau.of(np.empty((count, 3)), np.empty((count, 3)), np.empty((count, 3 * INNER)), accuracy)
-        return cls(np.empty(count, np.int64), *forces, radau, contacts, event, is_own, np.zeros(2, np.int64))
+        return cls(
+            np.empty(count, np.int64), *forces, radau, contacts, event, is_own, far, np.zeros(2, np.int64)
+        )
 
 
 @kernel
@@ -167,18 +172,29 @@ def _touch(
 def _settle(
     close: Close, few: FewState, near: NearForces, radau: Radau, a: int, b: int, elapsed: float
 ) -> None:
-    event, before = close.event[0], _potential_energy(few, near)
-    collide(close.contacts, near.group.members, a, b, event)
-    _begin(few, near, radau)
-    tidal = before - _potential_energy(few, near) - event["potential"]
+    group, event, lag = near.group, close.event[0], (0.0, 0.0, 0.0)
+    if len(close.far):
+        lag = times(
+            (elapsed - radau.times[LEFT]) / 2, separation(close.far, None, group.rows[a], group.rows[b])
+        )
+    before = _energy_with_the_rest(group, a, b)
+    collide(close.contacts, group.members, a, b, lag, event)
+    tidal = before - _energy_with_the_rest(group, a, b)
     event["tidal"] = tidal if event["merges"] and math.isfinite(tidal) else 0.0
     event["delay"], event["round"] = elapsed, 0
+    _begin(few, near, radau)
 
 
 @inlined
-def _potential_energy(few: FewState, near: NearForces) -> float:
-    members, energy = near.group.members, 0.0
-    near.pull(few.position, None, few.acceleration, few.potential)
-    for i in range(len(few.position)):
-        energy += members.mu[i] * few.potential[i]
-    return energy / (2 * members.G)
+def _energy_with_the_rest(group: Group, a: int, b: int) -> float:
+    """A pair's potential energy with all the other rows: one may be listed as near only one of the two."""
+    members, energy = group.members, 0.0
+    for c in range(group.sizes[ROWS]):
+        for own in (a, b):
+            if c != a and c != b and members.mu[own] > 0:
+                r, softening2 = (
+                    separation(members.position, None, own, c),
+                    softening2_of(members, min(own, c), max(own, c)),
+                )
+                energy -= members.mu[own] * members.mu[c] * members.law.mutual_pair(dot(r, r), softening2)[0]
+    return energy / members.G

@@ -10,6 +10,7 @@ from pnbody.integrators.collisions.outcomes import EVENT
 from pnbody.integrators.collisions.rules import Rules
 from pnbody.integrators.encounters.members import SUN, Members, send_away, softening2_of
 from pnbody.integrators.few import FewState, separation
+from pnbody.integrators.vectors import Vector, dot, plus, times
 
 APPROACH = 0.9  # of the foreseen time to a contact, in each step
 ARRIVED = 1e-3  # of the pair's own time scale: the foresight then errs by its cube, and is followed in full
@@ -82,8 +83,11 @@ def overlaps(contacts: Contacts, members: Members, a: int, b: int) -> bool:
 
 
 @inlined
-def collide(contacts: Contacts, members: Members, a: int, b: int, event: np.ndarray) -> None:
-    """Merge or bounce a touching pair, and fill in its event but for the time and the tide."""
+def collide(contacts: Contacts, members: Members, a: int, b: int, lag: Vector, event: np.ndarray) -> None:
+    """Merge or bounce a touching pair, and fill in its event but for the time and the tide.
+
+    The kicks come early or late, so the true velocity of b from a is more by the `lag`.
+    """
     keeper, other = (a, b) if _outlasts(members, a, b) else (b, a)
     x, y, z = offset = separation(members.position, None, other, keeper)
     u, v, w = velocity = separation(members.velocity, None, other, keeper)
@@ -91,15 +95,19 @@ def collide(contacts: Contacts, members: Members, a: int, b: int, event: np.ndar
     merge = contacts.merge + contacts.merge_sized * (members.radius[a] + members.radius[b])
     is_aimed = distance2 * speed2 - opening * opening < merge * merge * speed2
     merges = is_aimed or merge >= touching_distance(contacts, members, a, b)
-    rebound = 2 * opening / distance2
+    lag = times(1.0 if keeper == b else -1.0, lag)
+    true, owed = plus(velocity, 1.0, lag), dot(offset, lag)
+    rebound = (
+        2 * (opening + owed * (abs(owed) < abs(opening) / 2)) / distance2
+    )  # it must still turn them round
     lost = velocity if merges else (x * rebound, y * rebound, z * rebound)  # of the relative velocity
     heavy, light = members.mass[keeper], members.mass[other]
     share = light / (heavy + light)
 
     event["merges"], event["id"], event["other_id"] = merges, members.id[keeper], members.id[other]
-    event["mass"], event["other_mass"], event["speed"] = heavy, light, math.sqrt(speed2)
+    event["mass"], event["other_mass"], event["speed"] = heavy, light, math.sqrt(dot(true, true))
     binding = -members.G * heavy * light * members.law.mutual_pair(distance2, softening2_of(members, a, b))[0]
-    event["kinetic"] = heavy * share * speed2 / 2 if merges else 0.0
+    event["kinetic"] = heavy * share * dot(true, true) / 2 if merges else 0.0
     event["potential"] = binding if merges and light > 0 else 0.0
     for axis in range(3):
         j, k = (axis + 1) % 3, (axis + 2) % 3

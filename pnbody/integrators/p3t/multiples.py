@@ -94,7 +94,7 @@ def _combine(multiples: Multiples, stars: Stars, speed2: float) -> bool:
             continue
         share, axis, is_changed = mu[b] / (mu[a] + mu[b]), multiples.axis[b], True
         if mu[a] + mu[b] > speed2 * axis:
-            multiples.is_binary[b] = mu[a] == members.mu[a] and mu[b] == members.mu[b]
+            multiples.is_binary[b] = mu[a] == members.mu[a] and 0 < mu[b] == members.mu[b]
             multiples.binding[b] = -mu[a] * mu[b] / (2 * axis * members.G)
         multiples.swing[b] = 2 * axis * (1 - share)
         if share > 0:

@@ -8,7 +8,7 @@ import numpy as np
 from pnbody.backends.compiling import inlined, kernel
 from pnbody.integrators.encounters.contacts import Contacts, touching_distance
 from pnbody.integrators.encounters.group import PAIRS, ROWS, Group, fastest_pair
-from pnbody.integrators.encounters.members import NOBODY, Members, add_pair, clear, softening2_of
+from pnbody.integrators.encounters.members import NOBODY, Members, clear, softening2_of
 from pnbody.integrators.encounters.sets import Sets
 from pnbody.integrators.few import ArrayOrNone, FewState, separation
 from pnbody.integrators.p3t.binaries import mean_motion, shape_of
@@ -61,20 +61,7 @@ class Neighbours(NamedTuple):
     def pull(
         self, position: np.ndarray, offset: ArrayOrNone, acceleration: np.ndarray, potential: ArrayOrNone
     ) -> float:
-        """A potential is the whole of that between the rows, as a merger's ledger wants it."""
         group, rings, mu = self.group, self.rings, self.group.members.mu
-        if potential is not None:
-            clear(group.sizes[ROWS], acceleration, potential)
-            for p in range(group.sizes[PAIRS]):
-                add_pair(
-                    group.members,
-                    group.pairs[p, 0],
-                    group.pairs[p, 1],
-                    position,
-                    offset,
-                    acceleration,
-                    potential,
-                )
         clear(group.sizes[ROWS], acceleration, None)
         for p in range(group.sizes[PAIRS]):
             a, b = np.uint64(group.pairs[p, 0]), np.uint64(group.pairs[p, 1])

@@ -34,6 +34,7 @@ LABOUR = Column("Labour", dtype="<i8")
 
 SPACINGS = 0.33  # in the reach, for the densest quarter of the stars: about one in four then has a neighbour
 SPEED2_PER_POTENTIAL = 1.2  # two stars' mean squared relative speed, over the median: as in a Plummer sphere
+REMOTE = 0.01  # of the median potential: a body whose own is less does not belong to the cluster
 RESIZING = 1.25  # the factor by which the reach changes
 CROWDED, ROOMY, SPARSE = 128, 32, 16  # stars in the largest set: with more it shrinks; with fewer it may grow
 HELD_BACK, MOST_SCALE = 0.25, 3  # of the usual step: heavy pairs that need less are cheaper in a larger reach
@@ -123,13 +124,15 @@ class P3T(SplitSteps):
         is_star = is_star if world.sum(is_star.any()) else bodies.mass > 0
         count = int(world.sum(np.count_nonzero(is_star)))
         self.first_reach = SPACINGS * quantile(world, spacing[is_star & (spacing > 0)], 0.25) or 1.0
-        self.mean_mass = float(exact_sum(world, bodies.mass[is_star])) / count if count else 1.0
         stars = bodies.rows(is_star)
         stars.softening = np.maximum(stars.softening, self.first_reach)
-        potential = gravity(stars).potential if count > 1 else np.empty(0)
-        self.speed2 = SPEED2_PER_POTENTIAL * quantile(world, potential, 0.5)
+        depth = -gravity(stars).potential if count > 1 else np.zeros(len(stars))
+        typical = quantile(world, depth, 0.5)
+        mass = stars.mass[depth >= REMOTE * typical]
+        self.speed2, count = SPEED2_PER_POTENTIAL * typical, int(world.sum(len(mass)))
+        self.mean_mass = float(exact_sum(world, mass)) / count if count else 1.0
         self.energy = count * self.mean_mass * self.speed2 / (4 * SPEED2_PER_POTENTIAL) or math.inf
-        heaviest = float(world.maximum(stars.mass.max(initial=0)))
+        heaviest = float(world.maximum(mass.max(initial=0)))
         speed2 = max(self.speed2, 2 * gravity.G * heaviest / self.first_reach)  # or that of escape from one
         return TYPICAL_REACHES * self.first_reach / math.sqrt(speed2) if speed2 else math.inf
 
@@ -207,7 +210,7 @@ class P3T(SplitSteps):
     def _step(self, state: State, clock: Clock, dt: float) -> Tables:
         with within_step(clock.now):
             stars, sets, meeting, origin = tables = self._tables(state, dt)
-        members, close = stars.members, Close.of(self.contacts, origin >= 0, self.rule.accuracy)
+        members, close = stars.members, Close.of(self.contacts, origin >= 0, self.rule.accuracy, stars.far)
         self.contacts.total[0] = 0
         step.kick(stars, sets, dt)
         step.drift_alone(stars, sets, dt)

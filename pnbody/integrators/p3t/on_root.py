@@ -68,7 +68,7 @@ class P3TOnRoot(StepsOnRoot, P3T):
         lists = np.empty((2 * cells + 3, 2), np.int64), np.empty((most_pairs(count), 2), np.int64)
         self._search = Search(tree, *lists, np.zeros(count, bool))
         self._sets = Sets.with_room(count, most_pairs(count))
-        self._close = Close.of(self.contacts, np.ones(count, bool), self.rule.accuracy)
+        self._close = Close.of(self.contacts, np.ones(count, bool), self.rule.accuracy, self._stars.far)
         self._near = Neighbours.beside(self._sets, self._stars, self.contacts)
 
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:

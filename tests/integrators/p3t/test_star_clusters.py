@@ -51,9 +51,10 @@ def test_the_stars_go_where_adaptive_steps_take_them(gravity):
                 axis=1,
             )
         )
-        for f in (1, 0.5)
+        for f in (1, 0.5, 0.25)
     ]
-    assert errors[0] < 1e-4 and errors[0] / errors[1] == pytest.approx(4, rel=0.3)
+    assert errors[0] < 1e-4
+    assert errors[1] / errors[2] == pytest.approx(4, rel=0.3)  # the first run halves some of its steps
 
 
 @pytest.mark.parametrize("gravity", ["direct", "tree"])
@@ -98,6 +99,29 @@ def test_stars_may_sit_in_a_softened_halo():
     alone = evolved(stars, 0.5).gather().position
     inside = simulation.gather().position[: len(stars)]
     assert np.median(np.linalg.norm(inside - inside.mean(axis=0) - alone + alone.mean(axis=0), axis=1)) < 3e-3
+
+
+@pytest.mark.parametrize(
+    ("start", "fields"),
+    [
+        (moved(cluster(200), [5000, 0, 0], [0, np.sqrt(2e4), 0]), [{"model": "point-mass", "mass": 1e8}]),
+        (together(star(1e6), moved(cluster(200), [2000, 0, 0], [0, np.sqrt(500), 0])), []),
+        (together(star(1), cluster(200)), []),
+    ],
+    ids=["round a field", "round a body", "with a hole as heavy"],
+)
+def test_a_cluster_is_no_planetary_system(start, fields):
+    simulation = evolved(start, 0.2, "auto", fields=fields)
+    assert simulation.settings.integrator == "p3t" and abs(simulation.diagnostics["energy_error"]) < 1e-4
+
+
+def test_a_few_stars_with_binaries_do_not_follow_each_orbit():
+    assert "p3t, for stars with binaries" in run("star-cluster", "few", "--bodies 100 --t-end 1")
+
+
+def test_tracers_make_no_binaries():
+    start = together(cluster(200), moved(binary(3e-3, 0, a=1e-5), [0.2, 0, 0]))
+    assert started(start).diagnostics["binaries"] == 0
 
 
 def mixed():
