@@ -69,6 +69,15 @@ def test_the_camera_keeps_up_with_a_system_that_drifts(tmp_path):
     assert all(np.abs(each - first).max() <= 1 for each in later)
 
 
+def test_the_camera_rides_with_a_cluster_on_its_orbit(tmp_path):
+    for number in range(13):
+        along = np.array([np.cos(number / 8), np.sin(number / 8), 0])
+        write(tmp_path, number, number / 8, cloud(1000) + 500 * along, velocity=np.cross([0, 0, 500], along))
+    first, *later = frames(tmp_path, "--fps 6 --seconds 1")
+    assert first.max() > 200
+    assert all(np.abs(each - first).max() <= 1 for each in later)
+
+
 def lone_body(folder):
     for number in range(8):
         write(folder, number, 0.1 * number, [[0.3 + 0.07 * number, 0, 0]], velocity=[0.7, 0, 0])

@@ -1,6 +1,7 @@
 """Where the camera points and how much it sees. The scale is fixed for the whole movie."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -11,7 +12,7 @@ from pnbody_render.cores import cores
 from pnbody_render.interpolation import Motion
 from pnbody_render.settings import DENSEST, Settings
 from pnbody_render.snapshots import Run
-from pnbody_render.survey import Survey
+from pnbody_render.survey import Survey, star_rows
 
 Track = Callable[[float], np.ndarray]
 
@@ -22,6 +23,7 @@ ROOM = 1.2  # a further margin around many bodies, for their tails and outskirts
 ESCAPED = 3  # one of a few bodies has left once it is this many times farther out than any began
 STRAY = 20  # or if it begins this many times farther out than all the rest
 RIVAL = 3  # the camera leaves a core only for one that is this many times denser
+FAR = 100  # times its size: the camera rides with a crowd that goes so far. Noise in its speed gives less.
 ROUNDING = 1e-14  # of a coordinate. A body this near the camera's track is on it, and sets no scale
 TRACKED = 200  # snapshots in which the densest point is sought
 
@@ -29,7 +31,9 @@ TRACKED = 200  # snapshots in which the densest point is sought
 class Framing:
     def __init__(self, run: Run, survey: Survey, settings: Settings) -> None:
         self._run, self._settings = run, settings
-        self._track = _track(run, survey, settings)
+        is_free = settings.follow is None and settings.centre is None
+        self._rides, self._has_halo = is_free and _travels_far(run, survey), survey.halo > 0
+        self._track = _riding(survey) if self._rides else _track(run, survey, settings)
         self._followed = np.zeros(3)
         self._shown, self._usually = IN_HALO if survey.halo else (SHOWN, USUALLY)
         clouds = [_offsets(each.stars.position, self._track(each.time)) for each in survey.glimpses]
@@ -40,13 +44,16 @@ class Framing:
             ]
             clouds = [np.vstack(pair) for pair in zip(_without_escapers(clouds), outlines, strict=True)]
             clouds = [cloud for cloud in clouds if len(cloud)]
-        is_free = settings.follow is None and settings.centre is None
         self._offset = _middle(clouds, survey.is_of_few) if is_free else np.zeros(3)
         width = settings.width or self._width([cloud - self._offset for cloud in clouds], survey.is_of_few)
         self.scale = settings.size[0] * settings.zoom / width
 
     def centre(self, time: float, motion: Motion) -> np.ndarray:
         """Call it in order of time: once a followed body is gone, the camera stays where it last was."""
+        if self._rides:
+            rows = star_rows(motion.bodies, self._has_halo)
+            stars = replace(motion.bodies.take(rows), position=motion.position(time, rows))
+            return _bulk(stars)[0] + self._offset
         if not isinstance(self._settings.follow, int):
             return self.usual_centre(time)
         rows = motion.bodies.rows_of(np.array([self._settings.follow], np.uint64))
@@ -99,6 +106,21 @@ def _through(times: list[float], points: list[np.ndarray]) -> Track:
         return lambda time: points[0]
     path = PchipInterpolator(times, points)
     return lambda time: path(np.clip(time, times[0], times[-1]))
+
+
+def _travels_far(run: Run, survey: Survey) -> bool:
+    """Whether it is a crowd that may stray from a straight path, as a cluster on a galactic orbit does."""
+    crowds = [] if survey.is_of_few else [each.stars for each in survey.glimpses]
+    speeds = (np.linalg.norm(np.median(stars.velocity, axis=0)) for stars in crowds)
+    return any(
+        speed * run.duration > FAR * _bulk(stars)[1] for speed, stars in zip(speeds, crowds, strict=True)
+    )
+
+
+def _riding(survey: Survey) -> Track:
+    return _through(
+        [each.time for each in survey.glimpses], [_bulk(each.stars)[0] for each in survey.glimpses]
+    )
 
 
 def _drift(survey: Survey) -> Track:

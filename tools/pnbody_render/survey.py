@@ -79,15 +79,23 @@ def _halo(bodies: Bodies, settings: Settings) -> int:
     return bodies.dark if len(bodies) - bodies.dark > FEW and settings.halo != "bright" else 0
 
 
+def star_rows(bodies: Bodies, has_halo: bool) -> np.ndarray:
+    """A sample."""
+    return sample(range(_first_star(bodies, has_halo), len(bodies)), SAMPLE)
+
+
+def _first_star(bodies: Bodies, has_halo: bool) -> int:
+    return bodies.dark if has_halo and bodies.dark < len(bodies) else 0
+
+
 def _glimpse(run: Run, time: float, has_halo: bool, settings: Settings) -> Glimpse:
     motion = Timeline(run).around(time)
     bodies = replace(motion.bodies, position=motion.position(time))
-    halo = bodies.dark if has_halo and bodies.dark < len(bodies) else 0
     followed = bodies.position[bodies.id == settings.follow] if isinstance(settings.follow, int) else []
     return Glimpse(
         time=time,
-        stars=bodies.take(sample(range(halo, len(bodies)), SAMPLE)),
-        halo=bodies.take(sample(range(halo), SAMPLE)),
+        stars=bodies.take(star_rows(bodies, has_halo)),
+        halo=bodies.take(sample(range(_first_star(bodies, has_halo)), SAMPLE)),
         followed=followed[0] if len(followed) else None,
         ellipses=[points for _, points in motion.paths(time).ellipses(OUTLINE)] if bodies.are_few else [],
     )

@@ -20,7 +20,7 @@ def test_a_hard_binary_keeps_its_orbit_however_short_its_period(a, e, companion,
     simulation = evolved(start, 1, gravity=gravity)
     (size, shape), (first_size, first_shape) = orbit_of(simulation.gather()), orbit_of(start)
     assert size == pytest.approx(first_size, rel=1e-9) and shape == pytest.approx(first_shape, abs=1e-3)
-    assert simulation.diagnostics["binaries"] == 1 and simulation.diagnostics["step"] < 200
+    assert simulation.diagnostics["binaries"] == (companion > 0) and simulation.diagnostics["step"] < 200
     assert simulation.diagnostics["binary_energy"] == pytest.approx(-M * companion / (2 * size), rel=1e-9)
     assert abs(simulation.diagnostics["energy_error"]) < 1e-4
 

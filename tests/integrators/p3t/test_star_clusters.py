@@ -134,7 +134,7 @@ def mixed():
 
 @pytest.mark.mpi
 @pytest.mark.parametrize(
-    "options", ["", "--gravity tree", "--gravity tree --collisions merge", "--collisions bounce --dt 0.007"]
+    "options", ["", "--gravity tree", "--gravity tree --collisions merge", "--collisions bounce --dt 0.0035"]
 )
 def test_neither_ranks_nor_resuming_changes_a_bit(options):
     system = mixed()
