@@ -1,7 +1,7 @@
 """Warnings and hints as the command prints them, each as a list of lines that is empty if all is well."""
 
 from pnbody.cli.labels import facts
-from pnbody.integrators import levels
+from pnbody.integrators import costs
 from pnbody.simulation import Simulation, run_warnings
 
 LONG_RUN = 30  # steps, beside which one more force evaluation for some advice costs little
@@ -31,7 +31,8 @@ def on_block(simulation: Simulation, steps: float) -> list[str]:
     settings = simulation.settings
     if settings.integrator != "leapfrog" or settings.dt or settings.gravity == "direct" or steps < LONG_RUN:
         return []
-    gain = levels.gain_over(simulation.state, simulation.model, simulation.integrator.rule, simulation.clock)
+    rule, clock = simulation.integrator.rule, simulation.clock
+    gain = costs.gain_over(simulation.state, simulation.model, rule, float(clock.now), float(clock.longest))
     advice = (
         f"a few bodies set the step of all, so --integrator block would be about {gain:.0f} times as fast."
     )

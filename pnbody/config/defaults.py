@@ -7,6 +7,7 @@ own rules, in `integrators.timestep`.
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +19,16 @@ from pnbody.analysis.structure.real_binaries import real_binaries
 from pnbody.analysis.structure.sampling import tallied
 from pnbody.config.settings import Settings
 from pnbody.core.bodies import Bodies, lengths
-from pnbody.core.clock import Clock, exact
+from pnbody.core.clock import Clock, FreeClock, exact
 from pnbody.core.errors import InputError
 from pnbody.gravity.external.fields import ExternalFields
 from pnbody.gravity.force_model import ForceModel
 from pnbody.gravity.solver import Gravity
 from pnbody.gravity.spacing import local_spacing
 from pnbody.integrators import INTEGRATORS
+from pnbody.integrators.costs import gain_over
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import longest_step
+from pnbody.integrators.timestep import StepRule, longest_step
 from pnbody.integrators.wisdom_holman.sun import LEAST_SHARE, Sun
 from pnbody.io.contents import Assumed, Origin
 from pnbody.parallel.reductions import exact_sum, quantile
@@ -52,6 +54,13 @@ MOST_DIRECT_UNSOFTENED = 1500  # with near pairs in the drift, such sums also le
 MOST_DIRECT_WITH_TRACERS = 20_000  # if `FEW` have mass. With all pairs, a step would take many seconds.
 MOST_DIRECT_POINTS = 500  # at which a field is asked for: their exact sums cost no more than a tree does
 MOST_ON_ONE_RANK = 256  # beyond this a step's forces outweigh its Python and its messages
+CLEARLY_FASTER = (
+    1.25  # for `block`: smooth systems count under 1, and cusps then gained more than they counted
+)
+
+# Where the step is free:
+CROWD = 1000  # softened bodies with mass: among more, no single orbit shows in the energy
+STRETCH = Fraction(1, 10)  # of a shared step: from 5 steps to a snapshot, their count is then the nearest
 
 # Where Kepler drifts pay:
 SMALL_SETS = 0.2  # of the bodies with mass, in one encounter: a giant planet in a disc holds about half that
@@ -178,6 +187,23 @@ def _suited_integrator(
     if largest_set(state, sun, model.gravity, settings.dt) > max(FEW, SMALL_SETS * sources):
         return "leapfrog", "many bodies round a central mass, but too many of them in one encounter"
     return "wisdom-holman", "many bodies round a central mass, which meet only in small sets"
+
+
+def is_crowd(world: World, bodies: Bodies) -> bool:
+    """Whether their step may have any length. A halved one is kinder to a lone orbit's energy. Collective."""
+    has_mass = bodies.mass > 0
+    sources, points = world.sum([has_mass.sum(), (has_mass & (bodies.softening == 0)).sum()])
+    return bool(sources > CROWD and not points)
+
+
+def prefers_block(state: State, model: ForceModel, settings: Settings, rule: StepRule, time: float) -> bool:
+    """To the leapfrog, where the choice is ours. The counts know nothing of collisions. Collective."""
+    world = model.gravity.world
+    if settings.dt or settings.has_collisions or world.sum(np.count_nonzero(state.bodies.mass)) <= CROWD:
+        return False
+    dynamical = dynamical_time(world, state, model.external)
+    longest = rule.accuracy * min(longest_step(dynamical), settings.snapshot_every or math.inf)
+    return longest < math.inf and gain_over(state, model, rule, time, longest) >= CLEARLY_FASTER
 
 
 def _are_a_cluster(world: World, bodies: Bodies, chosen: np.ndarray, sun: Sun) -> bool:
@@ -474,3 +500,12 @@ def clock(settings: Settings, start: float, dynamical: float, steady: float) -> 
     else:
         longest = accuracy * exact(rounded(ceiling) if ceiling < math.inf else 1)
     return Clock(exact(start), longest, interval)
+
+
+def free_clock(settings: Settings, start: float, dynamical: float) -> FreeClock:
+    """For a crowd. Individual steps are not stretched, since that would only make more bodies fast."""
+    interval = exact(settings.snapshot_every) if settings.snapshot_every else None
+    ceiling = min(rounded(longest_step(dynamical)), settings.snapshot_every or math.inf)
+    longest = exact(settings.step_accuracy) * exact(ceiling if ceiling < math.inf else 1)
+    stretch = Fraction(0) if INTEGRATORS[settings.integrator].has_individual_steps else STRETCH
+    return FreeClock(exact(start), min(longest, interval or longest), interval, stretch)

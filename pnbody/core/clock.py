@@ -1,13 +1,12 @@
 """The time of a run: when its time steps end, and when its snapshots fall.
 
-Times are exact fractions, so a snapshot lands at 0.3 and not beside it. Steps end on multiples of the step,
-counted from the start; only one that is cut short by the end does not. Every rank keeps the same clock.
+Times are exact fractions, so a snapshot lands at 0.3 and not beside it. The end of the run cuts the last
+step short and changes no other, so a run can be extended. Every rank keeps the same clock.
 """
 
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Self
 
 from pnbody.core.errors import RunError
 
@@ -29,6 +28,8 @@ def collapse(time: Fraction, step: float, may_merge: bool = True) -> RunError:
 
 
 class Clock:
+    """Its step halves and doubles, and ends on multiples of itself, counted from the start."""
+
     def __init__(self, start: Fraction, longest: Fraction, interval: Fraction | None) -> None:
         self.start = self.now = start
         self.steps = 0
@@ -36,11 +37,13 @@ class Clock:
         self.interval = interval and _snapped(interval, longest)  # between snapshots
 
     def saved(self) -> dict[str, str]:
-        return {name: str(value) for name, value in vars(self).items() if name != "interval"}
+        return {name: str(value) for name, value in vars(self).items() if name not in ("interval", "_period")}
 
-    @classmethod
-    def restored(cls, values: dict[str, str], interval: Fraction | None) -> Self:
-        clock = cls(Fraction(values["start"]), Fraction(values["longest"]), interval)
+    @staticmethod
+    def restored(values: dict[str, str], interval: Fraction | None) -> "Clock":
+        """Of the kind that was saved."""
+        terms = Fraction(values["start"]), Fraction(values["longest"]), interval
+        clock = FreeClock(*terms, Fraction(values["stretch"])) if "stretch" in values else Clock(*terms)
         clock.now, clock.dt, clock.shortest = (Fraction(values[name]) for name in ("now", "dt", "shortest"))
         clock.steps = int(values["steps"])
         return clock
@@ -62,7 +65,7 @@ class Clock:
 
     def next_time(self, end: Fraction | None) -> Fraction:
         """When the coming step ends."""
-        time = self._next_multiple(self.dt)
+        time = self._end_of_step()
         return end if end is not None and end - time < SLIVER * self.dt else time
 
     def next_stop(self, end: Fraction | None) -> Fraction | None:
@@ -103,8 +106,42 @@ class Clock:
         self.now = time
         self.steps += steps
 
+    def _end_of_step(self) -> Fraction:
+        return self._next_multiple(self.dt)
+
     def _next_multiple(self, period: Fraction) -> Fraction:
         return self.start + (math.floor((self.now - self.start) / period) + 1) * period
+
+
+class FreeClock(Clock):
+    """Its step has any length that divides the time to the next snapshot equally.
+
+    A step may be longer than its limit by the part `stretch`, if that saves one.
+    """
+
+    def __init__(
+        self, start: Fraction, longest: Fraction, interval: Fraction | None, stretch: Fraction
+    ) -> None:
+        super().__init__(start, longest, None)
+        self.stretch = stretch
+        self.interval = self._period = interval  # a caller that drops the snapshots still gets the same steps
+
+    def follow(self, safe: float) -> None:
+        """It shrinks at once, and at most doubles."""
+        if not safe >= self.longest / 2**MOST_HALVINGS:
+            raise collapse(self.now, safe)
+        self.dt = limit = Fraction(min(safe, float(self.longest), float(2 * self.dt)))
+        if self._period:
+            left = self._next_multiple(self._period) - self.now
+            count = max(1, round(left / limit), math.ceil(left / limit / (1 + self.stretch) - SLIVER))
+            # As a float, or its digits would pile up. A scrap of time is no measure of the steps to come.
+            self.dt = Fraction(float(max(left / count, limit / 2)))
+        self.shortest = min(self.shortest, self.dt)
+
+    def _end_of_step(self) -> Fraction:
+        time = self.now + self.dt
+        snapshot = self._next_multiple(self._period) if self._period else None
+        return snapshot if snapshot is not None and snapshot - time < SLIVER * self.dt else time
 
 
 def _snapped(interval: Fraction, step: Fraction) -> Fraction:

@@ -5,6 +5,7 @@ takes two half steps on its own in place of a drift, and splits again. Every kic
 conserved, and a short step sees only its own bodies. All is collective.
 """
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -16,6 +17,7 @@ from pnbody.core.clock import MOST_HALVINGS, Clock, collapse
 from pnbody.gravity.forces import Forces
 from pnbody.gravity.solver import Gravity
 from pnbody.integrators.collisions.tides import Split
+from pnbody.integrators.costs import cheapest_step
 from pnbody.integrators.integrator import Integrator
 from pnbody.integrators.kick_drift import add_scaled, drift, kick
 from pnbody.integrators.levels import TIMESTEP, common_step, own_steps, set_timesteps
@@ -25,6 +27,7 @@ from pnbody.parallel.pool import Pool
 from pnbody.tree.domains import Hints
 
 AT_CONTACT = 2.0**-8  # of a body's own step: a contact so early errs no more than the leapfrog itself does
+AMPLE = 2.1  # of a level's longest step: a body that needs no less is slow even if that doubles
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Level:
     state: State
     gravity: Gravity
     count: int  # on all its ranks
+    longest: float  # of its steps
     outer: np.ndarray | float = 0.0  # the pull of the slower bodies, as it was at their last step
     is_part: bool = False  # whether there are any slower bodies
     depth: int = 0
@@ -62,7 +66,8 @@ class Block(Integrator):
         self.evaluations = evaluations
 
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
-        safe, dt = common_step(self.world, state), float(clock.dt)
+        world, dt, longest = self.world, float(clock.dt), float(clock.longest)
+        safe = cheapest_step(world, state, longest)[0] if self.rule.is_crowd else common_step(world, state)
         hardest = float(self.world.maximum(max_m_a2(state.bodies.mass, state.acceleration)))
         limit, self.limiter = limited_by_energy(self.rule, self.limiter, safe, dt, change, allowed, hardest)
         clock.follow(limit)
@@ -70,20 +75,20 @@ class Block(Integrator):
     def _begin(self, state: State, clock: Clock, dt: float, is_real: bool) -> None:
         self._clock, self._is_real = clock, is_real
         self._count = int(self.world.sum(len(state.bodies)))
-        self._step(Level(state, self.model.gravity, self._count), 0.0, dt)
+        self._step(Level(state, self.model.gravity, self._count, float(clock.dt)), 0.0, dt)
 
-    def _step(self, level: Level, elapsed: float, dt: float) -> None:
-        """From `elapsed` after the clock's time."""
+    def _step(self, level: Level, elapsed: float, dt: float, is_last: bool = False) -> None:
+        """From `elapsed` after the clock's time. After a part's last step, nothing asks what it needs."""
         if level.depth > MOST_HALVINGS:
             raise collapse(self._clock.now + Fraction(elapsed), dt)
         time = self.model.time + elapsed
         is_unprepared = self.setup.dt and not level.is_part
         if is_unprepared and not self.resolves_fields(level.state, self._clock, time, dt):
-            return self._half_steps(level, elapsed, dt)
+            return self._half_steps(level, elapsed, dt, is_last)
         state, world, is_fast = level.state, level.gravity.world, self._are_fast(level, elapsed, dt)
         fast = int(world.sum(np.count_nonzero(is_fast)))
         if fast > MOST_FAST * level.count:
-            return self._half_steps(level, elapsed, dt)
+            return self._half_steps(level, elapsed, dt, is_last)
 
         rows = np.flatnonzero(is_fast)
         inner = self._inner(level, rows, fast, elapsed, dt) if fast else None
@@ -92,7 +97,7 @@ class Block(Integrator):
         drift(state, dt)
         if inner:
             with booking:
-                self._half_steps(inner, elapsed, dt)
+                self._half_steps(inner, elapsed, dt, is_last=True)
             rows = self._take_back(level, rows, inner)
         hints = state.forces.hints
         del state.forces  # their memory serves the new ones
@@ -102,13 +107,15 @@ class Block(Integrator):
         kick(state, dt / 2)
         if inner:
             state.velocity[rows] -= inner.state.acceleration[inner.own] * (dt / 2)
-        needed = individual_steps(world, state, self.model, self.rule, time + dt, level.outer)
-        set_timesteps(state, needed, dt)
+        if not is_last:
+            ample = AMPLE * level.longest if self.rule.is_crowd else math.inf
+            needed = individual_steps(world, state, self.model, self.rule, time + dt, level.outer, ample)
+            set_timesteps(state, needed, dt)
 
-    def _half_steps(self, level: Level, elapsed: float, dt: float) -> None:
+    def _half_steps(self, level: Level, elapsed: float, dt: float, is_last: bool) -> None:
         level.depth += 1
         self._step(level, elapsed, dt / 2)
-        self._step(level, elapsed + dt / 2, dt / 2)
+        self._step(level, elapsed + dt / 2, dt / 2, is_last)
         level.depth -= 1
 
     def _are_fast(self, level: Level, elapsed: float, dt: float) -> np.ndarray:
@@ -156,7 +163,7 @@ class Block(Integrator):
         slow_pull = pull - forces.acceleration
         add_scaled(bodies.velocity, bodies.velocity, slow_pull, dt / 2)
         part = State(bodies, forces, {TIMESTEP: timestep})
-        return Level(part, gravity, count, outer + slow_pull, True, level.depth, own)
+        return Level(part, gravity, count, dt / 2, outer + slow_pull, True, level.depth, own)
 
     def _take_back(self, level: Level, rows: np.ndarray, inner: Level) -> np.ndarray:
         """Put the fast part back in its rows, and return those. Some of its bodies may have merged."""

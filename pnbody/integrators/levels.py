@@ -4,22 +4,17 @@ A step chosen at its start is too long on the way into an encounter and too shor
 drifts. Hence a body's time step has two columns: that which it needs now, and that foreseen for mid-step.
 """
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
 from pnbody.core.bodies import Column
-from pnbody.core.clock import MOST_HALVINGS, Clock
-from pnbody.gravity.force_model import ForceModel
+from pnbody.core.clock import MOST_HALVINGS
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import FORESIGHT, MOST_FAST, StepRule, individual_steps, shared_step
+from pnbody.integrators.timestep import FORESIGHT, MOST_FAST
 from pnbody.parallel.reductions import quantile
 from pnbody.parallel.world import World
 
 TIMESTEP = Column("OwnSteps", row=(2,), length=1, velocity=-1)
 NOW, AHEAD = 0, 1
-FAST_COST = 3  # of a fast body's step, over a slow one's: as measured in a cusp
 
 
 def set_timesteps(state: State, now: np.ndarray, elapsed: float = 0.0) -> None:
@@ -42,20 +37,3 @@ def census(world: World, state: State, dt: float) -> list[int]:
     """How many bodies need this step halved no times, once, twice and so on. Collective."""
     levels = np.ceil(np.log2(np.clip(dt / own_steps(state), 1, 2.0**MOST_HALVINGS))).astype(int)
     return np.trim_zeros(world.sum(np.bincount(levels, minlength=MOST_HALVINGS + 1)), "b").tolist()
-
-
-def gain_over(state: State, model: ForceModel, rule: StepRule, clock: Clock) -> float:
-    """Roughly how many times as fast as shared steps block steps would be. Collective."""
-    world, longest = model.gravity.world, float(clock.longest)
-    trial = State(state.bodies, replace(state.forces))
-    set_timesteps(trial, individual_steps(world, trial, model, rule, float(clock.now)))
-    dt = _halved(longest, common_step(world, trial))
-    slow, *fast = census(world, trial, dt)
-    cost = 1 + FAST_COST * sum(count * 2**level for level, count in enumerate(fast, 1)) / (slow + sum(fast))
-    trial.forces.acceleration, trial.forces.external = trial.forces.self_gravity, None
-    shared = shared_step(trial, ForceModel.isolated(model.gravity), StepRule(rule.accuracy))
-    return dt / _halved(longest, min(shared, dt)) / cost
-
-
-def _halved(dt: float, limit: float) -> float:
-    return dt / 2 ** math.ceil(math.log2(dt / limit)) if limit < dt else dt

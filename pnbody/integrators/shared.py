@@ -9,7 +9,7 @@ from pnbody.gravity.force_model import ForceModel
 from pnbody.integrators.compiled import CompiledSteps
 from pnbody.integrators.integrator import Integrator, Setup
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import at_mid_step, limited_by_energy, shared_needs, step_of
+from pnbody.integrators.timestep import at_mid_step, leeway_of, limited_by_energy, shared_needs, step_of
 
 
 class SharedSteps(Integrator):
@@ -34,7 +34,7 @@ class SharedSteps(Integrator):
         vars(self).update(kept)
 
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
-        rate, m_a2 = shared_needs(state, self.model)
+        rate, m_a2 = shared_needs(state, self.model, leeway_of(self.world, state, self.rule))
         before, self.safe = self.safe, step_of(self.rule, rate, m_a2)
         ahead, dt = at_mid_step(self.safe, before, self._taken), float(clock.dt)
         limit, self.limiter = limited_by_energy(self.rule, self.limiter, ahead, dt, change, allowed, m_a2)

@@ -16,6 +16,7 @@ from pnbody.gravity.external.fields import ExternalFields
 from pnbody.gravity.force_model import ForceModel
 from pnbody.integrators.few import FewGravity, FewState, pull, separation
 from pnbody.integrators.state import State
+from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 from pnbody.tree.fastest_pairs import fastest_pairs
 
@@ -40,6 +41,12 @@ FLYBY_REACHES = 0.6  # and the fastest pair
 UNSEEN_WORK = 1e-4  # of an orbit's energy: a field that does less in a step need not be resolved
 CROSSING_ERROR = 3e-4  # the most that the square of that may be, times the pair's share of the energy
 INSIDE = (3 - 5**0.5) / 2  # of the step: the golden section, which no period can alias with the step's end
+
+# The shared step of a crowd, most of whose bodies need far less than the one that sets it:
+MEAN_SQUARE = 0.375 / math.log(2)  # of a step over its limit, where each body halves its own, as in GADGET
+MOST_LEEWAY = 1.2**2  # of η: no body's limit is lengthened by more than a fifth
+ETA_PER_ERROR = 6  # a step errs as a force that is wrong by (ω dt)² / 12, which is η / 6 if ω² = |a| / ε
+LOOSEST_ERROR = 1e-2  # of the forces, that η follows: there ω dt is already 0.4
 
 # The energy step limiter shortens the step while the energy changes fast, as in a collapse. The other rules
 # see one body at a time, and there the errors of all add up.
@@ -67,6 +74,7 @@ class StepRule(NamedTuple):
     accuracy: float = 1.0  # multiplies every step
     energy: float = math.inf  # that errors are measured against
     force_error: float = 0.0  # relative
+    is_crowd: bool = False  # whether the bodies are many and softened, so that their steps are free
 
 
 class PairRule(NamedTuple):
@@ -121,11 +129,14 @@ def shared_step(state: State, model: ForceModel, rule: StepRule) -> float:
     return float(step_of(rule, *shared_needs(state, model)))
 
 
-def shared_needs(state: State, model: ForceModel) -> tuple[float, float]:
-    """The largest rate and the largest m a². The external fields must have followed the state. Collective."""
+def shared_needs(state: State, model: ForceModel, leeway: float = 1.0) -> tuple[float, float]:
+    """The largest rate and the largest m a². The external fields must have followed the state. Collective.
+
+    `leeway` multiplies η.
+    """
     world, external, bodies, forces = model.gravity.world, model.external, state.bodies, state.forces
     own, ceiling = forces.self_gravity, np.empty(len(bodies))
-    rate = _own_rates((own, forces.potential, forces.max_gm_over_r3), bodies.softening, ceiling)
+    rate = _own_rates((own, forces.potential, forces.max_gm_over_r3), leeway * bodies.softening, ceiling)
     if external:
         rate = max(rate, float(_field_rates(external.changing, bodies.softening).max(initial=0)))
     # A function has no potential, so the energy that its kicks should be measured against is not known.
@@ -137,6 +148,21 @@ def shared_needs(state: State, model: ForceModel) -> tuple[float, float]:
         fastest_pairs(world, SHARED, rows, rates, is_shared=True)
         rate = float(world.maximum(rates.max(initial=0)))
     return rate, m_a2
+
+
+def leeway_of(world: World, state: State, rule: StepRule) -> float:
+    """The factor on η for a shared step, which is 1 unless the bodies are a crowd. Collective.
+
+    Their mean error may be what individual steps would leave, and no less than the forces' own.
+    """
+    if not rule.is_crowd:
+        return 1.0
+    softening = state.bodies.softening
+    rates = lengths(state.forces.self_gravity)[softening > 0] / softening[softening > 0]
+    total, highest = float(exact_sum(world, rates)), float(world.maximum(rates.max(initial=0)))
+    spread = highest * int(world.sum(len(rates))) / total if total else 1.0
+    for_forces = ETA_PER_ERROR * min(rule.force_error, LOOSEST_ERROR) / ETA
+    return min(max(MEAN_SQUARE * spread, 1.0), MOST_LEEWAY) * max(for_forces, 1.0)
 
 
 @inlined
@@ -254,10 +280,12 @@ def individual_steps(
     rule: StepRule,
     time: float,
     outer: np.ndarray | float = 0.0,
+    ample: float = math.inf,
 ) -> np.ndarray:
     """The step that each body needs now. `outer` is the pull of bodies that the state leaves out. Collective.
 
     A pair is kicked on its slower member's step, so what makes one of them fast makes the other fast too.
+    No step is longer than `ample`, which spares the search for the pairs of slow bodies.
     """
     bodies, forces, own = state.bodies, state.forces, state.forces.self_gravity
     soft = lengths(own + outer) / (2 * ETA * bodies.softening)
@@ -266,8 +294,12 @@ def individual_steps(
     if forces.external is not None:
         changing = model.external.rates_of_change(bodies, forces.external, time)
         rates = np.maximum(rates, _field_rates(changing, bodies.softening))
-    rows = pair_rows(bodies, state.acceleration + outer, model.gravity.G, np.full(len(bodies), np.inf))
-    fastest_pairs(world, INDIVIDUAL, rows, rates)
+    G, least = model.gravity.G, (rule.accuracy / ample) ** 2
+    rates = np.maximum(rates, least)
+    # No pair needs more than the core of its heavier member does.
+    if not least or world.sum((G * bodies.mass > least * CORE_FRACTION**2 * bodies.softening**3).any()):
+        rows = pair_rows(bodies, state.acceleration + outer, G, np.full(len(bodies), np.inf))
+        fastest_pairs(world, INDIVIDUAL, rows, rates)
     return rule.accuracy / np.sqrt(rates)
 
 

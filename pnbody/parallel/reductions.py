@@ -8,7 +8,7 @@ import numpy as np
 from pnbody.backends import exact_sums
 from pnbody.parallel.world import World
 
-_DROPPED_BITS = 48  # of a float64, leaving 16 bins to the octave
+BINS_PER_OCTAVE, _DROPPED_BITS = 16, 48  # the bits of a float64 that leave so many
 
 
 def exact_sum(world: World, values: np.ndarray) -> Any:
@@ -31,12 +31,18 @@ def finish_sums(world: World, limbs: np.ndarray) -> np.ndarray:
 
 def quantile(world: World, values: np.ndarray, share: float) -> float:
     """What `share` of the non-negative values lie under, rounded down by up to 6%; 0 if none. Collective."""
+    edges, under = cumulative_counts(world, values)
+    return float(edges[np.searchsorted(under[1:], max(share * under[-1], 1))])
+
+
+def cumulative_counts(world: World, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Edges of bins that span the non-negative values, and how many lie under each edge. Collective."""
     bins = np.abs(values).view(np.int64) >> _DROPPED_BITS
     ends = (-int(bins.min()), int(bins.max())) if len(bins) else (-(1 << 15), -1)
     count, (lowest, highest) = world.sum_and_maximum(np.array([len(bins)]), np.array(ends))
     if not count[0]:
-        return 0.0
+        return np.zeros(1), np.zeros(1, np.int64)
     bins += int(lowest)
     counts = np.bincount(bins, minlength=highest + lowest + 1)
-    under = np.searchsorted(np.cumsum(world.sum(counts)), max(share * count[0], 1))
-    return float(np.int64((under - lowest) << _DROPPED_BITS).view(np.float64))
+    edges = np.arange(-lowest, highest + 2, dtype=np.int64) << _DROPPED_BITS
+    return edges.view(np.float64), np.append(0, np.cumsum(world.sum(counts)))

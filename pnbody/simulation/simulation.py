@@ -13,7 +13,7 @@ from pnbody.backends.threads import THREADS
 from pnbody.config import defaults
 from pnbody.config.settings import Settings
 from pnbody.core.bodies import Bodies
-from pnbody.core.clock import Clock, exact
+from pnbody.core.clock import Clock, FreeClock, exact
 from pnbody.core.errors import InputError
 from pnbody.core.restart import RestartState
 from pnbody.core.units import SYSTEMS
@@ -97,11 +97,8 @@ class Simulation:
         self._choose_frame()
         self.state.forces.add_external()
         self.external.refuse_infinite(self.state.bodies)
-        name, self.integrator_reason = defaults.integrator(
-            self.state, self.model, settings, self.has_binaries
-        )
-        self.settings = settings = replace(settings, integrator=name)
-        self.integrator = self._new_integrator()
+        self._choose_integrator(contents.time)
+        settings = self.settings
         first_step = self.integrator.first_step(self.state, contents.time)
         if self.integrator.refines_forces:
             self.totals = self.first_totals = self._measured(contents.time)
@@ -112,8 +109,11 @@ class Simulation:
         self.balance = balance(self.state, self.model, self.totals.potential)
         dynamical = self.balance.dynamical_time
         self.settings = defaults.schedule(settings, contents.time, dynamical, first_step)
-        steady = first_step if self.integrator.has_steady_step else math.inf
-        self.clock = defaults.clock(self.settings, contents.time, dynamical, steady)
+        if self._is_crowd:
+            self.clock: Clock = defaults.free_clock(self.settings, contents.time, dynamical)
+        else:
+            steady = first_step if self.integrator.has_steady_step else math.inf
+            self.clock = defaults.clock(self.settings, contents.time, dynamical, steady)
         if self._clock_follows:
             self.clock.follow(first_step)
         self.integrator.start(self.state)
@@ -121,6 +121,17 @@ class Simulation:
             self.collisions.check(self.state, self.integrator, self.clock)
         self.snapshots = self.rows = 0  # written so far
         self.worst_error = 0.0
+
+    def _choose_integrator(self, time: float) -> None:
+        state, model, settings = self.state, self.model, self.settings
+        name, self.integrator_reason = defaults.integrator(state, model, settings, self.has_binaries)
+        may_be_free = INTEGRATORS[name].takes_dt and not (INTEGRATORS[name].has_steady_step or settings.dt)
+        self._is_crowd = may_be_free and defaults.is_crowd(self.world, state.bodies)
+        is_open = (settings.integrator, name) == ("auto", "leapfrog")
+        if is_open and defaults.prefers_block(state, model, settings, self._step_rule, time):
+            name, self.integrator_reason = "block", "many bodies, of which a few need far shorter steps"
+        self.settings = replace(settings, integrator=name)
+        self.integrator = self._new_integrator()
 
     @property
     def has_binaries(self) -> bool:
@@ -133,9 +144,13 @@ class Simulation:
     def _clock_follows(self) -> bool:
         return self.integrator.takes_dt and not self.settings.dt
 
+    @property
+    def _step_rule(self) -> StepRule:
+        accuracy = float(self.settings.step_accuracy)
+        return StepRule(accuracy, self._energy_for_steps, self.gravity.error, self._is_crowd)
+
     def _new_integrator(self) -> Integrator:
-        settings = self.settings
-        rule = StepRule(float(settings.step_accuracy), self._energy_for_steps, self.gravity.error)
+        settings, rule = self.settings, self._step_rule
         is_small = settings.gravity == "direct" and self.first_totals.bodies <= defaults.MOST_ON_ONE_RANK
         sizes = is_small, self._has_few_pairs
         setup = Setup(self.model, rule, settings.dt, self.collisions, *sizes, defaults.gravity_of_part)
@@ -176,6 +191,7 @@ class Simulation:
         self.settings = defaults.schedule(self.settings, begun, dynamical, dt)
         every = self.settings.snapshot_every
         self.clock = Clock.restored(values["clock"], exact(every) if every else None)
+        self._is_crowd = isinstance(self.clock, FreeClock)
         self._has_few_pairs = values.get("few_pairs", self._has_few_pairs)  # as it was before any merger
         self.integrator = self._new_integrator()
         self.integrator.restore(self.state, values["stepper"], columns)

@@ -75,7 +75,7 @@ def test_a_sun_among_many_masses_keeps_up_with_a_comet(count):
 
 def test_a_short_step_sees_only_its_own_bodies(monkeypatch):
     running, counts, forces = (
-        simulation(binary_among_others(1), integrator="block", t_end=9),
+        simulation(binary_among_others(1), integrator="block", t_end=9, gravity="tree"),  # so not compiled
         [],
         ForceModel.evaluate,
     )
@@ -98,7 +98,9 @@ def test_a_cusp_keeps_its_energy_and_momentum_and_shows_its_levels():
 
 
 def test_the_shared_step_says_when_block_would_be_much_faster():
-    assert "--integrator block" in run("black-hole", "cusp", "--bodies 3000 --steps 30 --integrator leapfrog")
+    assert "--integrator block" in run(
+        "black-hole", "cusp", "--bodies 30000 --steps 30 --integrator leapfrog"
+    )
     assert "--integrator block" not in run("plummer", "smooth", "--bodies 3000 --steps 30")
 
 
