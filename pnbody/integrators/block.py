@@ -17,8 +17,9 @@ from pnbody.core.clock import MOST_HALVINGS, Clock, collapse
 from pnbody.gravity.forces import Forces
 from pnbody.gravity.solver import Gravity
 from pnbody.integrators.collisions.tides import Split
+from pnbody.integrators.compiled_block import CompiledBlock
 from pnbody.integrators.costs import cheapest_step
-from pnbody.integrators.integrator import Integrator
+from pnbody.integrators.integrator import Integrator, Setup
 from pnbody.integrators.kick_drift import add_scaled, drift, kick
 from pnbody.integrators.levels import TIMESTEP, common_step, own_steps, set_timesteps
 from pnbody.integrators.state import State
@@ -48,6 +49,11 @@ class Block(Integrator):
     has_individual_steps = settles_collisions = True
     restart_columns = (TIMESTEP,)
 
+    @classmethod
+    def of(cls, setup: Setup) -> Integrator:
+        is_plain = not (setup.model.external or setup.collisions or setup.dt)
+        return CompiledBlock(setup, cls) if setup.suits_one_rank and is_plain else cls(setup)
+
     def first_step(self, state: State, time: float) -> float:
         set_timesteps(state, individual_steps(self.world, state, self.model, self.rule, time))
         return common_step(self.world, state)
@@ -68,7 +74,7 @@ class Block(Integrator):
     def choose_step(self, state: State, clock: Clock, change: float, allowed: float) -> None:
         world, dt, longest = self.world, float(clock.dt), float(clock.longest)
         safe = cheapest_step(world, state, longest)[0] if self.rule.is_crowd else common_step(world, state)
-        hardest = float(self.world.maximum(max_m_a2(state.bodies.mass, state.acceleration)))
+        hardest = float(world.maximum(max_m_a2(state.bodies.mass, state.acceleration)))
         limit, self.limiter = limited_by_energy(self.rule, self.limiter, safe, dt, change, allowed, hardest)
         clock.follow(limit)
 

@@ -13,7 +13,7 @@ from pnbody.core.bodies import Bodies
 from pnbody.core.clock import Clock
 from pnbody.integrators import timestep
 from pnbody.integrators.few import FewGravity, FewState, pull
-from pnbody.integrators.integrator import Setup
+from pnbody.integrators.integrator import Integrator, Setup
 from pnbody.integrators.on_root import StepsOnRoot
 from pnbody.integrators.state import State
 
@@ -36,18 +36,23 @@ class StepChoice(NamedTuple):
 
 
 class CompiledSteps(StepsOnRoot):
-    def __init__(self, setup: Setup, scheme: "type[Scheme]") -> None:
+    def __init__(self, setup: Setup, scheme: type[Integrator]) -> None:
         super().__init__(setup)
-        self._scheme, self._loop = scheme, _loop_of(scheme)
+        self._scheme = scheme
 
     def advance(self, state: State, clock: Clock, end: Fraction | None, most: int) -> None:
         whole = clock.whole_steps(end, most)
         dt = clock.dt if whole else clock.next_time(end) - clock.now
         choice = None if self.setup.dt else self._choice(state.bodies, clock)
-        run = partial(self._loop, self._few, self._gravity, float(dt), whole or 1, choice)
+        steps = self._take(clock, float(dt), whole or 1, choice)
+        clock.tick(clock.now + steps * dt, steps)
+
+    def _take(self, clock: Clock, dt: float, most: int, choice: StepChoice | None) -> int:
+        """Take `most` steps, or fewer if the step must change. Return their count."""
+        run = partial(_loop_of(self._scheme), self._few, self._gravity, dt, most, choice)
         steps, self._limit, self.safe, self.limiter = self._on_root(run)
         self.evaluations += steps * self._scheme.evaluations_per_step
-        clock.tick(clock.now + steps * dt, steps)
+        return steps
 
     def side_step(self, copy: State, clock: Clock, dt: float) -> None:
         self._scheme(self.setup).side_step(copy, clock, dt)
@@ -77,20 +82,18 @@ def _loop_of(scheme: "type[Scheme]") -> Callable:
             safe, limiter = choice.before
             pull(gravity, few.position, None, few.acceleration, few.potential)
         while steps < most:
-            before = _energy(few, choice)
+            before = energy_of(few, choice)
             step(few, dt, gravity)
             steps += 1
             if choice is not None:
                 rate = timestep.shared_rate_of_few(few, gravity, choice.ceiling, choice.rows)
                 rule, m_a2 = choice.rule, timestep.max_m_a2(choice.mass, few.acceleration)
                 was_safe, safe = safe, timestep.step_of(rule, rate, m_a2)
-                ahead, change = timestep.at_mid_step(safe, was_safe, dt), _energy(few, choice) - before
+                ahead, change = timestep.at_mid_step(safe, was_safe, dt), energy_of(few, choice) - before
                 limit, limiter = timestep.limited_by_energy(
                     rule, limiter, ahead, choice.dt, change, choice.allowed, m_a2
                 )
-                if not limit >= choice.dt or (
-                    limit >= choice.doubles_above and (choice.phase + steps) % 2 == 0
-                ):
+                if must_change(choice, limit, steps):
                     break
         pull(gravity, few.position, None, few.acceleration, few.potential)
         return steps, limit, safe, limiter
@@ -100,7 +103,13 @@ def _loop_of(scheme: "type[Scheme]") -> Callable:
 
 
 @inlined
-def _energy(few: FewState, choice: StepChoice | None) -> float:
+def must_change(choice: StepChoice, limit: float, steps: int) -> bool:
+    """Whether the clock would halve or double the step, at this `limit` after so many."""
+    return not limit >= choice.dt or (limit >= choice.doubles_above and (choice.phase + steps) % 2 == 0)
+
+
+@inlined
+def energy_of(few: FewState, choice: StepChoice | None) -> float:
     energy = 0.0
     if choice is not None:
         for i in range(len(choice.mass)):

@@ -20,7 +20,7 @@ from pnbody.parallel.world import World
 
 OVERHEAD = 100  # bodies, whose forces take as long as the Python of one step: 0.35 ms
 SEARCH_COST = 1.1  # of a body's step, for finding its own length: as measured in a cusp
-OCTAVES_TRIED = 4  # below the longest common step, which at most doubles the work of a shorter one
+OCTAVES_TRIED = 4  # below the longest common step that leaves few bodies fast
 WATCHED, MOMENTS = 500, 16  # the fastest bodies, and the times at which their encounters are foreseen
 
 

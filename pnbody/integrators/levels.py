@@ -4,13 +4,16 @@ A step chosen at its start is too long on the way into an encounter and too shor
 drifts. Hence a body's time step has two columns: that which it needs now, and that foreseen for mid-step.
 """
 
+import math
+
 import numpy as np
 
+from pnbody.backends.compiling import inlined, inlined_kernel
 from pnbody.core.bodies import Column
 from pnbody.core.clock import MOST_HALVINGS
 from pnbody.integrators.state import State
 from pnbody.integrators.timestep import FORESIGHT, MOST_FAST
-from pnbody.parallel.reductions import quantile
+from pnbody.parallel.reductions import BINS_PER_OCTAVE, quantile
 from pnbody.parallel.world import World
 
 TIMESTEP = Column("OwnSteps", row=(2,), length=1, velocity=-1)
@@ -19,9 +22,19 @@ NOW, AHEAD = 0, 1
 
 def set_timesteps(state: State, now: np.ndarray, elapsed: float = 0.0) -> None:
     """From those needed `now`, and those that the state has from a step of `elapsed` before."""
-    with np.errstate(all="ignore"):  # a body that feels nothing needs an infinite step
-        trend = np.nan_to_num((now - state.carried[TIMESTEP][:, NOW]) / (2 * elapsed)) if elapsed else 0.0
-    state.carried[TIMESTEP] = np.column_stack([now, now * (1 + np.clip(trend, -FORESIGHT, FORESIGHT))])
+    timesteps = state.carried[TIMESTEP].copy() if elapsed else TIMESTEP.zeros(len(now))
+    extrapolate(timesteps, now, elapsed)
+    state.carried[TIMESTEP] = timesteps
+
+
+@inlined_kernel
+def extrapolate(timesteps: np.ndarray, now: np.ndarray, elapsed: float) -> None:
+    """As `set_timesteps`, in place."""
+    for i in range(len(now)):
+        trend = (now[i] - timesteps[i, NOW]) / (2 * elapsed) if elapsed else 0.0
+        # A body that feels nothing needs an infinite step, and has no trend.
+        trend = 0.0 if math.isnan(trend) else max(-FORESIGHT, min(trend, FORESIGHT))
+        timesteps[i, NOW], timesteps[i, AHEAD] = now[i], now[i] * (1 + trend)
 
 
 def own_steps(state: State) -> np.ndarray:
@@ -31,6 +44,30 @@ def own_steps(state: State) -> np.ndarray:
 def common_step(world: World, state: State) -> float:
     """The step that all but the fast bodies can take. Collective."""
     return quantile(world, own_steps(state), MOST_FAST)
+
+
+@inlined
+def common_step_of_few(timesteps: np.ndarray) -> float:
+    """As `common_step`, and rounded down as a quantile is."""
+    step, under = -1.0, 0
+    while under < max(MOST_FAST * len(timesteps), 1):
+        following = math.inf
+        for own in timesteps[:, AHEAD]:
+            following = own if step < own < following else following
+        if following == math.inf:
+            return following
+        step, under = following, count_under(timesteps, np.nextafter(following, math.inf))
+    mantissa, exponent = math.frexp(step)
+    return math.ldexp(math.floor(mantissa * 2 * BINS_PER_OCTAVE) / (2 * BINS_PER_OCTAVE), exponent)
+
+
+@inlined
+def count_under(timesteps: np.ndarray, dt: float) -> int:
+    """How many bodies need a shorter step."""
+    count = 0
+    for own in timesteps[:, AHEAD]:
+        count += own < dt
+    return count
 
 
 def census(world: World, state: State, dt: float) -> list[int]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnbody.backends.compiling import either, inlined, kernel
+from pnbody.backends.compiling import either, inlined, inlined_kernel, kernel
 from pnbody.backends.simd import larger, smaller
 from pnbody.core.bodies import Bodies, lengths
 from pnbody.gravity.external.fields import ExternalFields
@@ -288,9 +288,8 @@ def individual_steps(
     No step is longer than `ample`, which spares the search for the pairs of slow bodies.
     """
     bodies, forces, own = state.bodies, state.forces, state.forces.self_gravity
-    soft = lengths(own + outer) / (2 * ETA * bodies.softening)
-    orbit = np.fmax(np.square(lengths(own) / PAIR_FRACTION) / abs(forces.potential), 0)
-    rates = np.where(bodies.softening > 0, soft, orbit)
+    rates = np.empty(len(bodies))
+    individual_rates((own, own + outer, forces.potential), bodies.softening, rates)
     if forces.external is not None:
         changing = model.external.rates_of_change(bodies, forces.external, time)
         rates = np.maximum(rates, _field_rates(changing, bodies.softening))
@@ -301,6 +300,46 @@ def individual_steps(
         rows = pair_rows(bodies, state.acceleration + outer, G, np.full(len(bodies), np.inf))
         fastest_pairs(world, INDIVIDUAL, rows, rates)
     return rule.accuracy / np.sqrt(rates)
+
+
+@inlined
+def individual_steps_of_few(
+    few: FewState,
+    gravity: FewGravity,
+    whole: np.ndarray,
+    accuracy: float,
+    rows: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    """As `individual_steps`, with no tree. The `whole` acceleration includes that from outside."""
+    steps[:] = np.inf
+    _fill_rows((few.position, few.velocity, whole, gravity.mu, gravity.softening, steps), rows)
+    rates = steps
+    individual_rates((few.acceleration, whole, few.potential), gravity.softening, rates)
+    for i in range(len(rates)):
+        for j in range(min(i, gravity.sources)):
+            rate = INDIVIDUAL.rate_between(rows, rows, i, rows, rows, j)
+            rates[i], rates[j] = larger(rate, rates[i]), larger(rate, rates[j])
+    for i in range(len(rates)):
+        steps[i] = accuracy / math.sqrt(rates[i])
+
+
+@inlined_kernel
+def individual_rates(forces: tuple, softening: np.ndarray, rates: np.ndarray) -> None:
+    """Set what each body needs apart from its pairs, from its own and its whole acceleration."""
+    own, whole, potential = forces
+    for i in range(len(rates)):
+        if softening[i] > 0:
+            rates[i] = _length(whole, i) / (2 * ETA * softening[i])
+        else:
+            pull = _length(own, i) / PAIR_FRACTION
+            rates[i] = pull * pull / abs(potential[i]) if pull * pull else 0.0
+
+
+@inlined
+def _length(vectors: np.ndarray, i: int) -> float:
+    x, y, z = vectors[i, 0], vectors[i, 1], vectors[i, 2]
+    return math.sqrt(x * x + y * y + z * z)
 
 
 @inlined

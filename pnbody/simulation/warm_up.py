@@ -18,8 +18,9 @@ from pnbody.gravity.force_model import ForceModel
 from pnbody.gravity.solver import Gravity
 from pnbody.integrators.collisions import Rules
 from pnbody.integrators.collisions.search import Search
+from pnbody.integrators.levels import set_timesteps
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import StepRule, shared_step
+from pnbody.integrators.timestep import StepRule, individual_steps, shared_step
 from pnbody.parallel.reductions import exact_sum
 from pnbody.parallel.world import World
 from pnbody.simulation import Simulation
@@ -90,6 +91,8 @@ def _call_every_kernel(settings: Settings) -> None:
     if _has_cubes(settings):
         Gravity(alone, 1.0, "barnes-hut", theta=defaults.THETA, kernel=kernel)(bodies)
     measure(alone, bodies, forces)
-    shared_step(State(bodies, forces), ForceModel.isolated(gravity), StepRule())
+    state, model = State(bodies, forces), ForceModel.isolated(gravity)
+    shared_step(state, model, StepRule())
+    set_timesteps(state, individual_steps(alone, state, model, StepRule(), 0.0))
     if settings.has_collisions:
         Search(alone, State(bodies, forces), Rules(merge=1.0, bounce=0.0), 0.0).first_contacts()
