@@ -189,11 +189,14 @@ def _suited_integrator(
     return "wisdom-holman", "many bodies round a central mass, which meet only in small sets"
 
 
-def is_crowd(world: World, bodies: Bodies) -> bool:
-    """Whether their step may have any length. A halved one is kinder to a lone orbit's energy. Collective."""
+def is_crowd(world: World, bodies: Bodies, external: ExternalFields) -> bool:
+    """Whether their step may have any length. Collective.
+
+    A halved one is kinder to the energy of a lone orbit, such as a whole cluster's in a field.
+    """
     has_mass = bodies.mass > 0
     sources, points = world.sum([has_mass.sum(), (has_mass & (bodies.softening == 0)).sum()])
-    return bool(sources > CROWD and not points)
+    return bool(sources > CROWD and not points and not external)
 
 
 def prefers_block(state: State, model: ForceModel, settings: Settings, rule: StepRule, time: float) -> bool:

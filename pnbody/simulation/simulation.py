@@ -126,7 +126,7 @@ class Simulation:
         state, model, settings = self.state, self.model, self.settings
         name, self.integrator_reason = defaults.integrator(state, model, settings, self.has_binaries)
         may_be_free = INTEGRATORS[name].takes_dt and not (INTEGRATORS[name].has_steady_step or settings.dt)
-        self._is_crowd = may_be_free and defaults.is_crowd(self.world, state.bodies)
+        self._is_crowd = may_be_free and defaults.is_crowd(self.world, state.bodies, self.external)
         is_open = (settings.integrator, name) == ("auto", "leapfrog")
         if is_open and defaults.prefers_block(state, model, settings, self._step_rule, time):
             name, self.integrator_reason = "block", "many bodies, of which a few need far shorter steps"

@@ -32,6 +32,7 @@ def engine(source, **keys):
         ({"bodies": 1001}, FreeClock),
         ({"bodies": 1001, "integrator": "block"}, FreeClock),
         ({"bodies": 1000}, Clock),
+        ({"bodies": 1001, "fields": {"model": "hernquist", "mass": 1, "radius": 1}}, Clock),
         ({"bodies": 1001, "dt": 0.01}, Clock),
         ({"bodies": 1001, "softening": 0, "integrator": "leapfrog"}, Clock),
     ],
