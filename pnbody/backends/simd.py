@@ -5,7 +5,8 @@ Explicit vectors fix the order of sums, which leaving the vectorising to the com
 
 import operator
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from llvmlite import ir
@@ -20,6 +21,10 @@ CACHE_LINE = 64  # bytes
 
 Numbers = Any  # a scalar, an array, a SIMD vector, or a stand-in for one of those
 _INDEX, _BYTE = ir.IntType(32), ir.IntType(8)
+
+
+def whole_vectors(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
 
 
 class VectorType(types.Type):
@@ -81,6 +86,11 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    return vector.dtype(vector, types.intp), emitting(ir.IRBuilder.extract_element)
+
+
+@intrinsic
 def prefetch(_: Any, table: Any, row: Any, size: Any) -> Any:
     """Start loading `size` bytes, a constant, from a row that will soon be read. The row need not exist."""
     if not isinstance(size, types.IntegerLiteral):
@@ -100,6 +110,13 @@ def narrow(_: Any, vector: Any) -> Any:
     """A float64 vector rounded to float32."""
     single = ir.VectorType(ir.FloatType(), WIDTH)
     return VectorType(types.float32)(vector), emitting(lambda builder, x: builder.fptrunc(x, single))
+
+
+@intrinsic
+def widen(_: Any, vector: Any) -> Any:
+    """A float32 vector as float64."""
+    double = ir.VectorType(ir.DoubleType(), WIDTH)
+    return VectorType(types.float64)(vector), emitting(lambda builder, x: builder.fpext(x, double))
 
 
 @intrinsic
@@ -133,9 +150,9 @@ def _lane_by_lane(combine: Callable) -> Any:
     return intrinsic(lambda _, x, y: (x(x, x), emitting(combine)))
 
 
-_larger, _smaller = _extreme(">", "llvm.maxnum"), _extreme("<", "llvm.minnum")
-total, largest = _across(ir.IRBuilder.fadd), _across(_larger)
-larger, smaller = _lane_by_lane(_larger), _lane_by_lane(_smaller)  # these two take scalars too
+emit_larger, emit_smaller = _extreme(">", "llvm.maxnum"), _extreme("<", "llvm.minnum")
+total, largest = _across(ir.IRBuilder.fadd), _across(emit_larger)
+larger, smaller = _lane_by_lane(emit_larger), _lane_by_lane(emit_smaller)  # these two take scalars too
 
 
 def _define(operation: Callable, instruction: Callable) -> None:
@@ -153,6 +170,37 @@ _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 
 
+def _transposed(builder: ir.IRBuilder, block: list) -> list:
+    half = WIDTH // 2
+    zips = [[first + lane // 2 + WIDTH * (lane % 2) for lane in range(WIDTH)] for first in (0, half)]
+    for _ in range(WIDTH.bit_length() - 1):
+        block = [_shuffle(builder, block[k], block[k + half], z) for k in range(half) for z in zips]
+    return block
+
+
+def _row_starts(builder: ir.IRBuilder, rows: Array, start: ir.Value, columns: ir.Value) -> list:
+    listed = (rows.address(builder.add(start, start.type(k)), rows.element) for k in range(WIDTH))
+    return [
+        builder.mul(builder.zext(builder.load(at, typ=rows.element), start.type), columns) for at in listed
+    ]
+
+
+def emit_add_to_rows(
+    builder: ir.IRBuilder, table: Array, rows: Array, columns: int, vectors: Iterator
+) -> None:
+    """Add each vector to a column of a table, in the first `rows`. It takes the vectors as it needs them."""
+    whole = ir.IntType(64)
+    firsts = _row_starts(builder, rows, whole(0), whole(whole_vectors(columns)))
+    for column in range(0, columns, WIDTH):
+        block = list(islice(vectors, WIDTH))
+        block += [ir.Constant(block[0].type, None)] * (WIDTH - len(block))
+        for first, vector in zip(firsts, _transposed(builder, block), strict=True):
+            at = builder.add(first, whole(column))
+            builder.store(
+                builder.fadd(_load(builder, table, at), vector), table.address(at, table.element), align=4
+            )
+
+
 def gatherer(dtype: types.Float, count_columns: Callable[[Any], int]) -> Any:
     """Make `gather(shape, table, rows, start)`, which gives a vector for each column of a table.
 
@@ -160,23 +208,16 @@ def gatherer(dtype: types.Float, count_columns: Callable[[Any], int]) -> Any:
     """
 
     def typer(_: Any, shape: Any, table: Any, rows: Any, start: Any) -> Any:
-        columns, half = count_columns(shape), WIDTH // 2
-        zips = [[first + lane // 2 + WIDTH * (lane % 2) for lane in range(WIDTH)] for first in (0, half)]
+        columns = count_columns(shape)
 
         def emit(builder: ir.IRBuilder, _: Any, table: Array, rows: Array, start: ir.Value) -> list:
             whole, vectors = start.type, dict[int, ir.Value]()
-            listed = (rows.address(builder.add(start, whole(k)), rows.element) for k in range(WIDTH))
-            indices = (builder.zext(builder.load(at, typ=rows.element), whole) for at in listed)
-            firsts = [builder.mul(index, whole(columns)) for index in indices]
+            firsts = _row_starts(builder, rows, start, whole(columns))
             for column in (min(k, columns - WIDTH) for k in range(0, columns, WIDTH)):
                 block = [
                     _load(builder, table, builder.add(at, whole(column)), _llvm_type(dtype)) for at in firsts
                 ]
-                for _ in range(WIDTH.bit_length() - 1):  # transposes it
-                    block = [
-                        _shuffle(builder, block[k], block[k + half], z) for k in range(half) for z in zips
-                    ]
-                vectors |= dict(enumerate(block, column))
+                vectors |= dict(enumerate(_transposed(builder, block), column))
             return list(vectors.values())
 
         return types.UniTuple(VectorType(dtype), columns)(shape, table, rows, types.intp), emitting(emit)

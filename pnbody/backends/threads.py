@@ -40,6 +40,10 @@ class ThreadPool:
         cuts = np.searchsorted(np.cumsum(counts) - counts / 2, total * np.arange(1, shares) / shares)
         return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(counts)])]
 
+    def for_work(self, work: float) -> int:
+        """How many threads are worth waking for the tree's work on this many bodies."""
+        return self._shares(work, 1)
+
     def _shares(self, work: float, per_thread: int) -> int:
         return 1 if self.size == 1 else max(1, min(self.size * per_thread, int(work / LEAST_SHARE)))
 

@@ -1,10 +1,10 @@
 """Straight-line machine code from plain formulas, which numpy can also run as they stand.
 
 A formula runs once, at compile time, on stand-ins that emit an instruction for each `+`, `-` and `*`, and
-for `1 / x`, `np.sqrt` and `where_below`. Its loops and dictionaries leave no trace.
+for `1 / x`, `np.sqrt`, `at_least`, `at_most` and `where_below`. Its loops and dictionaries leave no trace.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from pnbody.backends.numba_internals import Array, emitting
-from pnbody.backends.simd import call
+from pnbody.backends.simd import call, emit_add_to_rows, emit_larger, emit_smaller
 
 Order = tuple[bool, ...]  # a number as a type, a tuple's length, so that each is compiled by itself
 
@@ -70,6 +70,18 @@ def where_below(x: Any, limit: float, below: Any, otherwise: Any) -> Any:
     return _Number(x.builder, x.builder.select(is_below, x._like(below).value, x._like(otherwise).value))
 
 
+def at_least(x: Any, least: Any) -> Any:
+    if not isinstance(x, _Number):
+        return np.maximum(x, least)
+    return _Number(x.builder, emit_larger(x.builder, x.value, x._like(least).value))
+
+
+def at_most(x: Any, most: Any) -> Any:
+    if not isinstance(x, _Number):
+        return np.minimum(x, most)
+    return _Number(x.builder, emit_smaller(x.builder, x.value, x._like(most).value))
+
+
 class _List:
     """An array as a list: of scalars of the formula's precision with one dimension, of vectors with two."""
 
@@ -84,8 +96,13 @@ class _List:
         value = self.builder.load(self._address(index), align=4, typ=self.stored)
         return _Number(self.builder, self.builder.fpext(value, self.working))
 
-    def __setitem__(self, index: int, number: _Number) -> None:
-        self.builder.store(self.builder.fptrunc(number.value, self.stored), self._address(index), align=4)
+    def __setitem__(self, index: int, number: Any) -> None:
+        value = _Number(self.builder, ir.Constant(self.working, None))._like(number).value
+        self.builder.store(self.builder.fptrunc(value, self.stored), self._address(index), align=4)
+
+    def add_to_rows(self, rows: "_List", columns: int, numbers: Iterable[_Number]) -> None:
+        """As a table of whole vectors, with a row for each lane and a column for each of the numbers."""
+        emit_add_to_rows(self.builder, self.array, rows.array, columns, (number.value for number in numbers))
 
 
 def unrolled(formula: Callable, results: int = 0) -> Any:
@@ -97,6 +114,8 @@ def unrolled(formula: Callable, results: int = 0) -> Any:
     def typer(_: Any, *kinds: Any) -> Any:
         def emit(builder: ir.IRBuilder, values: list) -> Any:
             def stand_in(kind: Any, value: Any) -> Any:
+                if kind == types.none:
+                    return None
                 if isinstance(kind, types.BaseNamedTuple):
                     return kind.instance_class()
                 if isinstance(kind, types.BaseTuple):

@@ -17,10 +17,17 @@ from pnbody.tree.method import Verdict
 WIDEST = 0.9  # of (sink's radius + source's radius) / distance; the series diverges at 1
 # A softened kernel's errors do not average to 0 over directions. They count 1 + BIAS (eps / d)² times.
 BIAS, MOST_BIAS = 15.0, 3.0
+WIDE = 0.58  # of that angle: beyond it the later terms of the series count for more than the first
+# The size that counts is the radius of the cell that feels the force, whose outermost body has the largest
+# error. The bodies of the cell that gives it average out, so its radius² adds only this part.
+GIVER = 0.5
+# Where softenings differ within a cell, their spread in ε² over d² is an error too. It counts BLUR times.
+# What its slope leaves has one sign for all sources, so that may be BLURS thresholds, whatever their mass.
+BLUR, BLURS = 2.0, 10.0
 CHEAP_PAIRS = 64  # cost no more than one expansion
 # A leaf is split into its bodies only for a partner this much smaller. Any later, and the partner crumbles
 # into pieces that each pass the test while their errors, which all come from the leaf's size, add up.
-LEAF_SHRINK = 0.6
+LEAF_SHRINK = 0.5
 # In a sheet or a filament the errors of many interactions line up, so each is allowed this many times less.
 # Measured on evenly spaced bodies, which are the worst.
 SHEET, FILAMENT = 4, 16
@@ -34,35 +41,58 @@ FLOOR = 0.01  # of a leaf's scale of acceleration: it lifts little but the very 
 
 
 @inlined
-def verdict_by_error(order: Order, law: ForceLaw, sink: Node, source: Node, same: bool) -> Verdict:
-    """Accept if the error, (size / d)^order mass / d², is within what both allow (after Dehnen 2014, §4).
-
-    The radii add in quadrature, because the outermost bodies of two cells seldom face each other.
-    """
-    r2, softening2 = distance2(sink, source), larger(sink.softening2, source.softening2)
-    wide, narrow = larger(sink.radius, source.radius), smaller(sink.radius, source.radius)
-    radii, size2 = sink.radius + source.radius, wide * wide + 0.5 * narrow * narrow
-    mass = larger(source.mass * sink.strictness, sink.mass * source.strictness)
-    softening2, is_smooth = law.expansion_limits(r2, softening2, radii, size2, mass)
-    per_d2 = 1 / (r2 + softening2)
-    angle2, pull = size2 * per_d2, mass * per_d2
-    pull *= smaller(1 + BIAS * softening2 * per_d2, MOST_BIAS)
-    error2 = pull * pull
-    for _ in range(len(order)):
-        error2 *= angle2
-    accurate = (radii * radii * per_d2 < WIDEST * WIDEST) & (error2 < 1) & is_smooth & (not same)
-
+def verdict_by_error(
+    order: Order, law: ForceLaw, threshold: float, sink: Node, source: Node, same: bool
+) -> Verdict:
+    accurate = _is_accurate(order, law, threshold, sink, source) & (not same)
     leaves = (sink.count <= LEAF) & (source.count <= LEAF)
     near = leaves & ((not accurate) | (sink.count * source.count <= CHEAP_PAIRS))
-    far = (accurate | (radii == 0)) & (not near)
+    far = (accurate | (sink.width + source.width == 0)) & (not near)
     split = not (near | far)
     sink_size, source_size = _size(sink), _size(source)
     return Verdict(far, near, split & (sink_size >= source_size), split & (source_size >= sink_size))
 
 
 @inlined
+def _is_accurate(order: Order, law: ForceLaw, threshold: float, one: Node, other: Node) -> bool:
+    """Whether each allows its error, (size / d)^order mass / d² (after Dehnen 2014, §4)."""
+    r2, softening2, radii = (
+        distance2(one, other),
+        larger(one.softening2, other.softening2),
+        one.radius + other.radius,
+    )
+    softest2 = larger(one.softening2 + one.spread, other.softening2 + other.spread)
+    is_soft = not law.is_newtonian(r2, softest2, radii)
+    per_d2 = 1 / (r2 + softening2 * is_soft)
+    one2, other2, angle2 = one.radius * one.radius, other.radius * other.radius, radii * radii * per_d2
+    at_one2, at_other2 = one2 + GIVER * other2, other2 + GIVER * one2
+    on_one, on_other = other.mass * one.strictness, one.mass * other.strictness
+    pull = per_d2 * smaller(1 + BIAS * softening2 * is_soft * per_d2, MOST_BIAS)
+    error2 = larger(
+        _error2(order, on_one * pull, at_one2 * per_d2), _error2(order, on_other * pull, at_other2 * per_d2)
+    )
+    accurate = (angle2 < WIDEST * WIDEST) & (error2 * (1 + angle2 * angle2 * angle2 * WIDE**-6) < 1)
+    mass, blur = larger(on_one, on_other), (softest2 - softening2) * is_soft * per_d2
+    if blur > 0:
+        accurate &= (BLUR * blur * (mass * per_d2) < 1) & (
+            blur * (blur + math.sqrt(angle2) / 2) < BLURS * threshold
+        )
+    if accurate & is_soft:
+        return law.is_smooth(r2, softening2, larger(at_one2, at_other2), mass)
+    return accurate
+
+
+@inlined
+def _error2(order: Order, pull: float, angle2: float) -> float:
+    error2 = pull * pull
+    for _ in range(len(order) // 2):
+        error2 *= angle2 * angle2
+    return error2 * angle2 if len(order) % 2 else error2
+
+
+@inlined
 def _size(node: Node) -> float:
-    return node.radius * (LEAF_SHRINK if node.count <= LEAF else 1.0)
+    return node.width * (LEAF_SHRINK if node.count <= LEAF else 1.0)
 
 
 @inlined

@@ -17,11 +17,11 @@ from pnbody.backends.compiling import inlined
 from pnbody.backends.simd import larger, smaller
 from pnbody.gravity.laws.law import ForceLaw
 from pnbody.gravity.p2p import pair_field
-from pnbody.tree.boxes import SOFTENING2, high, low, side
+from pnbody.tree.boxes import SOFTENING2, high, low, middle, side
 from pnbody.tree.building import halve_longest_side
 from pnbody.tree.layout import LEAF, Node, Tree, distance2, node, offset
 from pnbody.tree.method import Interactions, Sums, Verdict
-from pnbody.tree.upward import set_radius, weigh
+from pnbody.tree.upward import radius_of, weigh
 
 MARGIN = 1 + 1e-9  # keeps rounding out of what is said of all a sink's bodies at once
 OUTSIDE = 0.57  # under this width / distance, 1 / sqrt(3), a body cannot be inside the cube
@@ -38,6 +38,9 @@ class BarnesHut(NamedTuple):
     cells_per_body: float = 2.0
     moment_columns: int = 1  # nor do moments
 
+    def is_mutual(self) -> bool:
+        return False
+
     def choose_cut(self, box: np.ndarray) -> tuple[int, float]:
         _, axis, place = _cube_of(box)
         return (axis, place) if axis >= 0 else halve_longest_side(box, self.stretch2)
@@ -49,11 +52,12 @@ class BarnesHut(NamedTuple):
         """One softening has to stand for all of a cell's, so it counts as no narrower than their spread."""
         cell, spread = tree.cells[index], math.sqrt(side(box, SOFTENING2))
         weigh(tree, cell, box)
+        cell.softening2 = middle(box, SOFTENING2)
         # Rounding must not take the centre out of the cube.
         cell.x = smaller(larger(cell.x, low(box, 0)), high(box, 0))
         cell.y = smaller(larger(cell.y, low(box, 1)), high(box, 1))
         cell.z = smaller(larger(cell.z, low(box, 2)), high(box, 2))
-        set_radius(tree, cell, box)
+        cell.radius = larger(radius_of(tree, cell, box), spread)
         cell.width = larger(_cube_of(box)[0], 2 * _power_below(spread) if spread else 0.0)
         for k in range(cell.child, cell.child + 2 if cell.child else 0):
             if tree.cells[k].width == cell.width:
@@ -79,7 +83,7 @@ class BarnesHut(NamedTuple):
             return Verdict(False, False, False, True)
         return self.verdict(sink, source, same)
 
-    def scratch(self, depth: int) -> None:
+    def scratch(self, tree: Tree, depth: int, leaves: int) -> None:
         pass
 
     def evaluate(self, tree: Tree, found: Interactions, scratch: None, sums: Sums) -> tuple[int, float]:

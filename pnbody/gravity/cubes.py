@@ -26,7 +26,7 @@ class Cubes:
     def interactions(self) -> int:
         """Of all the bodies. It costs an evaluation of the forces."""
         tree = self._local.tree._replace(method=BarnesHut(float(self.theta), KERNELS["plummer"]()))
-        return int(walk(tree, self._local.bodies)[2][:, INTERACTIONS].sum())
+        return int(walk(tree, self._local.cells, self._local.bodies)[2][:, INTERACTIONS].sum())
 
     def cubes(self) -> np.ndarray:
         """All those that hold bodies in more than one of their eighths."""

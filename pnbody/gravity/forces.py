@@ -55,7 +55,7 @@ class Forces:
 
     acceleration: np.ndarray
     potential: np.ndarray
-    max_gm_over_r3: float  # between neighbours, over all ranks: the fastest orbit's squared frequency
+    max_gm_over_r3: float  # of near pairs, on all ranks: about the fastest orbit's squared frequency
     effort: Effort
     hints: Hints | None = None
     route: Route | None = None  # from these rows to the bodies' domains

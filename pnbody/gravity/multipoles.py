@@ -13,9 +13,10 @@ M[k] / (mass radius^|k|), and L[n] radius^(|n| - 1) for |n| > 0.
 These are plain formulas over anything that adds and multiplies. `unrolled` turns them into machine code.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
-from pnbody.backends.simd import WIDTH, Numbers
+from pnbody.backends.simd import Numbers, whole_vectors
 
 Index = tuple[int, ...]
 Series = dict[Index, Numbers]
@@ -29,13 +30,18 @@ def local_terms(order: int) -> list[Index]:
     ]
 
 
+def harmonic_terms(order: int) -> list[Index]:
+    """Those that fix a field with no Laplacian: (order + 1)² of them."""
+    return [n for n in local_terms(order) if n[2] < 2]
+
+
 def moment_terms(order: int) -> list[Index]:
     return [k for k in local_terms(order - 1) if sum(k) != 1]
 
 
 def moment_columns(order: int) -> int:
     """The width of the table of moments: whole SIMD vectors."""
-    return -(-len(moment_terms(order)) // WIDTH) * WIDTH
+    return whole_vectors(len(moment_terms(order)))
 
 
 def p2m(order: int, moments: Numbers, offset: Sequence, share: Numbers) -> None:
@@ -62,27 +68,63 @@ def m2m(
 
 def m2l(
     order: int,
-    local: Numbers,
     moments: Numbers,
     direction: Sequence,
     source_angle: Numbers,
     sink_angle: Numbers,
     potential: Numbers,
     pull: Numbers,
-    radial: list,
-) -> None:
-    """Add a source's field to a sink's local expansion.
+    radial: Numbers,
+) -> Iterator[Numbers]:
+    """A source's field, as the terms of a sink's local expansion.
 
     In the law's unit of length d, `direction` is (sink - source) / d, the angles are each cell's radius / d,
-    `potential` is the source's mass / d and `pull` its mass / d². `radial` is the force law's.
+    `potential` is the source's mass / d and `pull` its mass / d². `radial` is the force law's. If that is
+    None the kernel is Newton's, and only the `harmonic_terms` are given.
     """
-    derivative = _derivatives(order, direction, radial)
     scale = powers(source_angle, order, 1)
-    moment = {k: moments[i] * scale[sum(k)] for i, k in enumerate(moment_terms(order))} | {ZERO: 1}
+    moment = {k: moments[i] for i, k in enumerate(moment_terms(order))}
+    if radial is None:
+        derivative, moment = _derivatives(order, direction, newton(order)), _folded(moment)
+        derivative = _traceless(order, {n: derivative[n] for n in harmonic_terms(order)})
+    else:
+        derivative = _derivatives(order, direction, [radial[m] for m in range(order + 1)])
+    moment = {k: value * scale[sum(k)] for k, value in moment.items()} | {ZERO: 1}
     factor = [potential, *powers(sink_angle, order, pull)]
+    for n in harmonic_terms(order) if radial is None else local_terms(order):
+        yield factor[sum(n)] * sum(
+            moment[k] * derivative[_plus(n, k)] for k in moment if sum(n) + sum(k) <= order
+        )
+
+
+def newton(order: int) -> list[int]:
+    """((1 / r) d / dr)^m (1 / r) at r = 1."""
+    return [math.prod(range(-1, -2 * m, -2)) for m in range(order + 1)]
+
+
+def add_harmonic(order: int, local: Numbers, harmonic: Numbers) -> None:
+    """Add an expansion that is given by its `harmonic_terms`."""
+    series = _traceless(order, {n: harmonic[i] for i, n in enumerate(harmonic_terms(order))})
     for i, n in enumerate(local_terms(order)):
-        terms = (moment[k] * derivative[_plus(n, k)] for k in moment if sum(n) + sum(k) <= order)
-        local[i] += factor[sum(n)] * sum(terms)
+        local[i] += series[n]
+
+
+def _traceless(order: int, series: Series) -> Series:
+    """With the other terms, from Laplace's equation: zz = −xx − yy."""
+    for i, j, k in sorted(local_terms(order), key=lambda n: n[2]):
+        if k > 1:
+            series[i, j, k] = -1 * (series[i + 2, j, k - 2] + series[i, j + 2, k - 2])
+    return series
+
+
+def _folded(moment: Series) -> Series:
+    """The moments with z at most once that have the same Newtonian field."""
+    for i, j, k in sorted(moment, key=lambda k: -k[2]):
+        if k > 1:
+            value = moment.pop((i, j, k))
+            moment[i + 2, j, k - 2] -= value
+            moment[i, j + 2, k - 2] -= value
+    return moment
 
 
 def l2l(

@@ -1,4 +1,4 @@
-"""P2P, the near field of the FMM: pair forces between neighbouring leaves, one source in each SIMD lane.
+"""P2P one way: a leaf's pair forces on its own bodies, and those on tracers, one source in each SIMD lane.
 
 float32 holds only offsets from the sink's centre, in units of the neighbourhood's size and mass. A body
 with a partner too close for those offsets to resolve is summed again in float64.
@@ -19,7 +19,7 @@ from pnbody.tree.method import Sums
 
 BATCH = 48  # leaves at a time: they stay in the first-level cache, and float32 sums stay accurate
 ROUNDING = 8  # of the error that one interaction may make: what the rounding of all near pairs may
-FAR_OFF = 1e6  # the softness of a massless lane that must add nothing: it keeps any law finite
+FAR_OFF = 1e6  # the softness or the place of a massless lane that must add nothing: it keeps any law finite
 
 
 _gather_bodies = gatherer(types.float64, lambda _: BODY_NUMBERS)
@@ -49,7 +49,7 @@ def add_near_field(
     for start in range(0, len(leaves), BATCH):
         count, own, length, mass = _list_bodies(tree, sink, leaves[start : start + BATCH], batch)
         per_length = inverse(length)
-        _fill(law, tree, sink, count, per_length, inverse(mass), batch)
+        fill(law, tree, sink, count, per_length, inverse(mass), batch)
         for k in range(sink.count):
             i = sink.first + k
             body = tree.bodies[i]
@@ -114,7 +114,7 @@ def _list_bodies(
 
 
 @inlined
-def _fill(
+def fill(
     law: ForceLaw, tree: Tree, sink: Node, count: int, per_length: float, per_mass: float, batch: NearBatch
 ) -> None:
     x0, y0, z0, scale = splat(sink.x), splat(sink.y), splat(sink.z), splat(per_length)
@@ -128,8 +128,8 @@ def _fill(
         store(batch.softness, s, softness_of(law, narrow(body[SOFTENING2] * (scale * scale))))
         store(batch.mass, s, narrow(body[MASS] * splat(per_mass)))
     for s in range(count, count + WIDTH):
-        batch.x[s] = batch.y[s] = batch.z[s] = batch.mass[s] = 0
-        batch.softness[s] = FAR_OFF
+        batch.y[s] = batch.z[s] = batch.mass[s] = 0
+        batch.x[s] = batch.softness[s] = FAR_OFF
 
 
 @inlined

@@ -27,6 +27,7 @@ class Gravity:
     tolerance: float = 1e-3
     theta: float | None = None  # for barnes-hut only
     kernel: str = "plummer"
+    has_potential: bool = True  # or else it may be incomplete, which is faster
 
     @property
     def law(self) -> ForceLaw:
@@ -42,9 +43,10 @@ class Gravity:
         """Collective."""
         world, G = self.world, float(self.G)
         if self.method == "tree":
-            return fmm_forces(world, bodies, G, Fmm.of(self.tolerance), self.law, hints, unwanted)
-        method = BarnesHut(float(self.theta or 0))
-        return tree_forces(world, bodies, G, method, self.law, hints or Hints.blank(len(bodies)), Effort())
+            method = Fmm.of(self.tolerance)._replace(has_potential=self.has_potential)
+            return fmm_forces(world, bodies, G, method, self.law, hints, unwanted)
+        cubes = BarnesHut(float(self.theta or 0))
+        return tree_forces(world, bodies, G, cubes, self.law, hints or Hints.blank(len(bodies)), Effort())
 
     def __call__(self, bodies: Bodies, hints: Hints | None = None) -> Forces:
         """The forces on the bodies. `hints` are those of the last result for the same rows. Collective."""

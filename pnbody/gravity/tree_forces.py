@@ -15,7 +15,8 @@ from pnbody.gravity.laws.law import ForceLaw
 from pnbody.parallel.world import World
 from pnbody.tree.domains import Hints, decompose
 from pnbody.tree.essential import import_essential
-from pnbody.tree.local_tree import build_tree
+from pnbody.tree.local_tree import allow_errors, build_tree
+from pnbody.tree.method import Sums
 from pnbody.tree.traversal import DEPTH, walk
 
 MOST_PASSES = 5
@@ -30,8 +31,9 @@ def fmm_forces(
     effort, dominant = Effort(), dominant_bodies(world, bodies.mass)
     light = bodies if dominant is None else replace(bodies, mass=bodies.mass * ~dominant)
 
-    def evaluate(hints: Hints) -> Forces:
-        forces = tree_forces(world, light, G, method, law, hints, effort)
+    def evaluate(hints: Hints, is_first: bool = False) -> Forces:
+        rehearses = is_first and dominant is None and not unwanted  # or else the tree cannot judge alone
+        forces = tree_forces(world, light, G, method, law, hints, effort, rehearses)
         if dominant is not None:
             with effort.timing("walk"):
                 add_dominant(world, bodies, G * bodies.mass, dominant, law, forces)
@@ -46,8 +48,8 @@ def _without_hints(world: World, evaluate: Callable, count: int, unwanted: int) 
     That takes two passes, or more where pulls cancel, as on a lattice. Collective.
     """
     hints = Hints.blank(count)
-    for _ in range(MOST_PASSES - 1):
-        forces = evaluate(hints)
+    for number in range(MOST_PASSES - 1):
+        forces = evaluate(hints, number == 0)
         assumed, hints = hints.old_acceleration, forces.hints
         hints.old_acceleration[:unwanted] = np.inf
         due = hints.old_acceleration
@@ -66,28 +68,42 @@ def tree_forces(
     law: ForceLaw,
     hints: Hints,
     effort: Effort,
+    rehearses: bool = False,
 ) -> Forces:
-    """Collective."""
+    """If it `rehearses`, a first walk of the same tree sets the `hints`' old accelerations. Collective."""
     with effort.timing("domains"):
         domain = decompose(world, method, bodies, G, hints)
     with effort.timing("build"):
         local = build_tree(world, method, domain)
-        local.tree = local.tree._replace(method=method._replace(law=law))
         route, cells, owned = domain.route, local.cells, local.bodies
         del domain  # large tables go as soon as they can, because this function sets a run's peak memory
-    with effort.timing("exchange"):
-        import_essential(world, local)
-    with effort.timing("walk"):
-        sums, max_gm_over_r3, tallies = walk(local.tree, owned)
+
+    def exchange_and_walk() -> tuple[Sums, float, np.ndarray]:
+        local.tree = local.tree._replace(method=method._replace(law=law))
+        with effort.timing("exchange"):
+            import_essential(world, local)
+        with effort.timing("walk"):
+            return walk(local.tree, cells, owned)
+
+    def floored(acceleration: np.ndarray) -> np.ndarray:
+        old_acceleration = lengths(acceleration)
+        if isinstance(method, Fmm):
+            raise_to_floor(local.tree, cells, old_acceleration)
+        return old_acceleration
+
+    route = route.then(local.tree.bodies["row"][:owned].astype(np.int32))
+    if rehearses:
+        assumed = floored(exchange_and_walk()[0].acceleration)
+        local.tree = local.tree._replace(method=method)
+        allow_errors(world, local, cells, assumed)
+        hints.old_acceleration[:] = route.back().send(assumed)
+        del assumed
+    sums, max_gm_over_r3, tallies = exchange_and_walk()
     effort.work, effort.bodies = float(sums.cost.sum(dtype=np.float64)), owned
     effort.imported_cells, effort.imported_bodies = local.cells - cells, local.bodies - owned
     with effort.timing("return"):
-        old_acceleration = lengths(sums.acceleration)
-        if isinstance(method, Fmm):
-            raise_to_floor(local.tree, cells, old_acceleration)
-        order = local.tree.bodies["row"][:owned].astype(np.int32)
-        del local
-        route = route.then(order)
+        old_acceleration = floored(sums.acceleration)
+        del local.tree
         back = route.back().send
         old_acceleration = back(old_acceleration)
         acceleration, potential, cost = map(back, sums)

@@ -7,7 +7,7 @@ conserved, and a short step sees only its own bodies. All is collective.
 
 import math
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -158,6 +158,8 @@ class Block(Integrator):
         pull, timestep = state.acceleration[rows], state.carried[TIMESTEP][rows]
         outer = np.broadcast_to(level.outer, state.position.shape)[rows]
         gravity = self.setup.gravity_of_part(level.gravity, count, self.collisions is None)
+        if self.collisions is None and not world.sum((bodies.softening == 0).any()):
+            gravity = replace(gravity, has_potential=False)  # only a point mass's step asks for it
         if gravity.world.size < world.size:  # every rank steps its own copy
             pool = Pool(world, len(rows))
             bodies, own = bodies.map(pool.joined), pool.own

@@ -7,7 +7,7 @@ keeps bodies of different softenings in different cells wherever the difference 
 import numpy as np
 
 from pnbody.backends.compiling import inlined, kernel
-from pnbody.backends.simd import larger, smaller
+from pnbody.backends.simd import Numbers, lane, larger, load, smaller, splat
 from pnbody.backends.threads import THREADS
 from pnbody.tree.boxes import AXES, BOX, SOFTENING2, high, low, middle, side
 from pnbody.tree.layout import BODY_NUMBERS, LEAF, Record, Tree, as_numbers
@@ -27,14 +27,17 @@ def halve_longest_side(box: np.ndarray, stretch2: float) -> tuple[int, float]:
 
 @inlined
 def _bound(table: np.ndarray, first: int, count: int, box: np.ndarray) -> None:
-    x = y = z = e = -np.inf
-    x0 = y0 = z0 = e0 = np.inf
+    most, least = splat(-np.inf), splat(np.inf)
     for i in range(np.uint32(first), np.uint32(first + count)):
-        a, b, c, d = table[i, 0], table[i, 1], table[i, 2], table[i, SOFTENING2]
-        x, y, z, e = larger(a, x), larger(b, y), larger(c, z), larger(d, e)
-        x0, y0, z0, e0 = smaller(a, x0), smaller(b, y0), smaller(c, z0), smaller(d, e0)
-    for k, value in enumerate((x, y, z, e, -x0, -y0, -z0, -e0)):
-        box[k] = value
+        row = load(table[i], 0)
+        most, least = larger(row, most), smaller(row, least)
+    _set_box(box, most, least)
+
+
+@inlined
+def _set_box(box: np.ndarray, most: Numbers, least: Numbers) -> None:
+    for axis in range(AXES):
+        box[axis], box[AXES + axis] = lane(most, axis), -lane(least, axis)
 
 
 @inlined
@@ -55,19 +58,25 @@ def _partition(
 ) -> int:
     """Put the bodies up to the cut first, and count them. Listing the sides first avoids branches.
 
-    If given two boxes as `halves`, it widens them on the way, which saves a large cell a pass through memory.
+    If given two boxes as `halves`, it sets them on the way, which saves a large cell a pass through memory.
     """
     lower, upper = first, first + count - 1
+    most, least = (splat(-np.inf), splat(-np.inf)), (splat(np.inf), splat(np.inf))
     for i in range(np.uint32(first), np.uint32(first + count)):
         above = table[i, np.uint32(axis)] > cut
         rows[np.uint32(lower)] = rows[np.uint32(upper)] = i
         lower += not above
         upper -= above
-        if halves is not None:
-            x, y, z, e = table[i, 0], table[i, 1], table[i, 2], table[i, SOFTENING2]
-            half = halves[np.uint32(above)]
-            for k, value in enumerate((x, y, z, e, -x, -y, -z, -e)):
-                half[k] = larger(value, half[k])
+        if halves is not None:  # the larger and the smaller pass over a NaN
+            row = load(table[i], 0)
+            one, two = row + splat(np.nan if above else 0.0), row + splat(0.0 if above else np.nan)
+            most, least = (
+                (larger(one, most[0]), larger(two, most[1])),
+                (smaller(one, least[0]), smaller(two, least[1])),
+            )
+    if halves is not None:
+        _set_box(halves[0], most[0], least[0])
+        _set_box(halves[1], most[1], least[1])
     late, early = lower - 1, first + count - 1
     while late >= first and rows[late] >= lower:
         _swap(table, rows[late], rows[early])
@@ -88,7 +97,7 @@ def halve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut each run of bodies where its box says. Return the lower halves' counts, and all halves' boxes."""
     table, rows = as_numbers(bodies), np.empty(len(bodies), np.int32)
-    lower, halves = np.empty_like(count), np.full((len(first), 2, BOX), -np.inf)
+    lower, halves = np.empty_like(count), np.empty((len(first), 2, BOX))
 
     def cut(runs: slice) -> None:
         _halve(method, table, rows, (first[runs], count[runs], boxes[runs]), lower[runs], halves[runs])

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pnbody.backends.compiling import kernel
+from pnbody.backends.compiling import inlined, kernel
 from pnbody.backends.simd import larger
 from pnbody.backends.threads import THREADS
 from pnbody.core.bodies import Bodies
@@ -44,10 +44,10 @@ class Domain(NamedTuple):
 def decompose(world: World, method: TreeMethod, bodies: Bodies, G: float, hints: Hints) -> Domain:
     """Collective."""
     table = np.empty(len(bodies), BODY)
-    columns = bodies.position, bodies.softening, bodies.mass, bodies.id, hints.old_acceleration
+    columns = bodies.position, bodies.softening, bodies.mass, bodies.id, *hints
     top = build_top(world, method, table, _pack(columns, G, method.threshold, table))
     rows = table["row"].astype(np.int32)
-    owners = _choose_owners(world, top, np.take(hints.cost, rows))
+    owners = _choose_owners(world, top, table["cost"])
 
     held, shares = top.cells["held"][top.branches].astype(np.int64), np.bincount(owners, minlength=world.size)
     pieces = world.exchange(held, shares, np.full(world.size, shares[world.rank])).reshape(world.size, -1)
@@ -59,10 +59,15 @@ def decompose(world: World, method: TreeMethod, bodies: Bodies, G: float, hints:
     return Domain(top, owners, _regrouped(table, arrived, *_runs(pieces, world.rank, kept)), route)
 
 
+@inlined
+def strictness_of(threshold: float, old_acceleration: float) -> float:
+    return 1 / (threshold * larger(old_acceleration, LEAST_ACCELERATION))
+
+
 @kernel
 def _pack(columns: tuple, G: float, threshold: float, table: np.ndarray) -> int:
     """Fill the table of bodies, those with mass first, and count those."""
-    position, softening, mass, ids, old_acceleration = columns
+    position, softening, mass, ids, old_acceleration, cost = columns
     sources, tracers = 0, len(table)
     for row in range(len(table)):
         has_mass = mass[row] > 0
@@ -70,8 +75,8 @@ def _pack(columns: tuple, G: float, threshold: float, table: np.ndarray) -> int:
         sources, tracers = sources + has_mass, tracers - (not has_mass)
         body.x, body.y, body.z = position[row, 0], position[row, 1], position[row, 2]
         body.softening2 = softening[row] * softening[row]
-        body.strictness = 1 / (threshold * larger(old_acceleration[row], LEAST_ACCELERATION))
-        body.mass, body.id, body.row = G * mass[row], ids[row], row
+        body.strictness = strictness_of(threshold, old_acceleration[row])
+        body.mass, body.id, body.row, body.cost = G * mass[row], ids[row], row, cost[row]
     return sources
 
 

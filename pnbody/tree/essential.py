@@ -14,6 +14,7 @@ from pnbody.tree.layout import CELL, LEAF, SOURCES, TRACERS, Tree, as_numbers, n
 from pnbody.tree.local_tree import LocalTree
 
 LEVELS = 3  # below each cell asked for: more means fewer rounds, but more that is never opened
+WHOLE = 4  # leaves' worth: so small a cell comes with all below it or with none, so no dry walk enters it
 BLOCKED = -1
 
 
@@ -64,7 +65,12 @@ def blocked_pairs(tree: Tree, pairs: np.ndarray) -> np.ndarray:
 def _ways(tree: Tree, a: int, b: int) -> tuple[int, int]:
     """Into how many parts sink a and source b go: 1 if it stays whole, 0 if done, or `BLOCKED`."""
     sink, source = node(tree, a), node(tree, b)
-    if sink.held == 0 or source.child == 0 or source.held == source.count:
+    if (
+        sink.held == 0
+        or source.held == source.count
+        or (source.child >= 0 and tree.method.ends_at(source.count // WHOLE))
+        or not source.child
+    ):
         return 0, 0
     verdict = tree.method.request_verdict(sink, source, a == b)
     if (verdict.near or verdict.split_source) and source.child < 0:
@@ -127,22 +133,27 @@ def _reply(tree: Tree, wanted: np.ndarray, asked: np.ndarray) -> tuple[Parcel, n
 def _levels_below(tree: Tree, level: np.ndarray, asker: np.ndarray) -> tuple[np.ndarray, ...]:
     """These cells and those below them, level by level: their indices, their askers, and copies of them.
 
-    A copy's `child` is a row among the copies. In the last level it marks a stub, to be asked for later.
+    A copy's `child` is a row among the copies. If negative it marks a stub, to be asked for later.
     """
-    made, levels = 0, []
-    for depth in range(LEVELS + 1):
+    levels: list[tuple[np.ndarray, ...]] = []
+    made, is_whole = 0, _are_small(tree, tree.cells[level])
+    while len(level) or not levels:
         cells = tree.cells.take(level, axis=0)
         made += len(cells)
-        inner = cells["child"] > 0
+        has_contents = (cells["child"] > 0) | _is_leaf(cells)
+        is_sent = is_whole | (~_are_small(tree, cells) & (len(levels) < LEVELS))
+        inner = is_sent & (cells["child"] > 0)
         below = (cells["child"][inner, None] + np.arange(2)).ravel()
-        if depth < LEVELS:
-            cells["child"][inner] = made + 2 * np.arange(inner.sum())
-        else:
-            cells["child"] = np.where(inner | _is_leaf(cells), ~level, 0)
+        cells["child"][inner] = made + 2 * np.arange(inner.sum())
+        cells["child"][has_contents & ~is_sent] = ~level[has_contents & ~is_sent]
         levels.append((level, asker, as_numbers(cells)))  # numpy joins records a field at a time
-        level, asker = below, np.repeat(asker[inner], 2)
+        level, asker, is_whole = below, np.repeat(asker[inner], 2), np.repeat(is_whole[inner], 2)
     indices, asker, numbers = map(np.concatenate, zip(*levels, strict=True))
     return indices, asker, numbers.view(CELL)[:, 0]
+
+
+def _are_small(tree: Tree, cells: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(tree.method.ends_at(cells["count"] // WHOLE), len(cells))  # type: ignore[arg-type]
 
 
 def _reordered(cells: np.ndarray, order: np.ndarray) -> np.ndarray:

@@ -49,7 +49,8 @@ def visits(world: World, tree: KdTree, near: Callable[[KdTree], np.ndarray]) -> 
     owners = np.repeat(np.arange(world.size), pool.counts)
     boxes, owners = boxes[owners != world.rank], owners[owners != world.rank]
     seeker, box = near(kd_tree(boxes[:, 0].copy(), boxes[:, 1].copy())).T
-    seeker, rank = np.divmod(np.unique(seeker * world.size + owners[box]), world.size)
+    codes = np.sort(seeker * world.size + owners[box])  # np.unique hashes them, which is far slower
+    seeker, rank = np.divmod(codes[np.diff(codes, prepend=-1) > 0], world.size)
     return seeker, Route.to(world, rank)
 
 

@@ -27,7 +27,8 @@ BODY = np.dtype(
         ("mass", "f8"),
         ("strictness", "f8"),  # 1 / the error in acceleration that one interaction may make
         ("id", "u8"),
-        ("row", "i8"),  # where the body was before the tree reordered it
+        ("row", "i4"),  # where the body was before the tree reordered it
+        ("cost", "f4"),  # of its forces last time, in pair forces
     ],
     align=True,
 )
@@ -38,11 +39,12 @@ CELL = np.dtype(
         ("x", "f8"),  # the centre of mass
         ("y", "f8"),
         ("z", "f8"),
-        ("softening2", "f8"),  # the middle of its bodies' range
+        ("softening2", "f8"),  # its bodies' mean by mass
         ("mass", "f8"),
         ("strictness", "f8"),
         ("radius", "f8"),
-        ("width", "f8"),  # of its cube, where cells are cubes
+        ("width", "f8"),  # by which it is opened: its cube's, or else its radius or that in softening
+        ("spread", "f8"),  # of its bodies' softening², to either side
         ("count", "i8"),  # bodies inside, on all ranks
         ("child", "i4"),  # 0 if it has none; ~(its index at its owner) while its contents are not here
         ("first", "i4"),  # body
@@ -76,6 +78,7 @@ class Node(NamedTuple):
     strictness: float
     radius: float
     width: float
+    spread: float
     count: int  # type: ignore[assignment]
     child: int
     first: int
@@ -87,10 +90,13 @@ def node(tree: Tree, index: int) -> Node:
     """The cell `index`, or the body `~index` if that is negative."""
     if index < 0:
         b = tree.bodies[np.uint32(~index)]
-        return Node(b.x, b.y, b.z, b.softening2, b.mass, b.strictness, 0.0, 0.0, 1, 0, np.int64(~index), 1)  # type: ignore[arg-type]
+        first: Any = np.int64(~index)
+        return Node(b.x, b.y, b.z, b.softening2, b.mass, b.strictness, 0.0, 0.0, 0.0, 1, 0, first, 1)
     c = tree.cells[np.uint32(index)]
     links: Any = np.int64(c.child), np.int64(c.first), np.int64(c.held)
-    return Node(c.x, c.y, c.z, c.softening2, c.mass, c.strictness, c.radius, c.width, c.count, *links)
+    return Node(
+        c.x, c.y, c.z, c.softening2, c.mass, c.strictness, c.radius, c.width, c.spread, c.count, *links
+    )
 
 
 @inlined

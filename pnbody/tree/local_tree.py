@@ -5,13 +5,16 @@ from functools import partial
 
 import numpy as np
 
+from pnbody.backends.compiling import kernel
+from pnbody.backends.simd import larger
 from pnbody.backends.threads import THREADS
 from pnbody.parallel.world import World
 from pnbody.tree.boxes import BOX
 from pnbody.tree.building import grow
-from pnbody.tree.domains import Domain
+from pnbody.tree.domains import Domain, strictness_of
 from pnbody.tree.layout import CELL, LEAF, Tree, as_numbers
 from pnbody.tree.method import TreeMethod
+from pnbody.tree.top import TopTree
 from pnbody.tree.upward import summarise
 
 
@@ -22,15 +25,42 @@ class LocalTree:
     tree: Tree
     cells: int  # rows in use
     bodies: int
+    top: TopTree
+    owners: np.ndarray  # of its branches
 
 
 def build_tree(world: World, method: TreeMethod, domain: Domain) -> LocalTree:
     """Collective."""
-    top, own = domain.top, domain.owners == world.rank
-    mine = top.branches[own]
+    mine = domain.top.branches[domain.owners == world.rank]
     tree, used = _grow_branches(method, domain.bodies, _owned_top(world, domain), mine)
+    local = LocalTree(tree, used, len(domain.bodies), domain.top, domain.owners)
+    _join_branches(world, local)
+    return local
 
-    shares = np.bincount(domain.owners, minlength=world.size)
+
+def allow_errors(world: World, local: LocalTree, cells: int, old_acceleration: np.ndarray) -> None:
+    """Anew, for its own bodies and its first `cells`. What it has imported is dropped. Collective."""
+    local.cells, local.bodies = cells, len(old_acceleration)
+    _set_strictness(local.tree, cells, old_acceleration)
+    _join_branches(world, local)
+
+
+@kernel
+def _set_strictness(tree: Tree, cells: int, old_acceleration: np.ndarray) -> None:
+    for index in range(cells - 1, -1, -1):
+        cell, strictness = tree.cells[index], 0.0
+        for k in range(cell.child, cell.child + 2 if cell.child > 0 and cell.held else 0):
+            strictness = larger(tree.cells[k].strictness, strictness)
+        for i in range(cell.first, cell.first + cell.held if cell.child == 0 else 0):
+            tree.bodies[i].strictness = strictness_of(tree.method.threshold, old_acceleration[i])
+            strictness = larger(tree.bodies[i].strictness, strictness)
+        cell.strictness = strictness
+
+
+def _join_branches(world: World, local: LocalTree) -> None:
+    """Give every rank the cell at the head of each branch, and finish the top. Collective."""
+    tree, top, own = local.tree, local.top, local.owners == world.rank
+    mine, shares = top.branches[own], np.bincount(local.owners, minlength=world.size)
     branches = world.concatenate(tree.cells[mine], shares)
     remote = ~own & ((branches["child"] > 0) | (branches["count"] <= LEAF))
     branches["child"][remote], branches["held"][~own] = ~top.branches[remote], 0
@@ -39,8 +69,7 @@ def build_tree(world: World, method: TreeMethod, domain: Domain) -> LocalTree:
 
     above_branches = np.flatnonzero(top.cells["child"])[::-1].copy()
     summarise(tree, top.boxes, above_branches, np.empty(tree.moments.shape[1]))
-    method.finish(tree, used)
-    return LocalTree(tree, used, len(domain.bodies))
+    tree.method.finish(tree, local.cells)
 
 
 def _owned_top(world: World, domain: Domain) -> np.ndarray:

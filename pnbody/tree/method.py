@@ -9,6 +9,7 @@ import numpy as np
 
 from pnbody.backends.compiling import interface
 from pnbody.tree.layout import Node, Tree
+from pnbody.tree.shares import Share
 
 
 class Verdict(NamedTuple):
@@ -24,7 +25,9 @@ class Interactions(NamedTuple):
     """One sink's interaction lists. Its ancestors have had theirs."""
 
     sink: Node
-    is_cell: bool  # or else one body of a leaf
+    at: int  # its index: negative for one body of a leaf
+    share: Share  # only its bodies may be written to
+    is_own: bool  # or else the sink is outside the share, and is here for what it does to its sources
     is_source: bool  # or else a tracer
     parent: int
     depth: int  # 1 for a root
@@ -59,6 +62,9 @@ class TreeMethod(Protocol):
     @property
     def moment_columns(self) -> int: ...
 
+    def is_mutual(self) -> bool:
+        """Whether `evaluate` gives the sources their forces too. `verdict` must then be symmetric."""
+
     def choose_cut(self, box: np.ndarray) -> tuple[int, float]:
         """The axis and the place at which to halve a box. The axis is -1 if the box is a point."""
 
@@ -77,8 +83,8 @@ class TreeMethod(Protocol):
     def request_verdict(self, sink: Node, source: Node, same: bool) -> Verdict:
         """For the locally essential tree. It opens at least the sources that `verdict` will."""
 
-    def scratch(self, depth: int) -> Any:
-        """One thread's room for `evaluate`, down to this depth."""
+    def scratch(self, tree: Tree, depth: int, leaves: int) -> Any:
+        """One thread's room for `evaluate`, down to this depth, for a share of so many leaves."""
 
     def evaluate(self, tree: Tree, found: Interactions, scratch: Any, sums: Sums) -> tuple[int, float]:
         """Add a sink's forces. Return the count of interactions, and the largest G m / r³ of a pair."""

@@ -1,8 +1,11 @@
 """The dual tree walk (Dehnen 2002), which makes interaction lists and leaves their evaluation to the method.
 
 Each sink cell lists the source cells that pass the acceptance criterion as far, and neighbouring leaves as
-near, and passes the other sources down to its children. Sinks only read sources, and each meets its own in an
-order that the tree alone fixes. So walking any run of bodies gives them the same bits as walking them all.
+near, and passes the other sources down to its children. If the method is mutual, two cells meet only once,
+with the earlier in depth-first order as the sink.
+
+So a body gets its forces in an order that the tree alone fixes. A thread walks its own share, and first the
+earlier sinks, of other threads and ranks, as far as they act on it. That gives it the bits of one whole walk.
 """
 
 from typing import Any, NamedTuple
@@ -14,11 +17,13 @@ from pnbody.backends.simd import larger, prefetch
 from pnbody.backends.threads import THREADS
 from pnbody.tree.layout import CELL, LEAF, SOURCES, TRACERS, Node, Record, Tree, node, part, parts
 from pnbody.tree.method import Interactions, Sums
+from pnbody.tree.shares import Share, owns, shares_of
 
 ROOM_PER_LEVEL = 256  # a walk with room for lists of n nodes can go n / 256 levels deep
 CHILDREN_BYTES = 2 * CELL.itemsize
 NO_ROOM = -1  # the lists or the path are too short
 MISSING = -2  # a cell that must be opened was not imported
+NOBODY = 1 << 40  # the index of no node
 
 LEVEL = np.dtype(
     [
@@ -45,48 +50,60 @@ class Scratch(NamedTuple):
     evaluation: Any  # the method's own
 
 
-def walk(tree: Tree, owned: int) -> tuple[Sums, float, np.ndarray]:
-    """The sums for the first bodies, the largest G m / r³ of a near pair, and each share's tally."""
+def walk(tree: Tree, cells: int, owned: int) -> tuple[Sums, float, np.ndarray]:
+    """The sums, the largest G m / r³ of a near pair, and each share's tally.
+
+    They are for the first `cells` and the first bodies, which the rank owns.
+    """
     room, roots = 1 << 16, (SOURCES, TRACERS) if tree.cells[SOURCES]["count"] else ()
 
-    def walk_share(rows: slice) -> tuple[list[float], np.ndarray]:
+    def walk_share(share: Share, leaves: int) -> tuple[list[float], np.ndarray]:
         depth, tally = room // ROOM_PER_LEVEL, np.zeros(3, np.int64)
         lists = np.empty((4, room), np.int32)
-        work = Scratch._make([np.empty(depth, LEVEL), *lists, tally, tree.method.scratch(depth)])
-        return [_walk(tree, root, rows.start, rows.stop, work, sums) for root in roots], tally
+        work = Scratch._make(
+            [np.empty(depth, LEVEL), *lists, tally, tree.method.scratch(tree, depth, leaves)]
+        )
+        return [_walk(tree, root, share, work, sums) for root in roots], tally
 
+    shares, leaves = map(list, zip(*shares_of(tree, cells, owned), strict=True))
     while True:
         sums = Sums(np.zeros((owned, 3)), np.zeros(owned), np.zeros(owned, np.float32))
-        shares = THREADS.map(walk_share, THREADS.share_rows(owned))
-        results = sum((results for results, _ in shares), [0.0])
+        walked = THREADS.map(walk_share, shares, leaves)
+        results = sum((results for results, _ in walked), [0.0])
         if MISSING in results:
             raise AssertionError("the walk met a cell that was not imported")
         if NO_ROOM not in results:
-            return sums, max(results), np.array([tally for _, tally in shares])
+            return sums, max(results), np.array([tally for _, tally in walked])
         room *= 8
 
 
 @kernel
-def _walk(tree: Tree, root: int, first: int, last: int, work: Scratch, sums: Sums) -> float:
-    """For the root's leaves that start at bodies `first` to `last`. Return max G m / r³, or a code."""
+def _walk(tree: Tree, root: int, share: Share, work: Scratch, sums: Sums) -> float:
+    """For the share's bodies under one root. Return max G m / r³, or a code."""
     above = work.path[0]
     above.start, above.end, work.handed[0] = 0, 1, SOURCES
     above.interactions = above.cells = above.depth = above.visited = 0
     index, depth, max_gm_over_r3, is_source = root, 1, 0.0, root == SOURCES
+    is_mutual = is_source and tree.method.is_mutual()
     while True:
         sink, above, level = node(tree, index), work.path[depth - 1], work.path[depth]
-        if index < 0 or _reaches(sink, first, last):
-            far, near, end = _sort_sources(tree, index, above.start, above.end, work)
+        is_own = owns(share, sink)
+        if is_own or is_mutual:
+            has_met_sibling = is_mutual and index >= 0 and above.visited == 2
+            queued = _inherit_sources(above, index - 1 if has_met_sibling else NOBODY, work)
+            far, near, end = _sort_sources(tree, index, share, queued, above.end, work)
             if end < 0 or depth + 1 == len(work.path):
                 return float(min(end, NO_ROOM))
             level.sink, level.visited, level.start, level.end = index, 0, above.end, end
-            lists = work.far[:far], work.near[:near]
-            found = Interactions(sink, index >= 0, is_source, above.sink, depth, *lists)
-            interactions, gm_over_r3 = tree.method.evaluate(tree, found, work.evaluation, sums)
-            max_gm_over_r3 = larger(gm_over_r3, max_gm_over_r3)
-            is_counted = is_source and index >= 0 and (depth == 1 or tree.method.is_counted(sink))
-            _count(sink, interactions, is_counted, above, level, work.tally)
-            if sink.child or end > above.end:
+            if is_own or far or near:
+                lists = work.far[:far], work.near[:near]
+                found = Interactions(sink, index, share, is_own, is_source, above.sink, depth, *lists)
+                interactions, gm_over_r3 = tree.method.evaluate(tree, found, work.evaluation, sums)
+                if is_own:
+                    max_gm_over_r3 = larger(gm_over_r3, max_gm_over_r3)
+                    is_counted = is_source and index >= 0 and (depth == 1 or tree.method.is_counted(sink))
+                    _count(sink, interactions, is_counted, above, level, work.tally)
+            if (is_own and sink.child) or end > above.end:
                 depth += 1
         while depth > 1 and work.path[depth - 1].visited == parts(node(tree, work.path[depth - 1].sink)):
             depth -= 1
@@ -98,26 +115,41 @@ def _walk(tree: Tree, root: int, first: int, last: int, work: Scratch, sums: Sum
 
 
 @inlined
-def _sort_sources(tree: Tree, index: int, start: int, end: int, work: Scratch) -> tuple[int, int, int]:
-    """Sort `handed[start:end]`, opening sources as needed. Return where the three lists end, or a code.
+def _inherit_sources(above: Record, skipped: int, work: Scratch) -> int:
+    """Queue the sources that the sink's parent handed down, and return their number."""
+    queued = 0
+    for k in range(above.start, above.end):
+        work.queue[np.uint32(queued)] = work.handed[np.uint32(k)]
+        queued += work.handed[np.uint32(k)] != skipped
+    return queued
+
+
+@inlined
+def _sort_sources(
+    tree: Tree, index: int, share: Share, queued: int, end: int, work: Scratch
+) -> tuple[int, int, int]:
+    """Sort the queue, opening sources as needed. Return where the three lists end, or a code.
 
     Verdicts cannot be predicted, so each source is written to every list and counted in the right one.
     """
-    sink, queued, far, near, s = node(tree, index), end - start, 0, 0, 0
-    for k in range(queued):
-        work.queue[k] = work.handed[start + k]
+    sink, far, near, s = node(tree, index), 0, 0, 0
+    is_own = owns(share, sink)
     while s < queued:
         if max(queued, end) + LEAF > len(work.queue):
             return 0, 0, NO_ROOM
         other = work.queue[np.uint32(s)]
         s += 1
         source = node(tree, other)
+        if not (is_own or owns(share, source)):
+            continue
         prefetch(tree.cells, source.child, CHILDREN_BYTES)
         verdict = tree.method.verdict(sink, source, other == index)
         work.far[np.uint32(far)] = work.near[np.uint32(near)] = other
         far += verdict.far
         near += verdict.near
         if (verdict.near | verdict.split_source) & (source.child < 0):
+            return 0, 0, MISSING
+        if not is_own and (verdict.near | verdict.split_sink) & (sink.child < 0):
             return 0, 0, MISSING
         if verdict.split_source & (source.child == 0):
             target, at = (work.handed, end) if verdict.split_sink else (work.queue, queued)
@@ -146,9 +178,3 @@ def _count(
         tally[INTERACTIONS] += level.interactions
         tally[CELLS] += level.cells
         tally[DEPTH] = max(level.depth - 1, tally[DEPTH])
-
-
-@inlined
-def _reaches(cell: Node, first: int, last: int) -> bool:
-    final = cell.first + cell.held - 1 if cell.child else cell.first
-    return cell.held > 0 and cell.first < last and final >= first

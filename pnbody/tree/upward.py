@@ -6,7 +6,7 @@ import numpy as np
 
 from pnbody.backends.compiling import inlined, kernel
 from pnbody.backends.simd import larger
-from pnbody.tree.boxes import SOFTENING2, high, low, middle, side
+from pnbody.tree.boxes import SOFTENING2, high, low, middle
 from pnbody.tree.layout import LEAF, Record, Tree, distance2, inverse, offset
 
 # Up to this many bodies, a cell's radius is measured and not merely bounded. No such cell spans two ranks.
@@ -29,28 +29,24 @@ def weigh(tree: Tree, cell: Record, box: np.ndarray) -> None:
         _weigh(cell, tree.bodies, cell.first, cell.count, box)
         if cell.count > LEAF:
             cell.mass = _mass_in_any_order(tree.bodies[cell.first : cell.first + cell.count])
-    cell.softening2 = middle(box, SOFTENING2)
-
-
-@inlined
-def set_radius(tree: Tree, cell: Record, box: np.ndarray) -> None:
-    """Of a weighed cell. A spread of softenings counts as a size."""
-    cell.radius = larger(_radius(tree, cell, box), math.sqrt(side(box, SOFTENING2) * tree.method.stretch2))
 
 
 @inlined
 def _weigh(cell: Record, members: np.ndarray, first: int, count: int, box: np.ndarray) -> None:
     """Work from the middle of the box, which is exact for flat cells and serves for massless ones."""
     cell.x, cell.y, cell.z = middle(box, 0), middle(box, 1), middle(box, 2)
-    mass = strictness = x = y = z = 0.0
+    cell.softening2 = middle(box, SOFTENING2)
+    mass = strictness = x = y = z = e = 0.0
     for k in range(first, first + count):
         dx, dy, dz = offset(members[k], cell, members[k].mass)
         mass, x, y, z = mass + members[k].mass, x + dx, y + dy, z + dz
+        e += (members[k].softening2 - cell.softening2) * members[k].mass
         strictness = larger(members[k].strictness, strictness)
     cell.mass, cell.strictness = mass, strictness
     cell.x += x * inverse(mass)
     cell.y += y * inverse(mass)
     cell.z += z * inverse(mass)
+    cell.softening2 = larger(cell.softening2 + e * inverse(mass), low(box, SOFTENING2))
 
 
 @inlined
@@ -66,7 +62,8 @@ def _mass_in_any_order(bodies: np.ndarray) -> float:
 
 
 @inlined
-def _radius(tree: Tree, cell: Record, box: np.ndarray) -> float:
+def radius_of(tree: Tree, cell: Record, box: np.ndarray) -> float:
+    """Of a weighed cell."""
     reach = 0.0
     if cell.count <= MEASURED or not cell.child:
         for k in range(np.uint32(cell.first), np.uint32(cell.first + cell.count)):

@@ -82,7 +82,7 @@ def test_stars_and_their_guests_are_unsoftened_inside_a_softened_halo(own):
     source = written(f'units = "cluster"\n{guests}{HALO}{own}{STARS}position = [50, 0, 0]')
     said, found = run(source, "out", "--bodies 1000 --steps 0"), by_id("out/snapshot_0000.hdf5")["Softenings"]
     assert not found[:2].any() and (found[2:502] > 1).all() and not found[502:].any()
-    assert "stars in cluster, for their mean mass of 0.6 Msun" in said
+    assert 'stars in "cluster", for their mean mass of 0.6 Msun' in said
     assert ("otherwise samples" in said) == (not own)
 
 

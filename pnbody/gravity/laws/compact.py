@@ -2,37 +2,46 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
+from itertools import chain
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
 from pnbody.backends.simd import Numbers, larger, smaller
-from pnbody.backends.unrolling import where_below
+from pnbody.backends.unrolling import at_least, at_most, unrolled, where_below
 from pnbody.gravity.laws.law import ForceLaw, PairField
 from pnbody.gravity.multipoles import powers
 
 Piece = dict[int, float]  # the coefficient of each power of u = r / h, from −1 up
 NEWTON: Piece = {-1: 1}
+MOST_PER_R = 6.9e12  # the most whose cube fits float32: it keeps 0 × 1 / r³ at 0 where r is
 LEAST_U = 0.003  # the powers of its inverse still fit float32
 
 
 class CompactKernel(ForceLaw):
     is_analytic = False
     pieces: ClassVar[tuple[tuple[float, Piece], ...]]  # of w, each with the u at which it ends; the last at 1
-    # Where w's fifth derivative is the first to jump, an expansion of any order errs within h by up to
-    # kink (size / h)⁴ mass / h². With no such measured bound, bodies within h are summed in pairs.
+    # Where w's fifth derivative is the first to jump, an expansion that reaches δ past the largest
+    # jump errs by kink (δ / h)⁴ mass / h². With no such measured bound, bodies within h are summed in pairs.
     kink: ClassVar[float] = math.inf
 
     def __new__(cls) -> Self:
-        """Its constants: h / ε = w(0); the kink; and a u well within the first piece, which is rough at 0."""
-        end, first = cls.pieces[0]
-        return super().__new__(cls, (float(first[0]), float(cls.kink), 0.8 * end))
+        """Its constants: h / ε = w(0); a u well within the first piece; and each knot's u and kink."""
+        (end, first), pieces = cls.pieces[0], [piece for _, piece in cls.pieces]
+        knots = [0.0, *(float(end) for end, _ in cls.pieces)]
+        mirrored = {k: c * (-1) ** k for k, c in first.items()}
+        jumps = [
+            abs(_fifth_derivative(after, u) - _fifth_derivative(before, u))
+            for u, before, after in zip(knots, [mirrored, *pieces], [*pieces, NEWTON], strict=True)
+        ]
+        kinks = (cls.kink * jump / (max(jumps) or 1) for jump in jumps)
+        return super().__new__(cls, (float(first[0]), 0.8 * end, *chain(*zip(knots, kinks, strict=True))))
 
     def softness(self, softening2: Numbers) -> Numbers:
         """1 / h."""
-        reach, _, _ = self.constants
+        reach = self.constants[0]
         return (1 / reach) / np.sqrt(softening2)
 
     def softer(self, one: Numbers, other: Numbers) -> Numbers:
@@ -51,11 +60,37 @@ class CompactKernel(ForceLaw):
 
         return derivative(0, per_h, per_r), derivative(1, per_h * per_h * (-1 * per_h), per_r * per_r * per_r)
 
+    def near_pair(self, mass: Numbers, x: Numbers, y: Numbers, z: Numbers, softness: Numbers) -> PairField:
+        psi, f = _pair_by_knots(self, x * x + y * y + z * z, softness)
+        return mass * psi, mass * f
+
+    def pair_by_knots(self, distance2: Numbers, per_h: Numbers) -> PairField:
+        """`unit_pair` with no choice of piece: the first, plus what each knot adds from there on.
+
+        Beyond h it is as for a kernel of radius r, at its edge.
+        """
+        r = np.sqrt(distance2)
+        per_r, u = 1 / r, at_most(r * per_h, 1)
+        unit, per_r = at_most(per_r, per_h), at_most(per_r, MOST_PER_R)
+
+        def derivative(m: int, unit: Numbers, newton: Numbers) -> Numbers:
+            pieces = [{k: (-1) ** m * c for k, c in _derived(piece, m).items()} for _, piece in self.pieces]
+            total = _polynomial(pieces[0], u, 0) * unit
+            for (knot, _), before, after in zip(self.pieces, pieces, pieces[1:], strict=False):
+                added = {k + 2 * m + 1: after.get(k, 0) - before.get(k, 0) for k in after | before}
+                total = _horner(_shifted(added, knot), at_least(u - knot, 0)) * newton + total
+            return total
+
+        return derivative(0, unit, per_r), derivative(1, unit * unit * unit, per_r * per_r * per_r)
+
+    def is_newtonian(self, distance2: float, softening2: float, radii: float) -> bool:
+        return distance2 >= (radii + self.constants[0] * math.sqrt(softening2)) ** 2
+
     def expansion_units(
         self, distance2: float, softening2: float, radii: float
     ) -> tuple[float, float, float]:
         """The unit is max(r, h). Then come u, and 1 / u as far as the cells' sizes resolve it."""
-        reach, _, core = self.constants
+        reach, core = self.constants[0], self.constants[1]
         h2 = reach * reach * softening2
         if not distance2 < h2:
             return 1 / math.sqrt(distance2), 1.0, 1.0
@@ -73,16 +108,16 @@ class CompactKernel(ForceLaw):
         beyond = [sum(_derived(NEWTON, m).values()) for m in range(order + 1)]
         return [self._by_piece(u, partial(value, m), beyond[m]) for m in range(order + 1)]
 
-    def expansion_limits(
-        self, distance2: float, softening2: float, radii: float, size2: float, mass: float
-    ) -> tuple[float, bool]:
-        reach, kink, _ = self.constants
-        h = reach * math.sqrt(softening2)
-        touches = distance2 < (radii + h) ** 2
-        return softening2 * touches, (not touches) | (kink * mass * (size2 / (h * h)) ** 2 < h * h)
+    def is_smooth(self, distance2: float, softening2: float, size2: float, mass: float) -> bool:
+        h, error = self.constants[0] * math.sqrt(softening2), 0.0
+        u, size = math.sqrt(distance2) / h, math.sqrt(size2) / h
+        for k in range(2, len(self.constants), 2):
+            depth = larger(size - abs(u - self.constants[k]), 0.0)
+            error += self.constants[k + 1] * (depth * depth) * (depth * depth)
+        return error * mass < h * h
 
     def shell_excess(self, distance: np.ndarray, softening: float) -> tuple[np.ndarray, np.ndarray]:
-        reach, _, _ = self.constants
+        reach = self.constants[0]
         h, start = reach * softening, 0.0
         u = np.minimum(distance / h, 1)
         integral, slope = np.zeros_like(u), np.zeros_like(u)
@@ -100,6 +135,9 @@ class CompactKernel(ForceLaw):
         return beyond
 
 
+_pair_by_knots = unrolled(lambda law, *pair: law.pair_by_knots(*pair), results=2)
+
+
 def _derived(piece: Piece, times: int) -> Piece:
     """After (1 / u) d / du, this many times."""
     for _ in range(times):
@@ -107,15 +145,30 @@ def _derived(piece: Piece, times: int) -> Piece:
     return piece
 
 
+def _fifth_derivative(piece: Piece, u: float) -> float:
+    return sum(c * math.prod(range(k - 4, k + 1)) * u ** (k - 5) for k, c in piece.items() if not 0 <= k < 5)
+
+
 def _polynomial(piece: Piece, u: Numbers, about: float) -> Numbers:
-    """The terms with no negative power, by Horner's rule."""
-    x, total = u - about, 0
-    for c in _shifted(tuple(piece.get(k, 0) for k in range(max([0, *piece]) + 1)), about):
-        total = x * total + c
-    return total
+    """The terms with no negative power."""
+    return _horner(_shifted(piece, about), u - about)
 
 
-@cache
-def _shifted(coefficients: tuple[float, ...], about: float) -> list[float]:
-    """Those in powers of u − `about`, the highest first."""
-    return Polynomial(coefficients)(Polynomial([about, 1])).coef[::-1].tolist()
+def _horner(piece: Piece, x: Numbers) -> Numbers:
+    total, above = 0, max(piece, default=0)
+    for k in sorted(piece, reverse=True):
+        total, above = _power(x, above - k) * total + piece[k], k
+    return total * _power(x, above)
+
+
+def _power(x: Numbers, k: int) -> Numbers:
+    return 1 if k == 0 else x * _power(x, k - 1) if k % 2 else _power(x * x, k // 2)
+
+
+def _shifted(piece: Piece, about: float) -> Piece:
+    """Its terms with no negative power, in powers of u − `about`. Those that cancel are left out."""
+    shifted: Piece = {}
+    for k, c in piece.items():
+        for j in range(k + 1):
+            shifted[j] = shifted.get(j, 0) + c * math.comb(k, j) * about ** (k - j)
+    return {k: c for k, c in shifted.items() if abs(c) > 1e-12}

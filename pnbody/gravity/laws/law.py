@@ -62,7 +62,8 @@ class ForceLaw(_Tuple):
         self, mass: Numbers, x: Numbers, y: Numbers, z: Numbers, softening2: Numbers
     ) -> PairField:
         """In direct sums, as float64 vectors."""
-        return self.near_pair(mass, x, y, z, softness_of(self, softening2))
+        psi, f = _unit_pair(self, x * x + y * y + z * z, softness_of(self, softening2))
+        return mass * psi, mass * f
 
     def expansion_units(
         self, distance2: float, softening2: float, radii: float
@@ -70,14 +71,20 @@ class ForceLaw(_Tuple):
         """For two cells: 1 / the unit of length of their M2L, and the two numbers that `radial` needs."""
         raise NotImplementedError
 
-    def expansion_limits(
-        self, distance2: float, softening2: float, radii: float, size2: float, mass: float
-    ) -> tuple[float, bool]:
-        """For two cells: the softening² that their series feels, and whether psi is smooth enough for one.
+    def is_newtonian(self, distance2: float, softening2: float, radii: float) -> bool:
+        """For two cells: whether the kernel is known to end short of all their pairs."""
+        return False
+
+    def is_harmonic(self, distance2: float, softening2: float, radii: float, mass: float) -> bool:
+        """For two cells: whether psi has no Laplacian between them, within the error allowed.
 
         `mass` is in units that make the allowed error in acceleration 1.
         """
-        return softening2, True
+        return self.is_newtonian(distance2, softening2, radii)
+
+    def is_smooth(self, distance2: float, softening2: float, size2: float, mass: float) -> bool:
+        """For two cells within the kernel: whether its series errs no more than an analytic one's."""
+        return True
 
     # Python calls these, with numpy's arrays.
 

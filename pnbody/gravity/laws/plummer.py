@@ -9,6 +9,9 @@ import numpy as np
 
 from pnbody.backends.simd import Numbers, splat, sqrt
 from pnbody.gravity.laws.law import ForceLaw, PairField
+from pnbody.gravity.multipoles import newton
+
+UNSEEN_TRACE = 0.02  # of the error allowed. It is small because these errors all have one sign.
 
 
 class Plummer(ForceLaw):
@@ -46,10 +49,23 @@ class Plummer(ForceLaw):
     ) -> tuple[float, float, float]:
         return 1 / math.sqrt(distance2 + softening2), 1.0, 1.0
 
+    def is_harmonic(self, distance2: float, softening2: float, radii: float, mass: float) -> bool:
+        """The Laplacian is −3 ε² / d⁵."""
+        return softening2 * (mass + distance2) < UNSEEN_TRACE * distance2 * distance2
+
     def radial(self, order: int, u: Numbers, per_u: Numbers) -> list:
-        return [math.prod(range(-1, -2 * m, -2)) for m in range(order + 1)]
+        return newton(order)
 
     def shell_excess(self, distance: np.ndarray, softening: float) -> tuple[np.ndarray, np.ndarray]:
         integral = np.hypot(distance, softening)
         excess = softening * softening / (integral + distance)
         return excess, -excess / integral
+
+
+class Newton(Plummer):
+    """For pairs beyond a compact kernel. It ignores their softening."""
+
+    def near_pair(self, mass: Numbers, x: Numbers, y: Numbers, z: Numbers, softness: Numbers) -> PairField:
+        d2 = x * x + y * y + z * z
+        f = mass / (d2 * sqrt(d2))
+        return f * d2, f

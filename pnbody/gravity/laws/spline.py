@@ -10,6 +10,4 @@ class CubicSpline(CompactKernel):
         (0.5, {0: 14 / 5, 2: -16 / 3, 4: 48 / 5, 5: -32 / 5}),
         (1, {-1: -1 / 15, 0: 16 / 5, 2: -32 / 3, 3: 16, 4: -48 / 5, 5: 32 / 15}),
     )
-    kink = (
-        8.0  # its fifth derivative jumps at 0, h / 2 and h. This suits a lattice, where the errors line up.
-    )
+    kink = 30.0  # it suits an even spread of bodies, whose errors line up
