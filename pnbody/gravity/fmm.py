@@ -25,12 +25,7 @@ from pnbody.tree.layout import LEAF, Node, Record, Tree, inverse, offset
 from pnbody.tree.method import Interactions, Sums, Verdict
 from pnbody.tree.upward import radius_of, weigh
 
-ORDERS = (
-    (1.5e-3, 5),
-    (3e-4, 6),
-    (3e-5, 7),
-    (0, 8),
-)  # after the tightest tolerance for which each is the fastest
+ORDERS = (7e-3, 5), (3e-4, 6), (7e-5, 7), (0, 8)  # each after the tightest tolerance that it serves
 # The tolerance bounds a body's error, and the threshold an interaction's. A tighter one has more of those, so
 # each gets less of it: SHARE times its fourth root, as calibrated by `tools/benchmarks/accuracy.py`.
 SHARE = 0.41

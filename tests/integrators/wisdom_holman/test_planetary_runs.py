@@ -73,9 +73,10 @@ def test_neither_ranks_nor_resuming_changes_a_bit(name):
         ),
         (
             belt(2000, 5e-5, 0.7, 1.3),
-            "--softening 0",
+            "--softening 0 --dt 0.1",
             "leapfrog, for many bodies round a central mass, but too many",
         ),
+        (belt(2000, 5e-5, 0.7, 1.3), "--softening 0", "block, for many bodies, of which a few need"),
     ],
 )
 def test_auto_chooses_by_counts_and_says_why(rows, options, said):
