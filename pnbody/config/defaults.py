@@ -297,7 +297,7 @@ def _of_samples(
     """Half the distance between a part's neighbours, or less if that would weaken it. Collective."""
     if not world.sum(np.count_nonzero(bodies.mass[~is_star])):
         return Softenings(np.zeros(len(bodies)), [], 0.0)
-    spacing = local_spacing(world, bodies, settings.tolerance)
+    spacing = local_spacing(world, bodies)
     reach = WITHIN_REACH * _least_contact_distance(world, bodies, settings)
     common = rounded(min(quantile(world, spacing[spacing > 0], 0.25) / 2, reach))
     is_sun = suns(world, bodies.mass)

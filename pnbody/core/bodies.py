@@ -61,6 +61,11 @@ class Bodies:
     def __len__(self) -> int:
         return len(self.mass)
 
+    def free_zeros(self) -> None:
+        """Most bodies have no radius, and zeros that were never written take no memory."""
+        if not self.radius.any():
+            self.radius = np.zeros(len(self))
+
     def rows(self, rows: Any) -> Self:
         """As numpy picks them: a slice gives a view."""
         return self.map(lambda column: column[rows])

@@ -89,5 +89,6 @@ def migrate(bodies: Bodies, forces: Forces) -> tuple[Bodies, Forces]:
         send, forces.route = forces.route.send, None
         for name in BODY_COLUMNS:
             setattr(bodies, name, send(getattr(bodies, name)))
+        bodies.free_zeros()
         forces.map(send)
     return bodies, forces

@@ -11,19 +11,18 @@ from pnbody.tree.domains import Hints, decompose
 from pnbody.tree.local_tree import build_tree
 
 EDGE_PER_RADIUS = 1.45  # of a cube as large as a leaf, roughly: good to 10% on uniform random bodies
+METHOD = Fmm((True,) * 4, 1.0, 1.0)  # the lowest order, since moments are not needed and take memory
 
 
-def local_spacing(world: World, bodies: Bodies, tolerance: float) -> np.ndarray:
-    """Each body's density^(-1/3) of bodies with mass; 0 for a tracer, and where they coincide. Collective.
-
-    The tolerance does not change the result: it picks the kernels that the run has compiled.
-    """
-    method, unsoftened = Fmm.of(tolerance), replace(bodies, softening=np.zeros(len(bodies)))
-    domain = decompose(world, method, unsoftened, 1.0, Hints.blank(len(bodies)))
-    local = build_tree(world, method, domain)
+def local_spacing(world: World, bodies: Bodies) -> np.ndarray:
+    """Each body's density^(-1/3) of bodies with mass; 0 for a tracer, and where they coincide. Collective."""
+    unsoftened = replace(bodies, softening=np.zeros(len(bodies)))
+    domain = decompose(world, METHOD, unsoftened, 1.0, Hints.blank(len(bodies)))
+    local = build_tree(world, METHOD, domain)
     cells = local.tree.cells[: local.cells]
     leaves = cells[(cells["child"] == 0) & (cells["held"] > 0)]
     leaves = leaves[np.argsort(leaves["first"])]
     edges = EDGE_PER_RADIUS * leaves["radius"] / np.cbrt(leaves["count"]) * (leaves["mass"] > 0)
-    route = domain.route.then(local.tree.bodies["row"][: local.bodies].astype(np.int32))
-    return route.back().send(np.repeat(edges, leaves["count"]))
+    route, order = domain.route, local.tree.bodies["row"][: local.bodies].astype(np.int32)
+    del domain, local, cells
+    return route.then(order).back().send(np.repeat(edges, leaves["count"]))

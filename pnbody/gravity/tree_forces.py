@@ -13,13 +13,14 @@ from pnbody.gravity.fmm import Fmm
 from pnbody.gravity.forces import Census, Effort, Forces
 from pnbody.gravity.laws.law import ForceLaw
 from pnbody.parallel.world import World
-from pnbody.tree.domains import Hints, decompose
+from pnbody.tree.domains import Hints, SpentHints, decompose
 from pnbody.tree.essential import import_essential
 from pnbody.tree.local_tree import allow_errors, build_tree
 from pnbody.tree.method import Sums
 from pnbody.tree.traversal import DEPTH, walk
 
 MOST_PASSES = 5
+SLICE = 1 << 16  # bodies at a time, so that no temporary column adds to the peak of memory
 LAX, LAX_BODIES = 1.5, 10  # a pass stands if no more bodies were allowed over this many times their due error
 MOST_LAX = 4  # and if none was allowed more than this: the worst errors are about 2 tolerances without it
 
@@ -78,35 +79,42 @@ def tree_forces(
         route, cells, owned = domain.route, local.cells, local.bodies
         del domain  # large tables go as soon as they can, because this function sets a run's peak memory
 
+    spent = SpentHints(*hints) if rehearses or isinstance(hints, SpentHints) else None
+
     def exchange_and_walk() -> tuple[Sums, float, np.ndarray]:
         local.tree = local.tree._replace(method=method._replace(law=law))
         with effort.timing("exchange"):
             import_essential(world, local)
         with effort.timing("walk"):
-            return walk(local.tree, cells, owned)
+            return walk(local.tree, cells, owned, spent)
 
-    def floored(acceleration: np.ndarray) -> np.ndarray:
-        old_acceleration = lengths(acceleration)
+    def floored(sums: Sums, old_acceleration: np.ndarray) -> np.ndarray:
+        for start in range(0, owned, SLICE):
+            old_acceleration[start : start + SLICE] = lengths(sums.acceleration[start : start + SLICE])
         if isinstance(method, Fmm):
             raise_to_floor(local.tree, cells, old_acceleration)
         return old_acceleration
 
     route = route.then(local.tree.bodies["row"][:owned].astype(np.int32))
     if rehearses:
-        assumed = floored(exchange_and_walk()[0].acceleration)
+        sums = exchange_and_walk()[0]
+        assumed = floored(sums, sums.potential)
         local.tree = local.tree._replace(method=method)
         allow_errors(world, local, cells, assumed)
-        hints.old_acceleration[:] = route.back().send(assumed)
-        del assumed
+        del assumed, sums
     sums, max_gm_over_r3, tallies = exchange_and_walk()
     effort.work, effort.bodies = float(sums.cost.sum(dtype=np.float64)), owned
     effort.imported_cells, effort.imported_bodies = local.cells - cells, local.bodies - owned
     with effort.timing("return"):
-        old_acceleration = floored(sums.acceleration)
+        local.tree = local.tree._replace(moments=local.tree.moments[:0].copy())
+        old_acceleration = floored(sums, np.empty(owned))
+        assumed = 1 / (method.threshold * local.tree.bodies["strictness"][: owned * rehearses])
         del local.tree
         back = route.back().send
         old_acceleration = back(old_acceleration)
         acceleration, potential, cost = map(back, sums)
+        if rehearses:
+            hints.old_acceleration[:] = back(assumed)
         largest = np.array([max_gm_over_r3, tallies[:, DEPTH].max()])
         counts, (max_gm_over_r3, depth) = world.sum_and_maximum(tallies[:, :DEPTH].sum(axis=0), largest)
         effort.census = Census._make([*counts.tolist(), int(depth)])

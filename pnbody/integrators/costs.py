@@ -14,7 +14,14 @@ from pnbody.gravity.direct import PAIRS_PER_BODY
 from pnbody.gravity.force_model import ForceModel
 from pnbody.integrators.levels import own_steps, set_timesteps
 from pnbody.integrators.state import State
-from pnbody.integrators.timestep import MOST_FAST, StepRule, individual_steps, leeway_of, shared_needs
+from pnbody.integrators.timestep import (
+    MOST_FAST,
+    StepRule,
+    individual_rates,
+    individual_steps,
+    leeway_of,
+    shared_needs,
+)
 from pnbody.parallel.reductions import BINS_PER_OCTAVE, cumulative_counts, quantile
 from pnbody.parallel.world import World
 
@@ -46,13 +53,21 @@ def cheapest_step(world: World, state: State, longest: float) -> tuple[float, fl
 def gain_over(state: State, model: ForceModel, rule: StepRule, time: float, longest: float) -> float:
     """Roughly how many times as fast as shared steps block steps would be."""
     world, trial = model.gravity.world, State(state.bodies, replace(state.forces))
-    set_timesteps(trial, individual_steps(world, trial, model, rule, time))
+    set_timesteps(trial, individual_steps(world, trial, model, rule, time, 0.0, _ample(state, model, rule)))
     work = SEARCH_COST * cheapest_step(world, trial, longest)[1]
     leeway = leeway_of(world, state, rule)
     steps = math.sqrt(shared_needs(state, model, leeway)[0])
     if rule.is_crowd:
         steps = max(steps, _steps_to_come(trial, model, leeway, longest))
     return max(steps / rule.accuracy, 1 / longest) * _evaluation(int(world.sum(len(state.bodies)))) / work
+
+
+def _ample(state: State, model: ForceModel, rule: StepRule) -> float:
+    """Longer than the common step can be. A smooth crowd then needs no search for pairs, nor its memory."""
+    own, rates = state.forces.self_gravity, np.empty(len(state.bodies))
+    individual_rates((own, own, state.forces.potential), state.bodies.softening, rates)
+    rate = quantile(model.gravity.world, rates, 1 - MOST_FAST)
+    return 1.2 * rule.accuracy / math.sqrt(rate) if rate else math.inf
 
 
 def _evaluation(count: int) -> float:

@@ -9,6 +9,7 @@ from pnbody.backends.compiling import compiled_form, either
 from pnbody.gravity.force_model import ForceModel
 from pnbody.integrators.few import FewGravity, FewState, pull
 from pnbody.integrators.state import State
+from pnbody.tree.domains import SpentHints
 
 
 @either
@@ -23,7 +24,7 @@ def drift(state: State, dt: float) -> None:
 
 def update_forces(state: State, model: ForceModel, elapsed: float) -> None:
     """At the bodies' present places, which are those of a time `elapsed` into the step."""
-    hints = state.forces.hints
+    hints = state.forces.hints and SpentHints(*state.forces.hints)
     del state.forces  # their memory serves the new ones
     state.forces = model.evaluate(state.bodies, hints, elapsed)
 

@@ -141,13 +141,24 @@ def shared_needs(state: State, model: ForceModel, leeway: float = 1.0) -> tuple[
         rate = max(rate, float(_field_rates(external.changing, bodies.softening).max(initial=0)))
     # A function has no potential, so the energy that its kicks should be measured against is not known.
     m_a2 = max_m_a2(bodies.mass, own if external.has_functions else state.acceleration)
-    rate, m_a2, highest = world.maximum([rate, m_a2, ceiling.max(initial=0)]).tolist()
-    if highest > rate:
+    core = _hardest_core(float(model.gravity.G), bodies.mass, bodies.softening)
+    rate, m_a2, highest, core = world.maximum([rate, m_a2, ceiling.max(initial=0), core]).tolist()
+    if min(highest, core) > rate:
         rows = pair_rows(bodies, state.acceleration, model.gravity.G, ceiling)
         rates = np.full(len(bodies), rate)
         fastest_pairs(world, SHARED, rows, rates, is_shared=True)
         rate = float(world.maximum(rates.max(initial=0)))
     return rate, m_a2
+
+
+@kernel
+def _hardest_core(G: float, mass: np.ndarray, softening: np.ndarray) -> float:
+    """No pair has a higher rate than the core of its heavier member. This is a little over the highest."""
+    hardest = 0.0
+    for i in range(len(mass)):
+        if mass[i] > 0:
+            hardest = max(hardest, mass[i] / softening[i] / softening[i] / softening[i])
+    return 1.001 * G * hardest / CORE_FRACTION**2
 
 
 def leeway_of(world: World, state: State, rule: StepRule) -> float:
@@ -295,8 +306,7 @@ def individual_steps(
         rates = np.maximum(rates, _field_rates(changing, bodies.softening))
     G, least = model.gravity.G, (rule.accuracy / ample) ** 2
     rates = np.maximum(rates, least)
-    # No pair needs more than the core of its heavier member does.
-    if not least or world.sum((G * bodies.mass > least * CORE_FRACTION**2 * bodies.softening**3).any()):
+    if not least or world.maximum(_hardest_core(float(G), bodies.mass, bodies.softening)) > least:
         rows = pair_rows(bodies, state.acceleration + outer, G, np.full(len(bodies), np.inf))
         fastest_pairs(world, INDIVIDUAL, rows, rates)
     return rule.accuracy / np.sqrt(rates)

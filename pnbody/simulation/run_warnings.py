@@ -77,8 +77,7 @@ def _on_softening(simulation: Simulation, spelt: Spelling) -> list[str]:
     """Collective."""
     if simulation.derives_softening:
         return []
-    bodies, tolerance = simulation.state.bodies, simulation.settings.tolerance
-    parts = spoiled(simulation.world, bodies, tolerance, simulation.survey)
+    parts = spoiled(simulation.world, simulation.state.bodies, simulation.survey)
     unit = f" {simulation.units.length}".rstrip()
     return [
         f"the softening is too long for {printable(part.name)}: it lowers that part's dispersion or binding "
@@ -90,8 +89,7 @@ def _on_softening(simulation: Simulation, spelt: Spelling) -> list[str]:
 
 def relaxation_of(simulation: Simulation) -> Relaxation:
     """Collective."""
-    bodies, tolerance = simulation.state.bodies, simulation.settings.tolerance
-    return first_to_relax(simulation.world, bodies, tolerance, simulation.survey)
+    return first_to_relax(simulation.world, simulation.state.bodies, simulation.survey)
 
 
 def outlasting(simulation: Simulation, relaxation: Relaxation) -> str:

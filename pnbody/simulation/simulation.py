@@ -92,6 +92,7 @@ class Simulation:
 
     def _begin(self, contents: Contents) -> None:
         settings, bodies = self.settings, contents.bodies
+        bodies.free_zeros()
         self.state = State(*migrate(bodies, self.gravity(bodies, None)))
         self.totals = self.first_totals = self._measured(contents.time)
         self._choose_frame()

@@ -16,6 +16,7 @@ from pnbody.core.errors import InputError
 from pnbody.gravity.fmm import Fmm
 from pnbody.gravity.force_model import ForceModel
 from pnbody.gravity.solver import Gravity
+from pnbody.gravity.spacing import local_spacing
 from pnbody.integrators.collisions import Rules
 from pnbody.integrators.collisions.search import Search
 from pnbody.integrators.levels import set_timesteps
@@ -85,6 +86,7 @@ def _call_every_kernel(settings: Settings) -> None:
     kernel = settings.kernel or defaults.KERNEL
     alone, bodies = World.alone(), Bodies.of(np.arange(3000.0).reshape(-1, 3), mass=1.0)
     exact_sum(alone, bodies.mass)
+    local_spacing(alone, bodies)
     for method in ("direct", "tree"):
         gravity = Gravity(alone, 1.0, method, settings.tolerance, kernel=kernel)
         forces = gravity(bodies)

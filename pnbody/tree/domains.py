@@ -32,6 +32,10 @@ class Hints(NamedTuple):
         return cls(np.full(count, np.inf), np.zeros(count, np.float32))
 
 
+class SpentHints(Hints):
+    """Hints that nobody will read again, so the walk may take their memory."""
+
+
 class Domain(NamedTuple):
     """This rank's bodies, sorted by branch. Their `row` is their place at the end of `route`."""
 

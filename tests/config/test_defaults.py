@@ -23,7 +23,7 @@ def sphere(world, count=1000):
 
 def test_a_sphere_gets_short_numbers_of_the_right_size(world):
     settings = resolved(world, sphere(world))
-    spacing = np.quantile(local_spacing(world, sphere(world), 1e-3), 0.25)
+    spacing = np.quantile(local_spacing(world, sphere(world)), 0.25)
     assert settings.softening == pytest.approx(spacing / 2, rel=0.05)
     assert 8 < settings.t_end < 16
     assert 35 < settings.t_end / settings.snapshot_every < 55

@@ -31,9 +31,7 @@ def two_evaluations(world, method):
     bodies, forces = migrate(bodies, gravity(bodies))
     bodies.position *= 1.01
     forces = gravity(bodies, forces.hints)
-    extras = np.column_stack(
-        [np.full(len(bodies), forces.max_gm_over_r3), local_spacing(world, bodies, 1e-3)]
-    )
+    extras = np.column_stack([np.full(len(bodies), forces.max_gm_over_r3), local_spacing(world, bodies)])
     return bodies.id, np.column_stack([forces.acceleration, forces.potential, extras])
 
 
@@ -85,7 +83,7 @@ def test_every_rank_names_the_same_coincident_pair(world):
 
 def test_the_spacing_is_that_of_a_uniform_cube(world):
     bodies = Bodies.of(systems.cube(50_000), mass=1.0)
-    spacing = np.quantile(local_spacing(world, bodies, 1e-3), 0.25)
+    spacing = np.quantile(local_spacing(world, bodies), 0.25)
     assert spacing == pytest.approx(2 / 50_000 ** (1 / 3), rel=0.15)
 
 

@@ -21,11 +21,11 @@ class Relaxation(NamedTuple):
     part: str = ""  # its name, if there are several
 
 
-def first_to_relax(world: World, bodies: Bodies, tolerance: float, survey: Survey) -> Relaxation:
+def first_to_relax(world: World, bodies: Bodies, survey: Survey) -> Relaxation:
     """Collective."""
     if world.sum(np.count_nonzero(bodies.softening * bodies.mass)) < FEWEST:
         return Relaxation()
-    found, _ = parts(world, bodies, local_spacing(world, bodies, tolerance), survey)
+    found, _ = parts(world, bodies, local_spacing(world, bodies), survey)
     softened = [each for each in found if each.mass and each.radius and each.weakening > 0]
     times = [
         (_time(each, survey.G), each.name * (len(found) > 1)) for each in softened if each.bodies >= FEWEST

@@ -13,7 +13,7 @@ HARMFUL = 0.1  # the weakening that brings a warning
 MOST_WEIGHED = 32  # parts that are weighed against their surroundings, at a pass over all the bodies each
 
 
-def spoiled(world: World, bodies: Bodies, tolerance: float, survey: Survey) -> list[Part]:
+def spoiled(world: World, bodies: Bodies, survey: Survey) -> list[Part]:
     """The parts that hold themselves together, and that their softenings weaken, worst first. Collective.
 
     One that has most of its pull from other parts, as a galaxy's bulge does, says little by its own binding.
@@ -21,7 +21,7 @@ def spoiled(world: World, bodies: Bodies, tolerance: float, survey: Survey) -> l
     count, softened = world.sum([len(bodies), np.count_nonzero(bodies.softening)])
     if count < FEWEST or not softened:
         return []
-    found, place = parts(world, bodies, local_spacing(world, bodies, tolerance), survey)
+    found, place = parts(world, bodies, local_spacing(world, bodies), survey)
     weak = [at for at, part in enumerate(found) if part.is_bound and part.weakening > HARMFUL]
     weak.sort(key=lambda at: -found[at].weakening)
 

@@ -119,7 +119,7 @@ class P3T(SplitSteps):
     def _take_measure(self, bodies: Bodies) -> float:
         """Set the reach and the typical mass and speed, from the least softened bodies. Return their step."""
         world, gravity = self.world, self.model.gravity
-        spacing = local_spacing(world, bodies, gravity.tolerance)
+        spacing = local_spacing(world, bodies)
         is_star = (bodies.mass > 0) & (bodies.softening <= step.SMOOTH * SPACINGS * spacing)
         is_star = is_star if world.sum(is_star.any()) else bodies.mass > 0
         count = int(world.sum(np.count_nonzero(is_star)))
