@@ -101,6 +101,27 @@ def bits(folder):
     return found
 
 
+def outcome(folder):
+    """Its `bits` and its collisions, without run.toml, which records the threads."""
+    folder = Path(folder)
+    return bits(folder) | {
+        "run.toml": None,
+        "collisions.csv": [*map(Path.read_bytes, folder.glob("collisions.csv"))],
+    }
+
+
+def run_in_parts(source, folder, options):
+    """Stopped five times, and then finished on three ranks."""
+    for _ in range(5):
+        assert (
+            pnbody(
+                "run", source, *options.split(), f"--out={folder}", "--resume", "--wall-time=0s"
+            ).returncode
+            == 75
+        )
+    run(source, folder, f"{options} --resume", ranks=3)
+
+
 def by_id(path):
     """A snapshot's datasets by their names, with all types together and in id order."""
     parts = {}

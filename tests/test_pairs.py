@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 from ranks import on_ranks
-from runs import Interrupter, bits, file_of, pnbody, snapshots, table
+from runs import Interrupter, file_of, outcome, pnbody, snapshots, table
 
 from pnbody.backends import threads as team
 from pnbody.cli.running import simulate
@@ -257,9 +257,3 @@ def test_nor_do_ranks(plain):
     on_ranks(3, run_cases, [job_of(case, plain) for case in cases])
     differ = [case for case in cases if outcome(plain(case).with_name("varied")) != outcome(plain(case))]
     assert not differ
-
-
-def outcome(folder):
-    """run.toml is left out, since it records the threads."""
-    events = [path.read_bytes() for path in folder.glob("collisions.csv")]
-    return bits(folder) | {"run.toml": None, "collisions.csv": events}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runs import bits, file_of, pnbody, run, table
+from runs import file_of, outcome, run, run_in_parts, table
 from stars import binary, cluster, evolved, moved, star, started, together
 
 from pnbody import System, potentials
@@ -146,18 +146,7 @@ def test_neither_ranks_nor_resuming_changes_a_bit(options):
     options += " --t-end 0.3 --snapshot-every 0.1 --softening 0"
     assert "p3t, for many bodies, with unsoftened stars" in run(source, "one", options)
     run(source, "four", options, ranks=4)
-    for _ in range(5):
-        assert (
-            pnbody("run", source, *options.split(), "--out=parts", "--resume", "--wall-time=0s").returncode
-            == 75
-        )
-    run(source, "parts", f"{options} --resume", ranks=3)
-
-    def outcome(folder):
-        return bits(Path(folder)) | {
-            "run.toml": [path.read_bytes() for path in Path(folder).glob("collisions.csv")]
-        }
-
+    run_in_parts(source, "parts", options)
     assert outcome("one") == outcome("four") == outcome("parts")
     assert "collisions" not in options or len(table("one/collisions.csv")) > 3
     assert abs(table("one/diagnostics.csv")["energy_error"]).max() < 2e-4

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from planets import JUPITER, SATURN, belt, evolved, misses, planets
-from runs import bits, by_id, file_of, pnbody, run, table
+from runs import by_id, file_of, outcome, run, run_in_parts, table
 
 COMET = (1e-16, 1, 0.99, 0, 0, 0, 180)
 
@@ -41,18 +41,7 @@ def test_neither_ranks_nor_resuming_changes_a_bit(name):
     source, options = saved(RUNS[name][0]()), f"{RUNS[name][1]} --integrator wisdom-holman"
     run(source, "one", options)
     run(source, "four", options, ranks=4)
-    for _ in range(5):
-        assert (
-            pnbody("run", source, *options.split(), "--out=parts", "--resume", "--wall-time=0s").returncode
-            == 75
-        )
-    run(source, "parts", f"{options} --resume", ranks=3)
-
-    def outcome(folder):
-        return bits(Path(folder)) | {
-            "run.toml": [path.read_bytes() for path in Path(folder).glob("collisions.csv")]
-        }
-
+    run_in_parts(source, "parts", options)
     assert outcome("one") == outcome("four") == outcome("parts")
     assert name == "jacobi" or len(table("one/collisions.csv")) > 10
 
